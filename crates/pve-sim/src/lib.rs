@@ -1,0 +1,1 @@
+//! A simulated Proxmox VE cluster in one process.

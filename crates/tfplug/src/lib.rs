@@ -1,0 +1,1 @@
+//! A server for the Terraform and OpenTofu plugin protocol, version 6.

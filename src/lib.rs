@@ -1,0 +1,1 @@
+//! Ferrox, a Terraform and OpenTofu provider for Proxmox VE.
