@@ -1,1 +1,29 @@
 //! A simulated Proxmox VE cluster in one process.
+//!
+//! # Adding an area
+//! An area is a module with a `routes` function, named once in `areas.rs`, and one field of [`State`].
+//!
+//! - [`api`]: the route table, the [`api::Call`] that a handler gets, and permissions.
+//! - [`schema`]: parameter tables, formats and property strings.
+//! - [`error`]: failures, in Proxmox's words.
+//! - [`cluster`]: the state, under one mutex. Never hold it across an `await`.
+//! - [`task`]: background work with a UPID and a log.
+//! - [`lock`]: file and storage locks, which wait and then time out.
+//! - [`access`]: users, tokens, ACLs and pools, and who may do what.
+//! - [`storage`]: storages and their volumes.
+
+pub mod access;
+pub mod api;
+mod areas;
+pub mod cluster;
+pub mod error;
+pub mod lock;
+pub mod node;
+pub mod schema;
+pub mod settings;
+pub mod storage;
+pub mod task;
+
+pub use cluster::{Cluster, State, Version};
+pub use error::{ApiError, Result};
+pub use settings::Settings;

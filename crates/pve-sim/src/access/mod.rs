@@ -1,0 +1,197 @@
+//! Users, tokens, roles, ACLs and pools, and the privileges that follow from them.
+
+mod roles;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use crate::{ApiError, Result, Version};
+
+pub const ROOT: &str = "root@pam";
+
+pub type Privileges = BTreeSet<String>;
+
+/// Who makes a call. It displays as `user@realm` or `user@realm!token`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Caller {
+    pub user: String,
+    pub token: Option<String>,
+}
+
+impl Caller {
+    pub fn root() -> Self {
+        Self { user: ROOT.to_owned(), token: None }
+    }
+
+    /// A token of root is not root.
+    pub fn is_root(&self) -> bool {
+        self.user == ROOT && self.token.is_none()
+    }
+}
+
+impl fmt::Display for Caller {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", self.user)?;
+        self.token.iter().try_for_each(|token| write!(out, "!{token}"))
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct User {
+    pub password: Option<String>,
+    pub disabled: bool,
+    /// Seconds since the epoch; 0 is never.
+    pub expire: u64,
+    pub groups: BTreeSet<String>,
+    /// The secret of a TOTP second factor, in base 32.
+    pub totp: Option<String>,
+    pub tokens: BTreeMap<String, Token>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Token {
+    pub secret: String,
+    /// Whether the token has only what both its own ACL entries and its user's grant.
+    pub privsep: bool,
+    pub expire: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    User(String),
+    Group(String),
+    /// `user@realm!token`.
+    Token(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AclEntry {
+    pub path: String,
+    pub subject: Subject,
+    pub role: String,
+    pub propagate: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Pool {
+    pub comment: Option<String>,
+    pub guests: BTreeSet<u32>,
+    pub storages: BTreeSet<String>,
+}
+
+pub struct Access {
+    pub users: BTreeMap<String, User>,
+    pub groups: BTreeSet<String>,
+    pub roles: BTreeMap<String, Privileges>,
+    pub acl: Vec<AclEntry>,
+    pub pools: BTreeMap<String, Pool>,
+}
+
+impl Access {
+    pub fn new(version: Version) -> Self {
+        Self {
+            users: BTreeMap::from([(ROOT.to_owned(), User::default())]),
+            groups: BTreeSet::new(),
+            roles: roles::built_in(version),
+            acl: Vec::new(),
+            pools: BTreeMap::new(),
+        }
+    }
+
+    /// Needs every one of `privileges`; the 403 names the first that is missing.
+    pub fn check(&self, caller: &Caller, path: &str, privileges: &[&str]) -> Result<()> {
+        let held = self.privileges(caller, path);
+        let missing = privileges.iter().find(|privilege| !caller.is_root() && !held.contains(**privilege));
+        missing.map_or(Ok(()), |privilege| Err(ApiError::forbidden(&format!("{path}, {privilege}"))))
+    }
+
+    pub fn check_any(&self, caller: &Caller, path: &str, privileges: &[&str]) -> Result<()> {
+        let held = self.privileges(caller, path);
+        if caller.is_root() || privileges.iter().any(|privilege| held.contains(*privilege)) {
+            return Ok(());
+        }
+        Err(ApiError::forbidden(&format!("{path}, {}", privileges.join("|"))))
+    }
+
+    pub fn allows(&self, caller: &Caller, path: &str, privilege: &str) -> bool {
+        self.check(caller, path, &[privilege]).is_ok()
+    }
+
+    /// What the caller may do on `path`, rights through a pool included.
+    pub fn privileges(&self, caller: &Caller, path: &str) -> Privileges {
+        let Some(user) = self.users.get(&caller.user) else { return Privileges::new() };
+        let of_user = if caller.user == ROOT {
+            self.roles.get("Administrator").cloned().unwrap_or_default()
+        } else {
+            self.granted(&Subject::User(caller.user.clone()), &user.groups, path)
+        };
+        match caller.token.as_ref().map(|name| user.tokens.get(name)) {
+            Some(None) => Privileges::new(),
+            Some(Some(token)) if token.privsep => {
+                &of_user & &self.granted(&Subject::Token(caller.to_string()), &BTreeSet::new(), path)
+            }
+            _ => of_user,
+        }
+    }
+
+    fn granted(&self, subject: &Subject, groups: &BTreeSet<String>, path: &str) -> Privileges {
+        let mut roles = self.roles_on(subject, groups, path);
+        for (name, pool) in &self.pools {
+            let guest = path.strip_prefix("/vms/").and_then(|vmid| vmid.parse().ok());
+            let storage = path.strip_prefix("/storage/");
+            if guest.is_some_and(|vmid| pool.guests.contains(&vmid))
+                || storage.is_some_and(|storage| pool.storages.contains(storage))
+            {
+                roles.extend(self.roles_on(subject, groups, &format!("/pool/{name}")));
+            }
+        }
+        if roles.contains(&"NoAccess") {
+            return Privileges::new();
+        }
+        roles.iter().filter_map(|role| self.roles.get(*role)).flatten().cloned().collect()
+    }
+
+    /// The deepest level with an entry decides, and there a subject's own entries beat those of its groups.
+    fn roles_on(&self, subject: &Subject, groups: &BTreeSet<String>, path: &str) -> Vec<&str> {
+        let parents = path.rmatch_indices('/').map(|(at, _)| &path[..at.max(1)]);
+        for level in std::iter::once(path).chain(parents) {
+            let roles_of = |wanted: &dyn Fn(&Subject) -> bool| -> Vec<&str> {
+                let here = self.acl.iter().filter(|entry| entry.path == level && (entry.propagate || level == path));
+                here.filter(|entry| wanted(&entry.subject)).map(|entry| entry.role.as_str()).collect()
+            };
+            let own = roles_of(&|other| other == subject);
+            let inherited = roles_of(&|other| matches!(other, Subject::Group(group) if groups.contains(group)));
+            if let Some(roles) = [own, inherited].into_iter().find(|roles| !roles.is_empty()) {
+                return roles;
+            }
+        }
+        Vec::new()
+    }
+
+    pub fn pool_of(&self, vmid: u32) -> Option<&str> {
+        self.pools.iter().find(|(_, pool)| pool.guests.contains(&vmid)).map(|(name, _)| name.as_str())
+    }
+
+    /// The check that creating or cloning into a pool makes.
+    pub fn check_pool_exists(&self, pool: &str) -> Result<()> {
+        if self.pools.contains_key(pool) {
+            return Ok(());
+        }
+        Err(ApiError::forbidden(&format!("pool '{pool}' does not exist")))
+    }
+
+    /// Puts a new guest in a pool, if that still exists.
+    pub fn add_to_pool(&mut self, pool: &str, vmid: u32) {
+        if let Some(pool) = self.pools.get_mut(pool) {
+            pool.guests.insert(vmid);
+        }
+    }
+
+    /// Drops the ACL entries and the pool membership of a guest that was destroyed.
+    pub fn forget_guest(&mut self, vmid: u32) {
+        self.acl.retain(|entry| entry.path != format!("/vms/{vmid}"));
+        for pool in self.pools.values_mut() {
+            pool.guests.remove(&vmid);
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! The route table.
+
+use futures_util::future::BoxFuture;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::{Call, Control, Params, Reply};
+use crate::schema::{Param, TEXT, formats, req};
+use crate::{ApiError, Result, State, Version};
+
+/// Who may make a call. It is checked before the parameters are; `{name}` in a path stands for a parameter.
+#[derive(Clone, Copy)]
+pub enum Perm {
+    /// Needs no login.
+    World,
+    /// Anyone who is logged in; the handler checks or filters.
+    User,
+    /// `root@pam` itself, not a token of it.
+    Root,
+    All(&'static str, &'static [&'static str]),
+    Any(&'static str, &'static [&'static str]),
+    Custom(fn(&State, &Call) -> Result<()>),
+}
+
+impl Perm {
+    pub fn check(self, state: &State, call: &Call) -> Result<()> {
+        let fill = |template: &str| {
+            call.params
+                .iter()
+                .fold(template.to_owned(), |path, (key, value)| path.replace(&format!("{{{key}}}"), value))
+        };
+        match self {
+            Perm::Root if !call.caller.is_root() => Err(ApiError::forbidden("user != root@pam")),
+            Perm::World | Perm::User | Perm::Root => Ok(()),
+            Perm::All(path, privileges) => state.access.check(&call.caller, &fill(path), privileges),
+            Perm::Any(path, privileges) => state.access.check_any(&call.caller, &fill(path), privileges),
+            Perm::Custom(check) => check(state, call),
+        }
+    }
+}
+
+type Handler = Box<dyn Fn(Call) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
+type ControlHandler = fn(&mut State, &Control) -> Result<Value>;
+
+pub struct Route {
+    pub method: &'static str,
+    /// As in Proxmox's schema. A last segment written `{name*}` takes the rest of the path.
+    pub pattern: &'static str,
+    pub perm: Perm,
+    pub params: Vec<Param>,
+    since: Version,
+    until: Version,
+    /// Whether the call is passed on to the node in its path.
+    pub(super) proxied: bool,
+    pub(super) handler: Option<Handler>,
+}
+
+impl Route {
+    /// Adds parameters; call it once for each table.
+    pub fn params(&mut self, table: &[Param]) -> &mut Self {
+        self.params.splice(0..0, table.iter().copied());
+        self
+    }
+
+    pub fn since(&mut self, version: Version) -> &mut Self {
+        self.since = version;
+        self
+    }
+
+    pub fn until(&mut self, version: Version) -> &mut Self {
+        self.until = version;
+        self
+    }
+
+    /// Runs on the node that was contacted, whichever node the path names.
+    pub fn not_proxied(&mut self) -> &mut Self {
+        self.proxied = false;
+        self
+    }
+
+    pub fn run<T: Into<Reply>>(&mut self, handler: impl Fn(&mut State, &Call) -> Result<T> + Send + Sync + 'static) {
+        self.handler = Some(Box::new(move |call| {
+            let reply = handler(&mut call.cluster.state(), &call).map(Into::into);
+            Box::pin(std::future::ready(reply))
+        }));
+    }
+
+    pub fn run_async<T: Into<Reply>, F>(&mut self, handler: impl Fn(Call) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        self.handler = Some(Box::new(move |call| {
+            let reply = handler(call);
+            Box::pin(async move { reply.await.map(Into::into) })
+        }));
+    }
+}
+
+#[derive(Default)]
+pub struct Router {
+    routes: Vec<Route>,
+    controls: Vec<(&'static str, &'static str, ControlHandler)>,
+}
+
+impl Router {
+    pub fn get(&mut self, pattern: &'static str, perm: Perm) -> &mut Route {
+        self.add("GET", pattern, perm)
+    }
+
+    pub fn post(&mut self, pattern: &'static str, perm: Perm) -> &mut Route {
+        self.add("POST", pattern, perm)
+    }
+
+    pub fn put(&mut self, pattern: &'static str, perm: Perm) -> &mut Route {
+        self.add("PUT", pattern, perm)
+    }
+
+    pub fn delete(&mut self, pattern: &'static str, perm: Perm) -> &mut Route {
+        self.add("DELETE", pattern, perm)
+    }
+
+    pub fn add(&mut self, method: &'static str, pattern: &'static str, perm: Perm) -> &mut Route {
+        let path_param = |name| match name {
+            "node" => req(name, formats::NODE),
+            "vmid" => req(name, formats::VMID),
+            "storage" => req(name, formats::STORAGE_ID),
+            _ => req(name, TEXT),
+        };
+        let params = pattern.split('/').filter_map(placeholder).map(|name| path_param(name.trim_end_matches('*')));
+        let index = self.routes.len();
+        self.routes.push(Route {
+            method,
+            pattern,
+            perm,
+            params: params.collect(),
+            since: Version::V8,
+            until: Version::V9,
+            proxied: pattern.starts_with("/nodes/{node}"),
+            handler: None,
+        });
+        &mut self.routes[index]
+    }
+
+    /// Adds a route under `/_sim/`. These take and return plain JSON, and need no login.
+    pub fn control(&mut self, method: &'static str, pattern: &'static str, handler: ControlHandler) {
+        self.controls.push((method, pattern, handler));
+    }
+
+    /// The route for a request and its path parameters. A literal segment wins over a placeholder.
+    pub(crate) fn find(&self, method: &str, path: &str, version: Version) -> Option<(&Route, Params)> {
+        let offered = |route: &&Route| route.method == method && (route.since..=route.until).contains(&version);
+        let matching = self.routes.iter().filter(offered).filter_map(|route| Some((route, bind(route.pattern, path)?)));
+        matching.min_by_key(|(route, _)| route.pattern.matches('{').count())
+    }
+
+    pub(crate) fn find_control(&self, method: &str, path: &str) -> Option<(ControlHandler, Params)> {
+        let offered = self.controls.iter().filter(|(known, ..)| *known == method);
+        offered.filter_map(|(_, pattern, handler)| Some((*handler, bind(pattern, path)?))).next()
+    }
+}
+
+fn placeholder(segment: &str) -> Option<&str> {
+    segment.strip_prefix('{')?.strip_suffix('}')
+}
+
+/// Proxmox decodes a path before it splits it, so an encoded slash is a slash.
+fn bind(pattern: &str, path: &str) -> Option<Params> {
+    let path = percent_decode_str(path).decode_utf8_lossy();
+    let mut segments = path.split('/').filter(|segment| !segment.is_empty());
+    let mut params = Params::default();
+    for expected in pattern.split('/').filter(|segment| !segment.is_empty()) {
+        let segment = segments.next()?;
+        match placeholder(expected).map(|name| (name, name.strip_suffix('*'))) {
+            Some((_, Some(name))) => {
+                params.set(name, std::iter::once(segment).chain(&mut segments).collect::<Vec<_>>().join("/"));
+            }
+            Some((name, None)) => params.set(name, segment),
+            None if expected == segment => {}
+            None => return None,
+        }
+    }
+    segments.next().is_none().then_some(params)
+}

@@ -1,0 +1,16 @@
+//! The list of areas that make up the API.
+
+use std::sync::LazyLock;
+
+use crate::api::Router;
+
+const AREAS: &[fn(&mut Router)] = &[
+    // One line for each area, in any order.
+    crate::task::routes,
+];
+
+pub static ROUTER: LazyLock<Router> = LazyLock::new(|| {
+    let mut router = Router::default();
+    AREAS.iter().for_each(|register| register(&mut router));
+    router
+});

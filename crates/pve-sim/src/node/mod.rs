@@ -1,0 +1,65 @@
+//! The members of the cluster.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+use crate::{ApiError, Result, fail};
+
+const WORKERS: usize = 3;
+
+pub struct Node {
+    pub name: String,
+    pub online: bool,
+    /// A loopback address at which the node's SSH server is reached.
+    pub address: Ipv4Addr,
+    pub search_domain: String,
+    pub name_servers: Vec<String>,
+    /// A handler occupies one of these for as long as it runs.
+    pub workers: Arc<Semaphore>,
+}
+
+pub struct Nodes {
+    /// The first is the one that clients talk to.
+    pub members: Vec<Node>,
+    pub quorate: bool,
+}
+
+impl Nodes {
+    pub fn new(names: &[String]) -> Self {
+        let member = |(name, host): (&String, u8)| Node {
+            name: name.clone(),
+            online: true,
+            address: Ipv4Addr::new(127, 0, 0, host),
+            search_domain: "example.test".to_owned(),
+            name_servers: vec!["192.0.2.53".to_owned()],
+            workers: Arc::new(Semaphore::new(WORKERS)),
+        };
+        Self { members: names.iter().zip(1..=u8::MAX).map(member).collect(), quorate: true }
+    }
+
+    /// The name of the node that serves the endpoint.
+    pub fn entry(&self) -> &str {
+        self.members.first().map_or("", |node| &node.name)
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Node> {
+        self.members.iter().find(|node| node.name == name).ok_or_else(|| no_such_node(name))
+    }
+
+    pub fn get_mut(&mut self, name: &str) -> Result<&mut Node> {
+        self.members.iter_mut().find(|node| node.name == name).ok_or_else(|| no_such_node(name))
+    }
+
+    pub fn check_quorum(&self) -> Result<()> {
+        if !self.quorate {
+            fail!("cluster not ready - no quorum?");
+        }
+        Ok(())
+    }
+}
+
+fn no_such_node(name: &str) -> ApiError {
+    ApiError::failed(format!("no such cluster node '{name}'"))
+}

@@ -1,0 +1,73 @@
+//! Every delay of one simulator.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// Time-outs default to Proxmox's own; work takes no time unless it is given some.
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// Added to every API request, as a network would.
+    pub latency: Duration,
+    /// How long a 401 is held back.
+    pub auth_failure: Duration,
+    /// How long a file or storage lock is waited for.
+    pub lock_timeout: Duration,
+    /// How long the proxy waits for a handler before it answers 596.
+    pub proxy_timeout: Duration,
+    /// How long an idle connection stays open.
+    pub idle_timeout: Duration,
+    /// How long a new file is missing from its storage's listing.
+    pub listing_lag: Duration,
+    /// How long each type of task works, by the type in its UPID. `default` covers the types not named.
+    pub tasks: BTreeMap<String, Duration>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            latency: Duration::ZERO,
+            auth_failure: Duration::from_secs(3),
+            lock_timeout: Duration::from_secs(10),
+            proxy_timeout: Duration::from_secs(30),
+            idle_timeout: Duration::from_secs(5),
+            listing_lag: Duration::ZERO,
+            tasks: BTreeMap::new(),
+        }
+    }
+}
+
+impl Settings {
+    fn delays(&mut self) -> Vec<(&'static str, &mut Duration)> {
+        vec![
+            ("latency", &mut self.latency),
+            ("auth_failure", &mut self.auth_failure),
+            ("lock_timeout", &mut self.lock_timeout),
+            ("proxy_timeout", &mut self.proxy_timeout),
+            ("idle_timeout", &mut self.idle_timeout),
+            ("listing_lag", &mut self.listing_lag),
+        ]
+    }
+
+    /// Sets a delay by the name of its field, or a task's duration as `task.<type>`.
+    pub fn set(&mut self, name: &str, value: Duration) -> Result<(), String> {
+        if let Some(kind) = name.strip_prefix("task.") {
+            self.tasks.insert(kind.to_owned(), value);
+            return Ok(());
+        }
+        let delays = self.delays();
+        let known = delays.iter().map(|(known, _)| *known).collect::<Vec<_>>().join(", ");
+        let found = delays.into_iter().find(|(known, _)| *known == name);
+        *found.ok_or_else(|| format!("no delay is named '{name}'; use task.<type> or one of {known}"))?.1 = value;
+        Ok(())
+    }
+
+    /// Every setting, under the name that [`Settings::set`] takes.
+    pub fn list(&self) -> BTreeMap<String, Duration> {
+        let tasks = self.tasks.iter().map(|(kind, value)| (format!("task.{kind}"), *value));
+        self.clone().delays().into_iter().map(|(name, value)| (name.to_owned(), *value)).chain(tasks).collect()
+    }
+
+    pub fn task_duration(&self, kind: &str) -> Duration {
+        self.tasks.get(kind).or(self.tasks.get("default")).copied().unwrap_or_default()
+    }
+}

@@ -1,0 +1,146 @@
+//! The contents of a file. Of a big one only the start, the length and checksums are kept.
+
+use std::collections::BTreeMap;
+
+use aws_lc_rs::digest;
+use bytes::Bytes;
+use md5::{Digest, Md5};
+
+const KEPT_WHOLE: usize = 4 << 20;
+const KEPT_OF_BIG: usize = 512;
+const QCOW2_MAGIC: &[u8] = b"QFI\xfb";
+const VMDK_MAGIC: &[u8] = b"KDMV";
+
+#[derive(Debug, Clone)]
+pub struct Blob {
+    start: Bytes,
+    len: u64,
+    checksums: BTreeMap<String, String>,
+}
+
+impl Blob {
+    pub fn new(bytes: &[u8]) -> Self {
+        let mut writer = BlobWriter::new(None);
+        writer.write(bytes);
+        writer.finish()
+    }
+
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The whole content, unless the file is too big to have been kept.
+    pub fn bytes(&self) -> Option<&[u8]> {
+        (self.start.len() as u64 == self.len).then_some(&self.start)
+    }
+
+    /// In hexadecimal. Of a big file only SHA-256 is known, and what was asked for when it was written.
+    pub fn checksum(&self, algorithm: &str) -> Option<String> {
+        self.checksums.get(algorithm).cloned().or_else(|| {
+            let mut hasher = Hasher::new(algorithm)?;
+            hasher.update(self.bytes()?);
+            Some(hasher.finish())
+        })
+    }
+
+    /// Lets made-up content stand in for a file with this checksum.
+    pub fn claim_checksum(&mut self, algorithm: &str, checksum: &str) {
+        self.checksums.insert(algorithm.to_owned(), checksum.to_ascii_lowercase());
+    }
+
+    /// The format that `qemu-img` would detect.
+    pub fn image_format(&self) -> &'static str {
+        match self.start.get(..4) {
+            Some(QCOW2_MAGIC) => "qcow2",
+            Some(VMDK_MAGIC) => "vmdk",
+            _ => "raw",
+        }
+    }
+
+    fn field(&self, offset: usize) -> Option<[u8; 8]> {
+        self.start.get(offset..offset + 8)?.try_into().ok()
+    }
+
+    /// The size of the disk in this image.
+    pub fn virtual_size(&self) -> u64 {
+        let declared = match self.image_format() {
+            "qcow2" => self.field(24).map(u64::from_be_bytes),
+            "vmdk" => self.field(12).map(|sectors| u64::from_le_bytes(sectors).saturating_mul(512)),
+            _ => None,
+        };
+        declared.unwrap_or(self.len.next_multiple_of(512))
+    }
+
+    pub fn has_backing_file(&self) -> bool {
+        self.image_format() == "qcow2" && self.field(8).is_some_and(|offset| offset != [0; 8])
+    }
+}
+
+enum Hasher {
+    Md5(Md5),
+    Sha(digest::Context),
+}
+
+impl Hasher {
+    fn new(algorithm: &str) -> Option<Self> {
+        Some(Self::Sha(digest::Context::new(match algorithm {
+            "md5" => return Some(Self::Md5(Md5::new())),
+            "sha1" => &digest::SHA1_FOR_LEGACY_USE_ONLY,
+            "sha224" => &digest::SHA224,
+            "sha256" => &digest::SHA256,
+            "sha384" => &digest::SHA384,
+            "sha512" => &digest::SHA512,
+            _ => return None,
+        })))
+    }
+
+    fn update(&mut self, bytes: &[u8]) {
+        match self {
+            Self::Md5(state) => state.update(bytes),
+            Self::Sha(state) => state.update(bytes),
+        }
+    }
+
+    fn finish(self) -> String {
+        match self {
+            Self::Md5(state) => hex::encode(state.finalize()),
+            Self::Sha(state) => hex::encode(state.finish()),
+        }
+    }
+}
+
+/// Builds a [`Blob`] from a stream, in bounded memory.
+pub struct BlobWriter {
+    start: Vec<u8>,
+    len: u64,
+    hashers: BTreeMap<String, Hasher>,
+}
+
+impl BlobWriter {
+    /// Works out SHA-256, and `algorithm` too if one is given.
+    pub fn new(algorithm: Option<&str>) -> Self {
+        let hashers =
+            algorithm.into_iter().chain(["sha256"]).filter_map(|name| Some((name.into(), Hasher::new(name)?)));
+        Self { start: Vec::new(), len: 0, hashers: hashers.collect() }
+    }
+
+    pub fn written(&self) -> u64 {
+        self.len
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) {
+        self.hashers.values_mut().for_each(|hasher| hasher.update(bytes));
+        self.start.extend_from_slice(&bytes[..bytes.len().min(KEPT_WHOLE - self.start.len())]);
+        self.len += bytes.len() as u64;
+    }
+
+    pub fn finish(self) -> Blob {
+        let kept = if self.len > KEPT_WHOLE as u64 { &self.start[..KEPT_OF_BIG] } else { &self.start[..] };
+        let checksums = self.hashers.into_iter().map(|(name, hasher)| (name, hasher.finish())).collect();
+        Blob { start: Bytes::copy_from_slice(kept), len: self.len, checksums }
+    }
+}

@@ -1,0 +1,149 @@
+//! The definition of a storage.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::VolumeName;
+
+const ALL_CONTENT: &[&str] = &["backup", "images", "import", "iso", "rootdir", "snippets", "vztmpl"];
+const DISK_CONTENT: &[&str] = &["images", "rootdir"];
+
+/// The directory of each type of content on a file storage.
+pub(super) const DIRECTORIES: &[(&str, &str)] = &[
+    ("backup", "dump"),
+    ("images", "images"),
+    ("import", "import"),
+    ("iso", "template/iso"),
+    ("snippets", "snippets"),
+    ("vztmpl", "template/cache"),
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StorageKind {
+    Dir,
+    Nfs,
+    Cifs,
+    Lvm,
+    LvmThin,
+    ZfsPool,
+    Rbd,
+}
+
+impl StorageKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Dir => "dir",
+            Self::Nfs => "nfs",
+            Self::Cifs => "cifs",
+            Self::Lvm => "lvm",
+            Self::LvmThin => "lvmthin",
+            Self::ZfsPool => "zfspool",
+            Self::Rbd => "rbd",
+        }
+    }
+
+    pub fn holds_files(self) -> bool {
+        matches!(self, Self::Dir | Self::Nfs | Self::Cifs)
+    }
+
+    /// Whether a template's disks become `base-` volumes that clones can link to.
+    pub fn has_bases(self) -> bool {
+        self != Self::Lvm
+    }
+
+    /// The formats that a disk can have. The first is the default.
+    pub fn formats(self) -> &'static [&'static str] {
+        match self {
+            Self::Dir | Self::Nfs | Self::Cifs => &["raw", "qcow2", "vmdk", "subvol"],
+            Self::ZfsPool => &["raw", "subvol"],
+            Self::Lvm | Self::LvmThin | Self::Rbd => &["raw"],
+        }
+    }
+
+    /// The size that a disk really gets.
+    pub(super) fn round_up(self, size: u64) -> u64 {
+        let unit: u64 = match self {
+            Self::Lvm | Self::LvmThin => 4 << 20,
+            Self::ZfsPool | Self::Rbd => 1 << 20,
+            Self::Dir | Self::Nfs | Self::Cifs => 1 << 10,
+        };
+        size.div_ceil(unit).saturating_mul(unit)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct StorageConfig {
+    pub id: String,
+    pub kind: StorageKind,
+    pub content: BTreeSet<String>,
+    pub shared: bool,
+    pub disabled: bool,
+    /// The nodes that have it; empty for all.
+    pub nodes: BTreeSet<String>,
+    /// In bytes, on each node.
+    pub capacity: u64,
+    /// The keys that belong to its type, such as `path` and `vgname`.
+    pub options: BTreeMap<String, String>,
+}
+
+impl StorageConfig {
+    /// A storage with every type of content that its kind can hold.
+    pub fn new(id: &str, kind: StorageKind) -> Self {
+        let content = if kind.holds_files() { ALL_CONTENT } else { DISK_CONTENT };
+        let path = if id == "local" { "/var/lib/vz".to_owned() } else { format!("/mnt/pve/{id}") };
+        let options: &[(&str, &str)] = match kind {
+            StorageKind::Dir => &[("path", &path)],
+            StorageKind::Nfs => &[("path", &path), ("server", "192.0.2.20"), ("export", "/export")],
+            StorageKind::Cifs => &[("path", &path), ("server", "192.0.2.20"), ("share", "pve")],
+            StorageKind::Lvm => &[("vgname", id)],
+            StorageKind::LvmThin => &[("vgname", "pve"), ("thinpool", "data")],
+            StorageKind::ZfsPool => &[("pool", "rpool/data")],
+            StorageKind::Rbd => &[("pool", id)],
+        };
+        Self {
+            id: id.to_owned(),
+            kind,
+            content: content.iter().map(ToString::to_string).collect(),
+            shared: matches!(kind, StorageKind::Nfs | StorageKind::Cifs | StorageKind::Rbd),
+            disabled: false,
+            nodes: BTreeSet::new(),
+            capacity: 100 << 40,
+            options: options.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect(),
+        }
+    }
+
+    pub fn is_on(&self, node: &str) -> bool {
+        self.nodes.is_empty() || self.nodes.contains(node)
+    }
+
+    pub fn allows(&self, content: &str) -> bool {
+        self.content.contains(content)
+    }
+
+    pub fn option(&self, key: &str) -> &str {
+        self.options.get(key).map_or("", String::as_str)
+    }
+
+    pub(super) fn path_of(&self, name: &VolumeName) -> String {
+        let leaf = &name.leaf;
+        match self.kind {
+            StorageKind::Lvm | StorageKind::LvmThin => format!("/dev/{}/{leaf}", self.option("vgname")),
+            StorageKind::ZfsPool if name.format == "subvol" => format!("/{}/{leaf}", self.option("pool")),
+            StorageKind::ZfsPool => format!("/dev/zvol/{}/{leaf}", self.option("pool")),
+            StorageKind::Rbd => format!("rbd:{}/{leaf}", self.option("pool")),
+            StorageKind::Dir | StorageKind::Nfs | StorageKind::Cifs => {
+                let directory = DIRECTORIES.iter().find(|(content, _)| *content == name.content);
+                format!("{}/{}/{leaf}", self.option("path"), directory.map_or("images", |(_, directory)| directory))
+            }
+        }
+    }
+}
+
+pub(super) fn standard() -> [StorageConfig; 4] {
+    [
+        StorageConfig::new("local", StorageKind::Dir),
+        StorageConfig::new("local-lvm", StorageKind::LvmThin),
+        StorageConfig::new("local-zfs", StorageKind::ZfsPool),
+        StorageConfig::new("shared", StorageKind::Nfs),
+    ]
+}

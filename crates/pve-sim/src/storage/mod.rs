@@ -1,0 +1,148 @@
+//! Storages and their volumes.
+//!
+//! Every method takes the node that acts: a local storage has other volumes on each node, a shared one the same on all.
+//! None takes the storage lock; hold [`crate::Cluster::lock_storage`] around those that allocate or free.
+
+mod blob;
+mod config;
+mod disks;
+mod volume;
+
+use std::collections::BTreeMap;
+
+pub use blob::{Blob, BlobWriter};
+pub use config::{StorageConfig, StorageKind};
+pub use disks::NewDisk;
+pub use volume::{Volume, VolumeName, split_volid};
+
+use crate::access::{Access, Caller};
+use crate::{ApiError, Result, fail};
+
+/// A storage's ID, and the node if it is local.
+type Place = (String, Option<String>);
+
+pub struct Storages {
+    pub configs: BTreeMap<String, StorageConfig>,
+    volumes: BTreeMap<Place, BTreeMap<String, Volume>>,
+}
+
+impl Storages {
+    pub fn standard() -> Self {
+        let configs = config::standard().into_iter().map(|config| (config.id.clone(), config)).collect();
+        Self { configs, volumes: BTreeMap::new() }
+    }
+
+    pub fn config(&self, storage: &str) -> Result<&StorageConfig> {
+        self.configs.get(storage).ok_or_else(|| ApiError::failed(format!("storage '{storage}' does not exist")))
+    }
+
+    /// A storage that exists, is enabled and is available on `node`.
+    pub fn usable(&self, node: &str, storage: &str) -> Result<&StorageConfig> {
+        let config = self.config(storage)?;
+        if config.disabled {
+            fail!("storage '{storage}' is disabled");
+        }
+        if !config.is_on(node) {
+            fail!("storage '{storage}' is not available on node '{node}'");
+        }
+        Ok(config)
+    }
+
+    fn place(&self, node: &str, storage: &str) -> Result<Place> {
+        Ok((storage.to_owned(), (!self.usable(node, storage)?.shared).then(|| node.to_owned())))
+    }
+
+    fn shelf(&mut self, node: &str, storage: &str) -> Result<&mut BTreeMap<String, Volume>> {
+        let place = self.place(node, storage)?;
+        Ok(self.volumes.entry(place).or_default())
+    }
+
+    /// The volumes of a storage, sorted by ID; none if it can't be used.
+    pub fn list(&self, node: &str, storage: &str) -> impl Iterator<Item = &Volume> + use<'_> {
+        self.place(node, storage).ok().and_then(|place| self.volumes.get(&place)).into_iter().flat_map(BTreeMap::values)
+    }
+
+    /// The IDs of the disks that `vmid` owns, on every storage of `node`.
+    pub fn owned_by(&self, node: &str, vmid: u32) -> Vec<String> {
+        let volumes = self.configs.keys().flat_map(|storage| self.list(node, storage));
+        volumes
+            .filter(|volume| volume.is_disk() && volume.owner == Some(vmid))
+            .map(|volume| volume.volid.clone())
+            .collect()
+    }
+
+    /// What a volume ID says by itself, whether or not the volume exists.
+    pub fn parse(&self, volid: &str) -> Result<VolumeName> {
+        let (storage, name) = split_volid(volid)?;
+        VolumeName::parse(self.config(storage)?.kind, name)
+    }
+
+    pub fn find(&self, node: &str, volid: &str) -> Option<&Volume> {
+        self.volumes.get(&self.place(node, split_volid(volid).ok()?.0).ok()?)?.get(volid)
+    }
+
+    /// Like [`Storages::find`], but says why there is no such volume.
+    pub fn get(&self, node: &str, volid: &str) -> Result<&Volume> {
+        self.usable(node, split_volid(volid)?.0)?;
+        self.parse(volid)?;
+        self.find(node, volid).ok_or_else(|| no_such_volume(volid))
+    }
+
+    pub fn get_mut(&mut self, node: &str, volid: &str) -> Result<&mut Volume> {
+        self.shelf(node, split_volid(volid)?.0)?.get_mut(volid).ok_or_else(|| no_such_volume(volid))
+    }
+
+    /// Writes a file such as `local:snippets/user.yaml`, over any that is there.
+    pub fn put_file(&mut self, node: &str, volid: &str, data: Blob) -> Result<()> {
+        let storage = split_volid(volid)?.0;
+        let replaced = self.find(node, volid).map_or(0, Volume::used);
+        if data.len() > self.available(node, storage).saturating_add(replaced) {
+            fail!("No space left on device");
+        }
+        let volume = Volume::file(volid, self.parse(volid)?, data);
+        self.shelf(node, storage)?.insert(volid.to_owned(), volume);
+        Ok(())
+    }
+
+    pub fn used(&self, node: &str, storage: &str) -> u64 {
+        self.list(node, storage).map(Volume::used).fold(0, u64::saturating_add)
+    }
+
+    pub fn available(&self, node: &str, storage: &str) -> u64 {
+        self.config(storage).map_or(0, |config| config.capacity.saturating_sub(self.used(node, storage)))
+    }
+
+    /// Where a volume is in its node's file system.
+    pub fn path(&self, volid: &str) -> Result<String> {
+        Ok(self.config(split_volid(volid)?.0)?.path_of(&self.parse(volid)?))
+    }
+
+    /// Whether the caller may use a volume, or a path, in the guest `vmid`.
+    pub fn check_access(&self, access: &Access, caller: &Caller, vmid: Option<u32>, volid: &str) -> Result<()> {
+        let Ok((storage, _)) = split_volid(volid) else {
+            if caller.is_root() {
+                return Ok(());
+            }
+            fail!("Only root can pass arbitrary filesystem paths. at /usr/share/perl5/PVE/Storage.pm line 651.");
+        };
+        let (name, path) = (self.parse(volid)?, format!("/storage/{storage}"));
+        let both = |on_storage, owner: u32, on_guest| {
+            access.check(caller, &path, &[on_storage])?;
+            access.check(caller, &format!("/vms/{owner}"), &[on_guest])
+        };
+        match (name.content, name.owner) {
+            _ if access.allows(caller, &path, "Datastore.Allocate") => Ok(()),
+            ("iso" | "vztmpl" | "import", _) => {
+                access.check_any(caller, &path, &["Datastore.AllocateSpace", "Datastore.Audit"])
+            }
+            (_, Some(owner)) if vmid == Some(owner) => Ok(()),
+            ("backup", Some(owner)) => both("Datastore.AllocateSpace", owner, "VM.Backup"),
+            (_, Some(owner)) => both("Datastore.Audit", owner, "VM.Config.Disk"),
+            (_, None) => fail!("missing privileges to access {volid}"),
+        }
+    }
+}
+
+fn no_such_volume(volid: &str) -> ApiError {
+    ApiError::failed(format!("volume {volid} does not exist"))
+}
