@@ -1,0 +1,199 @@
+//! The request pipeline: retry, then login, then the bound on requests in flight, then HTTP.
+
+mod auth;
+mod reply;
+mod retry;
+mod transport;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use self::auth::Auth;
+pub use self::reply::{MAX_REPLY_BYTES, Reply};
+pub(crate) use self::retry::backoff;
+use self::transport::Transport;
+use crate::cluster::ClusterCache;
+use crate::request::Request;
+use crate::{ApiPath, Config, Error, Method, Outcome, Params, Result};
+
+/// How long a write or a task may go on after cancellation, so that its result can still be recorded.
+const CANCELLATION_GRACE: Duration = Duration::from_secs(5);
+
+/// A connection to one cluster. Clones share everything.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) shared: Arc<Shared>,
+    cancellation: CancellationToken,
+}
+
+pub(crate) struct Shared {
+    transport: Transport,
+    auth: Auth,
+    max_requests_per_node: usize,
+    slots: Mutex<HashMap<String, Arc<Semaphore>>>,
+    pub cluster: ClusterCache,
+}
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Client").field("endpoint", &self.endpoint()).finish_non_exhaustive()
+    }
+}
+
+impl Client {
+    /// Checks the settings. Neither the network nor the system's certificates are touched until the first call.
+    pub fn new(config: Config, cancellation: CancellationToken) -> Result<Self> {
+        let shared = Shared {
+            transport: Transport::new(&config)?,
+            auth: Auth::new(config.credentials)?,
+            max_requests_per_node: config.max_requests_per_node.clamp(1, Semaphore::MAX_PERMITS),
+            slots: Mutex::default(),
+            cluster: ClusterCache::default(),
+        };
+        Ok(Self { shared: Arc::new(shared), cancellation })
+    }
+
+    pub fn endpoint(&self) -> &str {
+        self.shared.transport.base_url()
+    }
+
+    /// `user@realm`, or `user@realm!name` for a token.
+    pub fn user(&self) -> &str {
+        self.shared.auth.user()
+    }
+
+    /// Whether root-only settings are allowed. A token of root is not root.
+    pub fn is_root_pam(&self) -> bool {
+        self.user() == "root@pam"
+    }
+
+    pub fn cancellation(&self) -> &CancellationToken {
+        &self.cancellation
+    }
+
+    /// A clone that ignores cancellation, for a short clean-up or a last read.
+    #[must_use]
+    pub fn uncancellable(&self) -> Self {
+        Self { shared: Arc::clone(&self.shared), cancellation: CancellationToken::new() }
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: impl Into<ApiPath>, params: impl Into<Params>) -> Result<T> {
+        Ok(self.call(Method::Get, path, params).await?.data)
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, path: impl Into<ApiPath>, params: impl Into<Params>) -> Result<T> {
+        Ok(self.call(Method::Post, path, params).await?.data)
+    }
+
+    pub async fn put<T: DeserializeOwned>(&self, path: impl Into<ApiPath>, params: impl Into<Params>) -> Result<T> {
+        Ok(self.call(Method::Put, path, params).await?.data)
+    }
+
+    pub async fn delete<T: DeserializeOwned>(&self, path: impl Into<ApiPath>, params: impl Into<Params>) -> Result<T> {
+        Ok(self.call(Method::Delete, path, params).await?.data)
+    }
+
+    /// A read that is not retried, for callers that poll or must not wait.
+    pub async fn get_once<T: DeserializeOwned>(
+        &self,
+        path: impl Into<ApiPath>,
+        params: impl Into<Params>,
+    ) -> Result<T> {
+        let request = Request::new(Method::Get, path, params);
+        Ok(self.attempt(&request).await?.decode(&request)?.data)
+    }
+
+    /// Any call, with the fields that come beside `data`.
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: impl Into<ApiPath>,
+        params: impl Into<Params>,
+    ) -> Result<Reply<T>> {
+        let request = Request::new(method, path, params);
+        self.retrying(method, || self.attempt(&request)).await?.decode(&request)
+    }
+
+    async fn retrying<F: Future<Output = Result<Reply>>>(
+        &self,
+        method: Method,
+        attempt: impl Fn() -> F,
+    ) -> Result<Reply> {
+        let started = Instant::now();
+        let mut failures = 0;
+        loop {
+            let error = match attempt().await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            failures += 1;
+            let history = retry::History {
+                failures,
+                elapsed: started.elapsed(),
+                ever_answered: self.shared.transport.ever_answered(),
+            };
+            if !retry::should_retry(method, &error, history) {
+                return Err(error);
+            }
+            tracing::debug!(%error, failures, "trying again");
+            self.before_sending(tokio::time::sleep(backoff(failures))).await?;
+        }
+    }
+
+    /// Sends a request, and once more if its ticket had expired: a 401 means that it did not run.
+    async fn attempt(&self, request: &Request) -> Result<Reply> {
+        let Shared { transport, auth, .. } = &*self.shared;
+        let mut rejected = None;
+        loop {
+            let proof = self.before_sending(auth.proof(transport, rejected.as_ref())).await??;
+            let slots = self.slots(request.path.node());
+            let _slot = self.before_sending(slots.acquire()).await?;
+            let exchange = transport.send(request, proof.headers());
+            let result = match request.method {
+                Method::Get => self.before_sending(exchange).await?,
+                _ => self.with_grace(exchange).await?,
+            };
+            match result {
+                Err(Error::Auth { .. }) if rejected.is_none() && auth.can_log_in_again() => rejected = Some(proof),
+                result => return result.map_err(|error| auth.name_user(error)),
+            }
+        }
+    }
+
+    fn slots(&self, node: Option<&str>) -> Arc<Semaphore> {
+        let mut slots = self.shared.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        let new = || Arc::new(Semaphore::new(self.shared.max_requests_per_node));
+        Arc::clone(slots.entry(node.unwrap_or_default().to_owned()).or_insert_with(new))
+    }
+
+    /// Runs work that changes nothing, and drops it on cancellation.
+    pub(crate) async fn before_sending<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        self.unless_cancelled(Outcome::NeverSent, work).await
+    }
+
+    pub(crate) async fn unless_cancelled<T>(&self, outcome: Outcome, work: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            biased;
+            () = self.cancellation.cancelled() => Err(Error::Cancelled { outcome }),
+            value = work => Ok(value),
+        }
+    }
+
+    /// Runs work whose result is worth a short wait after cancellation.
+    pub(crate) async fn with_grace<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let grace = async {
+            self.cancellation.cancelled().await;
+            tokio::time::sleep(CANCELLATION_GRACE).await;
+        };
+        tokio::select! {
+            value = work => Ok(value),
+            () = grace => Err(Error::Cancelled { outcome: Outcome::MayHaveHappened }),
+        }
+    }
+}

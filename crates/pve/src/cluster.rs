@@ -1,0 +1,75 @@
+//! Facts about the cluster that are read once for all callers.
+
+use serde::Deserialize;
+use tokio::sync::OnceCell;
+
+use crate::{Client, ParseError, Result, path};
+
+#[derive(Default)]
+pub(crate) struct ClusterCache {
+    version: OnceCell<Version>,
+    nodes: OnceCell<Vec<Node>>,
+}
+
+/// The version of Proxmox VE on the node behind the endpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    pub major: u32,
+    pub minor: u32,
+}
+
+impl Version {
+    pub fn at_least(self, major: u32, minor: u32) -> bool {
+        self >= Self { major, minor }
+    }
+
+    fn parse(text: &str) -> Result<Self, ParseError> {
+        let mut numbers = text.split(|c: char| !c.is_ascii_digit()).map(str::parse);
+        match (numbers.next(), numbers.next()) {
+            (Some(Ok(major)), Some(Ok(minor))) => Ok(Self { major, minor }),
+            _ => Err(ParseError::new(text, "a Proxmox VE version")),
+        }
+    }
+}
+
+impl std::fmt::Display for Version {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Node {
+    #[serde(rename = "node")]
+    pub name: String,
+    /// `online`, `offline` or `unknown`, as of the first time that anyone asked.
+    #[serde(default)]
+    pub status: String,
+}
+
+impl Node {
+    pub fn is_online(&self) -> bool {
+        self.status == "online"
+    }
+}
+
+impl Client {
+    pub async fn version(&self) -> Result<Version> {
+        #[derive(Deserialize)]
+        struct About {
+            version: String,
+        }
+        let read = || async { Ok(Version::parse(&self.get::<About>(path!("version"), ()).await?.version)?) };
+        self.shared.cluster.version.get_or_try_init(read).await.copied()
+    }
+
+    /// The cluster's nodes, sorted by name.
+    pub async fn nodes(&self) -> Result<&[Node]> {
+        let read = || async {
+            let mut nodes: Vec<Node> = self.get(path!("nodes"), ()).await?;
+            nodes.sort_by(|a, b| a.name.cmp(&b.name));
+            Ok(nodes)
+        };
+        self.shared.cluster.nodes.get_or_try_init(read).await.map(Vec::as_slice)
+    }
+}

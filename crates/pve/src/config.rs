@@ -1,0 +1,126 @@
+//! What a [`Client`](crate::Client) needs to know to reach a cluster.
+
+use secrecy::SecretString;
+use url::Url;
+
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Such as `https://pve.example.com:8006/`, with or without `/api2/json`.
+    pub endpoint: String,
+    pub credentials: Credentials,
+    /// Accept any certificate.
+    pub insecure: bool,
+    pub min_tls: TlsVersion,
+    /// PEM certificates to trust in place of the system's roots.
+    pub ca_pem: Option<String>,
+    /// Sent with every request, for a gateway in front of Proxmox.
+    pub headers: Vec<(String, SecretString)>,
+    /// A proxy URL that overrides `HTTPS_PROXY` and its kin. It may hold a password.
+    pub proxy: Option<SecretString>,
+    pub max_requests_per_node: usize,
+}
+
+impl Config {
+    /// Enough to keep a node's three API workers busy across a slow link.
+    pub const DEFAULT_MAX_REQUESTS_PER_NODE: usize = 8;
+
+    pub fn new(endpoint: impl Into<String>, credentials: Credentials) -> Self {
+        Self {
+            endpoint: endpoint.into(),
+            credentials,
+            insecure: false,
+            min_tls: TlsVersion::default(),
+            ca_pem: None,
+            headers: Vec::new(),
+            proxy: None,
+            max_requests_per_node: Self::DEFAULT_MAX_REQUESTS_PER_NODE,
+        }
+    }
+
+    /// The endpoint up to, and without, `/api2/json`.
+    pub(crate) fn base_url(&self) -> Result<String> {
+        let invalid = |why: &str| Error::Setting {
+            name: "endpoint",
+            problem: format!("{why}. Write it like https://pve.example.com:8006/"),
+        };
+        let url = Url::parse(self.endpoint.trim()).map_err(|_| invalid("is not a URL"))?;
+        if url.scheme() != "https" {
+            return Err(invalid("must start with https://"));
+        }
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err(invalid("must not hold a user name or a password"));
+        }
+        let path = url.path().trim_end_matches('/');
+        let prefix = path.strip_suffix("/api2/json").unwrap_or(path);
+        Ok(format!("{}{prefix}", url.origin().ascii_serialization()))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Credentials {
+    /// `user@realm!name=secret`.
+    Token(SecretString),
+    Ticket {
+        ticket: SecretString,
+        csrf_token: SecretString,
+    },
+    Password {
+        username: String,
+        password: SecretString,
+        otp: Option<SecretString>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TlsVersion {
+    V1_2,
+    #[default]
+    V1_3,
+}
+
+impl TlsVersion {
+    /// Reads a lower bound. TLS 1.0 and 1.1 are never spoken, so allowing them means allowing 1.2.
+    pub fn at_least(text: &str) -> Option<Self> {
+        match text {
+            "1.0" | "1.1" | "1.2" => Some(Self::V1_2),
+            "1.3" => Some(Self::V1_3),
+            _ => None,
+        }
+    }
+}
+
+impl From<TlsVersion> for reqwest::tls::Version {
+    fn from(version: TlsVersion) -> Self {
+        match version {
+            TlsVersion::V1_2 => Self::TLS_1_2,
+            TlsVersion::V1_3 => Self::TLS_1_3,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn base_url(endpoint: &str) -> Result<String> {
+        Config::new(endpoint, Credentials::Token("".into())).base_url()
+    }
+
+    #[test]
+    fn spellings_of_an_endpoint_agree() {
+        for tail in ["", "/", "/api2/json", "/api2/json/", "/#v1:0:18", "/\n"] {
+            assert_eq!(base_url(&format!("https://pve:8006{tail}")).unwrap(), "https://pve:8006");
+        }
+        assert_eq!(base_url("https://[::1]/lab/api2/json").unwrap(), "https://[::1]/lab");
+    }
+
+    #[test]
+    fn a_bad_endpoint_is_refused_without_being_quoted() {
+        for endpoint in ["", "pve:8006", "http://pve:8006", "https://root:hunter2@pve"] {
+            let message = base_url(endpoint).unwrap_err().to_string();
+            assert!(message.starts_with("endpoint ") && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Following the tasks in which Proxmox does its slow work.
+
+use std::sync::{Mutex, PoisonError};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::client::backoff;
+use crate::{ApiPath, Client, Deadline, Error, Method, Params, Result, Upid, lenient, path};
+
+const LOG_TAIL_LINES: usize = 12;
+/// Most logs are shorter, and so take one request.
+const LOG_PAGE_LINES: u64 = 500;
+
+/// How a task that succeeded ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TaskEnd {
+    pub warnings: Vec<String>,
+}
+
+/// An entry of a node's task list.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Task {
+    pub upid: Upid,
+    /// The exit status, once there is one.
+    #[serde(default)]
+    pub status: Option<String>,
+    #[serde(default, rename = "endtime", deserialize_with = "lenient::optional")]
+    pub end_time: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TaskFilter<'a> {
+    /// For a clone, this is the source.
+    pub vmid: Option<u32>,
+    /// Such as `qmclone`.
+    pub kind: Option<&'a str>,
+    /// The earliest start, in seconds since 1970 by the node's clock.
+    pub since: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    status: String,
+    exitstatus: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct LogLine {
+    #[serde(default, deserialize_with = "lenient::text")]
+    t: String,
+}
+
+impl Client {
+    /// Sends a call and waits for its task, if it starts one. Lock time-outs are retried until the deadline.
+    pub async fn run_task(
+        &self,
+        method: Method,
+        path: impl Into<ApiPath>,
+        params: impl Into<Params>,
+        deadline: Deadline,
+    ) -> Result<TaskEnd> {
+        let (path, params) = (path.into(), params.into());
+        let mut failures = 0;
+        loop {
+            match self.run_task_once(method, &path, &params, deadline).await {
+                Err(error) if error.is_lock_timeout() && !deadline.has_passed() => {
+                    failures += 1;
+                    tracing::debug!(%error, failures, "waiting for a lock");
+                    self.before_sending(tokio::time::sleep(backoff(failures).min(deadline.remaining()))).await?;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    async fn run_task_once(
+        &self,
+        method: Method,
+        path: &ApiPath,
+        params: &Params,
+        deadline: Deadline,
+    ) -> Result<TaskEnd> {
+        let reply = self.call::<Value>(method, path, params).await?;
+        let Some(upid) = reply.data.as_str().filter(|text| text.starts_with("UPID:")) else {
+            return Ok(TaskEnd::default());
+        };
+        let upid = Upid::parse(upid)
+            .map_err(|error| Error::BadReply { call: format!("{method} {path}"), cause: error.to_string() })?;
+        self.wait_task(&upid, deadline).await
+    }
+
+    /// Follows a task through lost connections. The task itself goes on after a deadline or a cancellation.
+    pub async fn wait_task(&self, upid: &Upid, deadline: Deadline) -> Result<TaskEnd> {
+        self.with_grace(self.uncancellable().follow(upid, deadline)).await?
+    }
+
+    async fn follow(&self, upid: &Upid, deadline: Deadline) -> Result<TaskEnd> {
+        let exit_status = self.exit_status(upid, deadline).await?;
+        if exit_status == "OK" {
+            return Ok(TaskEnd::default());
+        }
+        // The verdict stands even if the log cannot be read.
+        let mut log = self.task_log(upid).await.unwrap_or_default();
+        if exit_status.starts_with("WARNINGS: ") {
+            let mut warnings: Vec<_> =
+                log.iter().filter_map(|line| line.strip_prefix("WARN: ")).map(str::to_owned).collect();
+            if warnings.is_empty() {
+                warnings.push(format!("task {upid} ended with {exit_status}"));
+            }
+            return Ok(TaskEnd { warnings });
+        }
+        log.retain(|line| !line.starts_with("TASK ERROR: ") && line != "no content");
+        let log_tail = log.split_off(log.len().saturating_sub(LOG_TAIL_LINES));
+        Err(Error::Task { upid: upid.clone(), exit_status, log_tail })
+    }
+
+    async fn exit_status(&self, upid: &Upid, deadline: Deadline) -> Result<String> {
+        let path = path!("nodes", upid.node(), "tasks", upid, "status");
+        let last_fault = Mutex::new(None);
+        let probe = || async {
+            let (exit_status, fault) = match self.get_once::<Status>(&path, ()).await {
+                Ok(Status { status, exitstatus }) => (exitstatus.filter(|_| status == "stopped"), None),
+                Err(error) if error.is_transient() || error.status() == Some(500) => (None, Some(error)),
+                Err(error) => return Err(Error::TaskLost { upid: upid.clone(), cause: Box::new(error) }),
+            };
+            *last_fault.lock().unwrap_or_else(PoisonError::into_inner) = fault;
+            Ok(exit_status)
+        };
+        let result = self.poll(deadline, &format!("task {upid}, which may still be running"), probe).await;
+        match (result, last_fault.into_inner().unwrap_or_else(PoisonError::into_inner)) {
+            (Err(Error::Deadline { what }), Some(fault)) => {
+                Err(Error::Deadline { what: format!("{what} (its status could not be read: {fault})") })
+            }
+            (result, _) => result,
+        }
+    }
+
+    /// A task's log. Of a long one, the first and the last 500 lines.
+    pub async fn task_log(&self, upid: &Upid) -> Result<Vec<String>> {
+        let path = path!("nodes", upid.node(), "tasks", upid, "log");
+        let page = |start: u64| {
+            self.call::<Vec<LogLine>>(
+                Method::Get,
+                &path,
+                Params::new().with("start", start).with("limit", LOG_PAGE_LINES),
+            )
+        };
+        let first = page(0).await?;
+        let total = first.siblings.get("total").and_then(lenient::as_u64).unwrap_or(0);
+        let mut lines = first.data;
+        if total > LOG_PAGE_LINES {
+            lines.extend(page((total - LOG_PAGE_LINES).max(LOG_PAGE_LINES)).await?.data);
+        }
+        Ok(lines.into_iter().map(|line| line.t).collect())
+    }
+
+    /// The tasks that are running on a node.
+    pub async fn active_tasks(&self, node: &str, filter: TaskFilter<'_>) -> Result<Vec<Task>> {
+        let mut tasks = self.list_tasks(node, "active", filter).await?;
+        // Proxmox's list of active tasks also holds those that have just ended.
+        tasks.retain(|task| task.end_time.is_none());
+        Ok(tasks)
+    }
+
+    /// Running and finished tasks, newest first: where to look for a call whose reply was lost.
+    pub async fn recent_tasks(&self, node: &str, filter: TaskFilter<'_>) -> Result<Vec<Task>> {
+        self.list_tasks(node, "all", filter).await
+    }
+
+    async fn list_tasks(&self, node: &str, source: &str, filter: TaskFilter<'_>) -> Result<Vec<Task>> {
+        let params = Params::new()
+            .with("source", source)
+            .with("limit", 200)
+            .with_opt("vmid", filter.vmid)
+            .with_opt("typefilter", filter.kind)
+            .with_opt("since", filter.since);
+        let mut tasks: Vec<Task> = self.get(path!("nodes", node, "tasks"), params).await?;
+        tasks.sort_by_key(|task| std::cmp::Reverse(task.upid.start_time()));
+        Ok(tasks)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::{CancellationToken, Config, Credentials, Outcome};
+
+    #[tokio::test]
+    async fn nothing_is_sent_after_cancellation() {
+        let config = Config::new("https://127.0.0.1:1", Credentials::Token("a@pve!b=c".into()));
+        let client = Client::new(config, CancellationToken::new()).unwrap();
+        client.cancellation().cancel();
+        let start = async move {
+            let deadline = Deadline::after(Duration::from_secs(60));
+            client.run_task(Method::Post, path!("nodes", "pve1", "qemu"), Params::new(), deadline).await
+        };
+        let error = tokio::spawn(start).await.unwrap().unwrap_err();
+        assert!(matches!(error, Error::Cancelled { outcome: Outcome::NeverSent }), "{error:?}");
+    }
+}
