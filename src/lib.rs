@@ -1,1 +1,5 @@
 //! Ferrox, a Terraform and OpenTofu provider for Proxmox VE.
+
+pub mod provider;
+pub mod report;
+pub mod table;

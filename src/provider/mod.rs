@@ -1,0 +1,82 @@
+//! The provider: its block, and the types that it serves.
+
+mod config;
+mod context;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use pve::CancellationToken;
+use tfplug::{Block, DataSource, Diagnostic, Diagnostics, Provider, Resource, Value};
+
+pub use context::{Behaviour, Context};
+
+use crate::table::{self, Attr};
+
+/// What the schema and the manual say of a resource or a data source.
+pub struct Spec {
+    /// The type's names, the best known first.
+    pub names: &'static [&'static str],
+    pub doc: &'static str,
+    pub attrs: &'static [Attr],
+    /// An example of the id that `import` takes.
+    pub import_id: Option<&'static str>,
+    /// The privileges that it needs, and where.
+    pub privileges: &'static str,
+}
+
+impl Spec {
+    pub fn schema(&self) -> Block {
+        table::schema(self.attrs, self.doc)
+    }
+}
+
+pub type ServedResource = (&'static Spec, Arc<dyn Resource<Context>>);
+pub type ServedDataSource = (&'static Spec, Arc<dyn DataSource<Context>>);
+
+pub fn resources() -> Vec<ServedResource> {
+    Vec::new()
+}
+
+pub fn data_sources() -> Vec<ServedDataSource> {
+    Vec::new()
+}
+
+fn under_each_name<T: Clone>(served: Vec<(&'static Spec, T)>) -> Vec<(String, T)> {
+    served
+        .iter()
+        .flat_map(|(spec, served)| spec.names.iter().map(|name| ((*name).to_owned(), served.clone())))
+        .collect()
+}
+
+pub struct Ferrox;
+
+#[async_trait]
+impl Provider for Ferrox {
+    type Context = Context;
+
+    fn schema(&self) -> Block {
+        table::schema(config::TABLE, "Manages a Proxmox VE cluster.")
+    }
+
+    fn resources(&self) -> Vec<(String, Arc<dyn Resource<Context>>)> {
+        under_each_name(resources())
+    }
+
+    fn data_sources(&self) -> Vec<(String, Arc<dyn DataSource<Context>>)> {
+        under_each_name(data_sources())
+    }
+
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        table::validate(config::TABLE, config, diagnostics);
+    }
+
+    async fn configure(
+        &self,
+        config: Value,
+        stop: CancellationToken,
+        _diagnostics: &mut Diagnostics,
+    ) -> Result<Context, Diagnostic> {
+        Ok(Context::new(config::client(&config, stop), Behaviour::from_config(&config)))
+    }
+}

@@ -1,0 +1,92 @@
+//! From two states to the keys that must change.
+
+use tfplug::Value;
+
+use super::{Attr, Group, Keys, Place};
+
+/// One value to write. An edit touches only its own sub-key, so it can be laid over a fresher read.
+#[derive(Clone)]
+pub struct Edit {
+    pub place: Place,
+    /// `None` deletes.
+    pub text: Option<String>,
+    /// Knows which texts mean the same. Absent when a whole block's key goes.
+    pub attr: Option<&'static Attr>,
+    /// Only completes a property string that another edit brings into being.
+    is_filler: bool,
+}
+
+impl Edit {
+    pub fn new(attr: &'static Attr, place: Place, value: &Value) -> Self {
+        let text = attr.encode(value).filter(|text| !(attr.omits_implied && attr.same_text(Some(text), None)));
+        Self { place, text, attr: Some(attr), is_filler: false }
+    }
+
+    /// Writes the value, even one that Proxmox would imply.
+    pub fn write(&self, keys: &mut Keys) {
+        if !self.is_filler || (keys.get(&self.place.key).is_some() && keys.at(&self.place).is_none()) {
+            keys.put_at(&self.place, self.text.as_deref());
+        }
+    }
+
+    /// Writes the value unless `keys` already mean the same.
+    pub fn apply(&self, keys: &mut Keys) {
+        let live = keys.at(&self.place);
+        let holds = !self.is_filler
+            && keys.get(&self.place.key).is_some() | self.place.sub_key.is_none()
+            && self.attr.is_some_and(|attr| attr.same_text(live.as_deref(), self.text.as_deref()));
+        if !holds {
+            self.write(keys);
+        }
+    }
+}
+
+/// What turns `base` into `target`; `base` is null for an object that does not exist yet. Unknowns are left out.
+pub fn edits(attrs: &'static [Attr], base: &Value, target: &Value) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    edit_object(attrs, "", base, target, &mut edits);
+    edits
+}
+
+fn edit_object(attrs: &'static [Attr], slot: &str, base: &Value, target: &Value, edits: &mut Vec<Edit>) {
+    let first = edits.len();
+    for attr in attrs {
+        let (before, after) = (base.get(attr.name), target.get(attr.name));
+        if let Some(group) = attr.group() {
+            edit_group(group, slot, before, after, edits);
+        } else if let Some(place) = attr.place(slot).filter(|_| !after.has_unknown()) {
+            let edit = Edit::new(attr, place, after);
+            let differs = if base.is_null() { edit.text.is_some() } else { !attr.same(before, after) };
+            edits.extend(differs.then_some(edit));
+        }
+    }
+    for attr in attrs.iter().filter(|attr| attr.is_main) {
+        let is_touched = |place: &Place| edits[first..].iter().any(|edit| edit.place.key == place.key);
+        if let Some(place) = attr.place(slot).filter(is_touched) {
+            edits.push(Edit { is_filler: true, ..Edit::new(attr, place, target.get(attr.name)) });
+        }
+    }
+}
+
+fn edit_group(group: &Group, outer: &str, base: &Value, target: &Value, edits: &mut Vec<Edit>) {
+    if target.is_unknown() {
+        return;
+    }
+    let exists = |entry: &Value| !entry.is_null() && !group.is_switched_off(entry);
+    for (name, before) in group.entries(base) {
+        if !exists(before) || exists(group.entry(target, &name)) {
+            continue;
+        }
+        match group.own_slot(&name) {
+            Some(key) => {
+                let place = Place { key, sub_key: None, is_main: false };
+                edits.push(Edit { place, text: None, attr: None, is_filler: false });
+            }
+            None => edit_object(group.attrs, outer, before, &Value::Null, edits),
+        }
+    }
+    for (name, after) in group.entries(target).into_iter().filter(|(_, entry)| exists(entry)) {
+        let before = Some(group.entry(base, &name)).filter(|entry| exists(entry)).unwrap_or(&Value::Null);
+        edit_object(group.attrs, &group.slot(&name, outer), before, after, edits);
+    }
+}

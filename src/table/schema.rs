@@ -1,0 +1,66 @@
+//! A table as the schema that the CLI sees.
+
+use tfplug::{Attribute, AttributeType, Block, NestedBlock, Nesting, Presence, Type};
+
+use super::{Attr, Shape, Syntax};
+
+pub fn schema(attrs: &[Attr], description: &str) -> Block {
+    Block {
+        description: description.to_owned(),
+        attributes: attrs.iter().filter(|attr| nested_block_form(attr).is_none()).map(attribute).collect(),
+        blocks: attrs.iter().filter_map(nested_block).collect(),
+    }
+}
+
+fn nested_block_form(attr: &Attr) -> Option<Nesting> {
+    match attr.group()?.syntax {
+        Syntax::Blocks => Some(Nesting::List),
+        Syntax::BlockSet => Some(Nesting::Set),
+        _ => None,
+    }
+}
+
+fn nested_block(attr: &Attr) -> Option<NestedBlock> {
+    let (group, nesting) = (attr.group()?, nested_block_form(attr)?);
+    Some(NestedBlock {
+        name: attr.name.to_owned(),
+        nesting,
+        block: schema(group.attrs, attr.doc),
+        min_items: usize::from(attr.presence == Presence::Required),
+        max_items: group.max_items,
+    })
+}
+
+fn attribute(attr: &Attr) -> Attribute {
+    let ty = match attr.shape {
+        Shape::Group(group) if group.syntax != Syntax::AttributeAsBlocks => {
+            let nesting = match group.syntax {
+                Syntax::Object => Nesting::Single,
+                Syntax::Map => Nesting::Map,
+                Syntax::Set | Syntax::BlockSet => Nesting::Set,
+                _ => Nesting::List,
+            };
+            AttributeType::Nested(nesting, group.attrs.iter().map(attribute).collect())
+        }
+        _ => AttributeType::Plain(plain_type(attr)),
+    };
+    Attribute {
+        name: attr.name.to_owned(),
+        ty,
+        description: attr.doc.to_owned(),
+        presence: attr.presence,
+        sensitive: attr.is_sensitive,
+        deprecated: attr.deprecation.is_some(),
+        write_only: false,
+    }
+}
+
+fn plain_type(attr: &Attr) -> Type {
+    match attr.shape {
+        Shape::Leaf(kind, _) => kind.wire(),
+        Shape::Group(group) => {
+            let fields = group.attrs.iter().map(|attr| (attr.name.to_owned(), plain_type(attr)));
+            Type::List(Box::new(Type::Object(fields.collect())))
+        }
+    }
+}
