@@ -3,6 +3,7 @@
 use secrecy::SecretString;
 use url::Url;
 
+use crate::ssh::SshConfig;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]
@@ -20,6 +21,7 @@ pub struct Config {
     /// A proxy URL that overrides `HTTPS_PROXY` and its kin. It may hold a password.
     pub proxy: Option<SecretString>,
     pub max_requests_per_node: usize,
+    pub ssh: SshConfig,
 }
 
 impl Config {
@@ -36,6 +38,7 @@ impl Config {
             headers: Vec::new(),
             proxy: None,
             max_requests_per_node: Self::DEFAULT_MAX_REQUESTS_PER_NODE,
+            ssh: SshConfig::default(),
         }
     }
 

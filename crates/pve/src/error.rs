@@ -1,5 +1,6 @@
 //! Failures, and what each says about whether the call took effect.
 
+use crate::ssh::SshStep;
 use crate::{ParseError, Upid};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -46,6 +47,11 @@ pub enum Error {
     /// A task was started, but its status cannot be read.
     #[error("lost track of task {upid}: {cause}")]
     TaskLost { upid: Upid, cause: Box<Error> },
+    /// `target` is the node, with its address and port once they are known.
+    #[error("SSH to {target} failed while {step}: {cause}")]
+    Ssh { target: String, step: SshStep, cause: String },
+    #[error("{program} on node {node} ended with status {status}: {output}")]
+    Command { node: String, program: String, status: u32, output: String },
     #[error("timed out waiting for {what}")]
     Deadline { what: String },
     #[error("interrupted")]
@@ -73,6 +79,9 @@ impl Error {
             | Self::BadReply { .. }
             | Self::TaskLost { .. }
             | Self::Deadline { .. } => Outcome::MayHaveHappened,
+            Self::Ssh { step: SshStep::Run | SshStep::Transfer, .. } => Outcome::MayHaveHappened,
+            Self::Ssh { .. } => Outcome::NeverSent,
+            Self::Command { .. } => Outcome::Refused,
             Self::Cancelled { outcome } => *outcome,
         }
     }
@@ -87,13 +96,14 @@ impl Error {
         }
     }
 
-    /// Proxmox's own words: the message of a reply, or the exit status of a task.
+    /// Proxmox's own words: the message of a reply, the exit status of a task, or what a command printed.
     pub fn message(&self) -> Option<&str> {
         match self {
             Self::Auth { message, .. }
             | Self::Permission { message, .. }
             | Self::NodeUnreachable { message, .. }
             | Self::Api { message, .. }
+            | Self::Command { output: message, .. }
             | Self::Task { exit_status: message, .. } => Some(message),
             _ => None,
         }

@@ -8,7 +8,10 @@ mod cluster;
 mod codec;
 mod config;
 mod error;
+mod payload;
 mod request;
+pub mod ssh;
+pub mod storage;
 mod task;
 mod wait;
 
@@ -17,6 +20,7 @@ pub use cluster::{Node, Version};
 pub use codec::{ParseError, PropertyString, Size, Upid, VolumeId, lenient};
 pub use config::{Config, Credentials, TlsVersion};
 pub use error::{Error, Outcome, Result, root_cause};
+pub use payload::Payload;
 pub use request::{ApiPath, Method, Params, ToParam};
 pub use task::{Task, TaskEnd, TaskFilter};
 pub use tokio_util::sync::CancellationToken;

@@ -4,11 +4,13 @@ mod auth;
 mod reply;
 mod retry;
 mod transport;
+mod upload;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -20,7 +22,7 @@ pub(crate) use self::retry::backoff;
 use self::transport::Transport;
 use crate::cluster::ClusterCache;
 use crate::request::Request;
-use crate::{ApiPath, Config, Error, Method, Outcome, Params, Result};
+use crate::{ApiPath, Config, Error, Method, Outcome, Params, Result, ssh};
 
 /// How long a write or a task may go on after cancellation, so that its result can still be recorded.
 const CANCELLATION_GRACE: Duration = Duration::from_secs(5);
@@ -38,6 +40,7 @@ pub(crate) struct Shared {
     max_requests_per_node: usize,
     slots: Mutex<HashMap<String, Arc<Semaphore>>>,
     pub cluster: ClusterCache,
+    pub ssh: ssh::Pool,
 }
 
 impl std::fmt::Debug for Client {
@@ -55,6 +58,7 @@ impl Client {
             max_requests_per_node: config.max_requests_per_node.clamp(1, Semaphore::MAX_PERMITS),
             slots: Mutex::default(),
             cluster: ClusterCache::default(),
+            ssh: ssh::Pool::new(config.ssh),
         };
         Ok(Self { shared: Arc::new(shared), cancellation })
     }
@@ -146,16 +150,24 @@ impl Client {
         }
     }
 
-    /// Sends a request, and once more if its ticket had expired: a 401 means that it did not run.
     async fn attempt(&self, request: &Request) -> Result<Reply> {
+        let queue = request.path.node().unwrap_or_default();
+        self.authorized(request.method, queue, |proof| self.shared.transport.send(request, proof)).await
+    }
+
+    /// Sends a request, and once more if its ticket had expired: a 401 means that it did not run.
+    async fn authorized<F>(&self, method: Method, queue: &str, send: impl Fn(HeaderMap) -> F) -> Result<Reply>
+    where
+        F: Future<Output = Result<Reply>>,
+    {
         let Shared { transport, auth, .. } = &*self.shared;
         let mut rejected = None;
         loop {
             let proof = self.before_sending(auth.proof(transport, rejected.as_ref())).await??;
-            let slots = self.slots(request.path.node());
+            let slots = self.slots(queue);
             let _slot = self.before_sending(slots.acquire()).await?;
-            let exchange = transport.send(request, proof.headers());
-            let result = match request.method {
+            let exchange = send(proof.headers());
+            let result = match method {
                 Method::Get => self.before_sending(exchange).await?,
                 _ => self.with_grace(exchange).await?,
             };
@@ -166,10 +178,10 @@ impl Client {
         }
     }
 
-    fn slots(&self, node: Option<&str>) -> Arc<Semaphore> {
+    fn slots(&self, queue: &str) -> Arc<Semaphore> {
         let mut slots = self.shared.slots.lock().unwrap_or_else(PoisonError::into_inner);
         let new = || Arc::new(Semaphore::new(self.shared.max_requests_per_node));
-        Arc::clone(slots.entry(node.unwrap_or_default().to_owned()).or_insert_with(new))
+        Arc::clone(slots.entry(queue.to_owned()).or_insert_with(new))
     }
 
     /// Runs work that changes nothing, and drops it on cancellation.

@@ -1,0 +1,229 @@
+//! SSH to a node, for what the API cannot do: writing snippets and backups, and importing a disk from a path.
+//!
+//! A node gets one connection that all callers share, because sshd drops new connections when more than ten are
+//! logging in at once.
+
+mod address;
+mod command;
+mod connect;
+mod known_hosts;
+mod upload;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use russh::Channel;
+use russh::client::Msg;
+use secrecy::SecretString;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use self::connect::Connection;
+pub use self::upload::{Transfer, UploadError};
+use crate::{Client, Error, Result};
+
+/// sshd allows ten sessions on a connection, and counts those that are still closing.
+const MAX_CHANNELS: usize = 6;
+
+#[derive(Clone, Debug, Default)]
+pub struct SshConfig {
+    pub username: String,
+    pub password: Option<SecretString>,
+    /// In PEM or OpenSSH form, without a passphrase.
+    pub private_key: Option<SecretString>,
+    pub use_agent: bool,
+    pub forward_agent: bool,
+    pub agent_socket: Option<PathBuf>,
+    pub socks5: Option<Socks5>,
+    /// By node name. Other nodes are looked up in `address_source`.
+    pub nodes: HashMap<String, Address>,
+    pub address_source: AddressSource,
+    /// In place of `~/.ssh/known_hosts`.
+    pub known_hosts: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Socks5 {
+    /// `host:port`.
+    pub server: String,
+    pub login: Option<(String, SecretString)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub host: String,
+    pub port: u16,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AddressSource {
+    /// The node's network configuration, and failing that its name.
+    #[default]
+    Api,
+    Dns,
+}
+
+/// How far SSH got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SshStep {
+    FindAddress,
+    Connect,
+    Handshake,
+    CheckHostKey,
+    LogIn,
+    OpenSession,
+    Sudo,
+    Run,
+    Transfer,
+}
+
+impl fmt::Display for SshStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::FindAddress => "looking up its address",
+            Self::Connect => "connecting",
+            Self::Handshake => "waiting for the SSH banner and handshake",
+            Self::CheckHostKey => "checking the host key",
+            Self::LogIn => "logging in",
+            Self::OpenSession => "opening a session",
+            Self::Sudo => "using sudo",
+            Self::Run => "running a command",
+            Self::Transfer => "transferring a file",
+        })
+    }
+}
+
+/// A node as errors name it.
+#[derive(Clone)]
+struct Target(String);
+
+impl Target {
+    fn error(&self, step: SshStep, cause: impl fmt::Display) -> Error {
+        Error::Ssh { target: self.0.clone(), step, cause: cause.to_string() }
+    }
+}
+
+pub(crate) struct Pool {
+    config: SshConfig,
+    links: Mutex<HashMap<String, Arc<Link>>>,
+}
+
+struct Link {
+    state: tokio::sync::Mutex<LinkState>,
+    channels: Arc<Semaphore>,
+}
+
+enum LinkState {
+    Idle,
+    Open(Arc<Connection>),
+    Failed { at: Instant, error: Error },
+}
+
+impl Pool {
+    pub fn new(config: SshConfig) -> Self {
+        Self { config, links: Mutex::default() }
+    }
+
+    fn link(&self, node: &str) -> Arc<Link> {
+        let new = || Arc::new(Link { state: LinkState::Idle.into(), channels: Arc::new(Semaphore::new(MAX_CHANNELS)) });
+        let mut links = self.links.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(links.entry(node.to_owned()).or_insert_with(new))
+    }
+}
+
+/// SSH access to one node. It connects when first used.
+#[derive(Clone, Copy, Debug)]
+pub struct Shell<'a> {
+    client: &'a Client,
+    node: &'a str,
+}
+
+/// What must live as long as a channel is in use.
+struct Lease {
+    connection: Arc<Connection>,
+    _slot: Option<OwnedSemaphorePermit>,
+}
+
+impl Lease {
+    fn error(&self, step: SshStep, cause: impl fmt::Display) -> Error {
+        self.connection.target.error(step, cause)
+    }
+}
+
+impl Client {
+    pub fn ssh<'a>(&'a self, node: &'a str) -> Shell<'a> {
+        Shell { client: self, node }
+    }
+}
+
+impl Shell<'_> {
+    fn config(&self) -> &SshConfig {
+        &self.client.shared.ssh.config
+    }
+
+    fn is_root(&self) -> bool {
+        self.config().username == "root"
+    }
+
+    async fn open_channel(&self) -> Result<(Channel<Msg>, Lease)> {
+        self.client.before_sending(self.wait_for_channel()).await?
+    }
+
+    async fn wait_for_channel(&self) -> Result<(Channel<Msg>, Lease)> {
+        let asked = Instant::now();
+        let link = self.client.shared.ssh.link(self.node);
+        let slot = Arc::clone(&link.channels).acquire_owned().await.ok();
+        let mut connection = self.connection(&link, asked, None).await?;
+        let channel = match connection.open_channel().await {
+            Ok(channel) => channel,
+            // A shared connection can die while it is idle.
+            Err(_) => {
+                connection = self.connection(&link, asked, Some(&connection)).await?;
+                connection.open_channel().await?
+            }
+        };
+        Ok((channel, Lease { connection, _slot: slot }))
+    }
+
+    async fn connection(
+        &self,
+        link: &Link,
+        asked: Instant,
+        broken: Option<&Arc<Connection>>,
+    ) -> Result<Arc<Connection>> {
+        let mut state = link.state.lock().await;
+        match &*state {
+            LinkState::Open(open) if !broken.is_some_and(|broken| Arc::ptr_eq(broken, open)) => {
+                return Ok(Arc::clone(open));
+            }
+            // Those who queued behind an attempt share its failure, and do not each wait out a time-out.
+            LinkState::Failed { at, error } if *at >= asked => return Err(error.clone()),
+            _ => {}
+        }
+        let result = self.connect().await.map(Arc::new);
+        *state = match &result {
+            Ok(connection) => LinkState::Open(Arc::clone(connection)),
+            Err(error) => LinkState::Failed { at: Instant::now(), error: error.clone() },
+        };
+        result
+    }
+
+    async fn connect(&self) -> Result<Connection> {
+        let config = self.config();
+        let node = Target(format!("node {}", self.node));
+        if config.username.is_empty() {
+            return Err(node.error(SshStep::LogIn, "no SSH user name is set"));
+        }
+        if !config.use_agent && config.private_key.is_none() && config.password.is_none() {
+            return Err(node.error(SshStep::LogIn, "no SSH agent, private key or password is set"));
+        }
+        let address = address::find(self.client, config, self.node).await.map_err(|error| match error {
+            Error::Cancelled { .. } => error,
+            _ => node.error(SshStep::FindAddress, error),
+        })?;
+        let target = Target(format!("node {} ({}, port {})", self.node, address.host, address.port));
+        Connection::open(config, address, target).await
+    }
+}
