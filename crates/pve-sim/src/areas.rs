@@ -6,6 +6,12 @@ use crate::api::Router;
 
 const AREAS: &[fn(&mut Router)] = &[
     // One line for each area, in any order.
+    crate::access::routes,
+    crate::http::faults::routes,
+    crate::http::routes,
+    crate::node::routes,
+    crate::settings::routes,
+    crate::storage::routes,
     crate::task::routes,
 ];
 

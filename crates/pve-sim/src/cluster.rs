@@ -4,6 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::access::Access;
+use crate::http::RequestLog;
+use crate::http::faults::Faults;
 use crate::lock::Locks;
 use crate::node::Nodes;
 use crate::settings::Settings;
@@ -28,6 +30,8 @@ pub struct State {
     pub access: Access,
     pub storage: Storages,
     pub tasks: Tasks,
+    pub faults: Faults,
+    pub requests: RequestLog,
 }
 
 impl State {
@@ -39,6 +43,8 @@ impl State {
             access: Access::new(version),
             storage: Storages::standard(),
             tasks: Tasks::default(),
+            faults: Faults::default(),
+            requests: RequestLog::default(),
         }
     }
 }

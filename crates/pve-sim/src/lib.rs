@@ -1,5 +1,14 @@
 //! A simulated Proxmox VE cluster in one process.
 //!
+//! ```
+//! use pve_sim::{Options, Sim};
+//! use serde_json::json;
+//!
+//! let sim = Sim::start(Options::default());
+//! assert_eq!(sim.call("GET", "/version", json!({})).unwrap()["release"], "9.1");
+//! // Run the program under test with `sim.env()`, then look at `sim.requests()`.
+//! ```
+//!
 //! # Adding an area
 //! An area is a module with a `routes` function, named once in `areas.rs`, and one field of [`State`].
 //!
@@ -17,13 +26,18 @@ pub mod api;
 mod areas;
 pub mod cluster;
 pub mod error;
+pub mod http;
 pub mod lock;
 pub mod node;
 pub mod schema;
 pub mod settings;
+mod sim;
+pub mod ssh;
 pub mod storage;
 pub mod task;
 
 pub use cluster::{Cluster, State, Version};
 pub use error::{ApiError, Result};
+pub use http::LoggedRequest;
 pub use settings::Settings;
+pub use sim::{Options, Sim};

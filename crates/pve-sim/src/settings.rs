@@ -3,6 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::api::{Control, Router};
+use crate::{ApiError, State};
+
 /// Time-outs default to Proxmox's own; work takes no time unless it is given some.
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -70,4 +76,39 @@ impl Settings {
     pub fn task_duration(&self, kind: &str) -> Duration {
         self.tasks.get(kind).or(self.tasks.get("default")).copied().unwrap_or_default()
     }
+}
+
+/// A duration that JSON spells as `"1500ms"` or `"2s"`.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Span(pub Duration);
+
+impl TryFrom<String> for Span {
+    type Error = humantime::DurationError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        humantime::parse_duration(&text).map(Self)
+    }
+}
+
+impl From<Span> for String {
+    fn from(span: Span) -> Self {
+        humantime::format_duration(span.0).to_string()
+    }
+}
+
+pub(crate) fn routes(router: &mut Router) {
+    router.control("GET", "/_sim/delays", |state, _| {
+        Ok(state.settings.list().into_iter().map(|(name, value)| (name, json!(Span(value)))).collect())
+    });
+    router.control("PUT", "/_sim/delays", set_delays);
+}
+
+fn set_delays(state: &mut State, request: &Control) -> crate::Result<Value> {
+    let mut settings = state.settings.clone();
+    for (name, Span(value)) in request.parse::<BTreeMap<String, Span>>()? {
+        settings.set(&name, value).map_err(|problem| ApiError::new(400, problem))?;
+    }
+    state.settings = settings;
+    Ok(Value::Null)
 }

@@ -1,13 +1,34 @@
 //! Users, tokens, roles, ACLs and pools, and the privileges that follow from them.
 
+mod acl;
+mod login;
+mod pools;
 mod roles;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use crate::{ApiError, Result, Version};
+pub use login::{Credentials, totp_code};
+
+use crate::api::Router;
+use crate::{ApiError, Cluster, Result, Version};
 
 pub const ROOT: &str = "root@pam";
+
+/// Root's password, and that of other users unless they are given one.
+pub const PASSWORD: &str = "pve-sim-password";
+const ROOT_TOKEN_NAME: &str = "sim";
+const ROOT_TOKEN_SECRET: &str = "00000000-0000-4000-8000-000000000000";
+
+pub(crate) fn root_token() -> String {
+    format!("{ROOT}!{ROOT_TOKEN_NAME}={ROOT_TOKEN_SECRET}")
+}
+
+pub(crate) fn routes(router: &mut Router) {
+    login::routes(router);
+    acl::routes(router);
+    pools::routes(router);
+}
 
 pub type Privileges = BTreeSet<String>;
 
@@ -85,12 +106,17 @@ pub struct Access {
     pub roles: BTreeMap<String, Privileges>,
     pub acl: Vec<AclEntry>,
     pub pools: BTreeMap<String, Pool>,
+    tickets: login::Tickets,
 }
 
 impl Access {
     pub fn new(version: Version) -> Self {
+        let token = Token { secret: ROOT_TOKEN_SECRET.to_owned(), ..Token::default() };
+        let tokens = BTreeMap::from([(ROOT_TOKEN_NAME.to_owned(), token)]);
+        let root = User { password: Some(PASSWORD.to_owned()), tokens, ..User::default() };
         Self {
-            users: BTreeMap::from([(ROOT.to_owned(), User::default())]),
+            tickets: login::Tickets::default(),
+            users: BTreeMap::from([(ROOT.to_owned(), root)]),
             groups: BTreeSet::new(),
             roles: roles::built_in(version),
             acl: Vec::new(),
@@ -193,5 +219,13 @@ impl Access {
         for pool in self.pools.values_mut() {
             pool.guests.remove(&vmid);
         }
+    }
+}
+
+impl Cluster {
+    /// Changes users, ACLs or pools under their common lock. Any failure becomes a 500 that starts with `prefix`.
+    pub async fn edit_access<T>(&self, prefix: &str, edit: impl FnOnce(&mut Access) -> Result<T>) -> Result<T> {
+        let lock = self.lock_cluster("file-user_cfg").await;
+        lock.and_then(|_lock| self.with(|state| edit(&mut state.access))).map_err(|error| error.prefixed(prefix))
     }
 }

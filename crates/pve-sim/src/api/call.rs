@@ -32,6 +32,18 @@ impl Params {
         Self(entries.map(|(key, value)| (key.clone(), items(value))).collect())
     }
 
+    /// Reads a form or a query as Proxmox does: `;` separates too, and a value ends at a second `=`.
+    pub fn from_form(form: &[u8]) -> Self {
+        let mut params = Self::default();
+        for pair in form.split(|byte| matches!(byte, b'&' | b';')) {
+            let pieces: Vec<&[u8]> = pair.split(|byte| *byte == b'=').take(2).collect();
+            if pieces.len() == 2 {
+                form_urlencoded::parse(&pieces.join(&b'=')).for_each(|(key, value)| params.push(key, value));
+            }
+        }
+        params
+    }
+
     /// Strings, and arrays of strings for keys that were repeated.
     pub fn to_json(&self) -> Map<String, Value> {
         let value = |items: &[String]| match items {

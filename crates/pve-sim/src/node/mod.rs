@@ -1,9 +1,14 @@
 //! The members of the cluster.
 
+mod routes;
+
 use std::net::Ipv4Addr;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+pub(crate) use routes::routes;
 use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
 use crate::{ApiError, Result, fail};
 
@@ -18,6 +23,27 @@ pub struct Node {
     pub name_servers: Vec<String>,
     /// A handler occupies one of these for as long as it runs.
     pub workers: Arc<Semaphore>,
+    pub link: Link,
+}
+
+/// A node's connection to the network.
+#[derive(Default)]
+pub struct Link {
+    dropped: CancellationToken,
+    outage: Option<(Instant, Duration)>,
+}
+
+impl Link {
+    /// A token that is cancelled when the link next drops; `None` while it is down.
+    pub fn open(&self) -> Option<CancellationToken> {
+        self.outage.is_none_or(|(start, length)| start.elapsed() >= length).then(|| self.dropped.clone())
+    }
+
+    /// Cuts every connection, and lets no new one through for `outage`.
+    pub fn drop_for(&mut self, outage: Duration) {
+        std::mem::take(&mut self.dropped).cancel();
+        self.outage = Some((Instant::now(), outage));
+    }
 }
 
 pub struct Nodes {
@@ -35,6 +61,7 @@ impl Nodes {
             search_domain: "example.test".to_owned(),
             name_servers: vec!["192.0.2.53".to_owned()],
             workers: Arc::new(Semaphore::new(WORKERS)),
+            link: Link::default(),
         };
         Self { members: names.iter().zip(1..=u8::MAX).map(member).collect(), quorate: true }
     }

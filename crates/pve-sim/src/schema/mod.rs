@@ -262,3 +262,10 @@ pub fn matches(pattern: &'static str, text: &str) -> bool {
     let compile = || Regex::new(&format!("^(?:{pattern})$")).expect("patterns are constants of this crate");
     compiled.entry(pattern).or_insert_with(compile).is_match(text)
 }
+
+/// Whether `text` matches `pattern`, in which `*` stands for anything.
+pub fn glob(pattern: &str, text: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
+    let Some(text) = text.strip_prefix(start) else { return false };
+    (0..=text.len()).filter_map(|at| text.get(at..)).any(|tail| glob(rest, tail))
+}

@@ -8,6 +8,7 @@ use md5::{Digest, Md5};
 
 const KEPT_WHOLE: usize = 4 << 20;
 const KEPT_OF_BIG: usize = 512;
+const DEFAULT_VIRTUAL_SIZE: u64 = 2 << 30;
 const QCOW2_MAGIC: &[u8] = b"QFI\xfb";
 const VMDK_MAGIC: &[u8] = b"KDMV";
 
@@ -23,6 +24,19 @@ impl Blob {
         let mut writer = BlobWriter::new(None);
         writer.write(bytes);
         writer.finish()
+    }
+
+    /// A stand-in of `len` bytes that depends only on the arguments. If `name` is that of a disk image, so is its header.
+    pub fn made_up(seed: &str, name: &str, len: u64, virtual_size: Option<u64>) -> Self {
+        let virtual_size = virtual_size.unwrap_or(DEFAULT_VIRTUAL_SIZE);
+        let mut bytes = match name.rsplit('.').next() {
+            Some("qcow2" | "img") => [QCOW2_MAGIC, &3u32.to_be_bytes(), &[0; 16], &virtual_size.to_be_bytes()].concat(),
+            Some("vmdk") => [VMDK_MAGIC, &[0; 8], &(virtual_size / 512).to_le_bytes()].concat(),
+            _ => Vec::new(),
+        };
+        bytes.extend(format!("{len} bytes for {seed}").bytes());
+        bytes.resize(usize::try_from(len).ok().filter(|len| *len <= KEPT_WHOLE).unwrap_or(KEPT_OF_BIG), 0);
+        Self { len, ..Self::new(&bytes) }
     }
 
     pub fn len(&self) -> u64 {
@@ -72,7 +86,7 @@ impl Blob {
             "vmdk" => self.field(12).map(|sectors| u64::from_le_bytes(sectors).saturating_mul(512)),
             _ => None,
         };
-        declared.unwrap_or(self.len.next_multiple_of(512))
+        declared.unwrap_or(self.len.div_ceil(512).saturating_mul(512))
     }
 
     pub fn has_backing_file(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::VolumeName;
 
-const ALL_CONTENT: &[&str] = &["backup", "images", "import", "iso", "rootdir", "snippets", "vztmpl"];
+pub(super) const ALL_CONTENT: &[&str] = &["backup", "images", "import", "iso", "rootdir", "snippets", "vztmpl"];
 const DISK_CONTENT: &[&str] = &["images", "rootdir"];
 
 /// The directory of each type of content on a file storage.

@@ -5,7 +5,11 @@
 
 mod blob;
 mod config;
+mod control;
 mod disks;
+mod routes;
+mod transfer;
+mod urls;
 mod volume;
 
 use std::collections::BTreeMap;
@@ -18,18 +22,26 @@ pub use volume::{Volume, VolumeName, split_volid};
 use crate::access::{Access, Caller};
 use crate::{ApiError, Result, fail};
 
+pub(crate) fn routes(router: &mut crate::api::Router) {
+    routes::routes(router);
+    transfer::routes(router);
+    urls::routes(router);
+    control::routes(router);
+}
+
 /// A storage's ID, and the node if it is local.
 type Place = (String, Option<String>);
 
 pub struct Storages {
     pub configs: BTreeMap<String, StorageConfig>,
     volumes: BTreeMap<Place, BTreeMap<String, Volume>>,
+    urls: urls::Urls,
 }
 
 impl Storages {
     pub fn standard() -> Self {
         let configs = config::standard().into_iter().map(|config| (config.id.clone(), config)).collect();
-        Self { configs, volumes: BTreeMap::new() }
+        Self { configs, volumes: BTreeMap::new(), urls: urls::Urls::default() }
     }
 
     pub fn config(&self, storage: &str) -> Result<&StorageConfig> {

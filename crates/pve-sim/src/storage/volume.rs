@@ -21,7 +21,9 @@ pub struct Volume {
     /// The bytes of a file; for a disk, those of the image that it was made from.
     pub data: Option<Blob>,
     pub ctime: u64,
-    pub written: Instant,
+    /// The permission bits of a file.
+    pub mode: u32,
+    pub(super) written: Instant,
 }
 
 impl Volume {
@@ -35,6 +37,7 @@ impl Volume {
             parent: None,
             data: None,
             ctime: now(),
+            mode: 0o644,
             written: Instant::now(),
         }
     }

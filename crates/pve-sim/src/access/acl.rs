@@ -1,0 +1,191 @@
+//! Reading and changing who may do what.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Access, AclEntry, Caller, PASSWORD, Privileges, Subject, Token, totp_code};
+use crate::api::{Call, Control, Perm, Router};
+use crate::cluster::random_uuid;
+use crate::schema::{BOOL, Param, TEXT, matches, opt, req};
+use crate::{ApiError, Result, State, fail};
+
+const CHANGE: &[Param] = &[
+    req("path", TEXT),
+    req("roles", TEXT),
+    opt("users", TEXT),
+    opt("groups", TEXT),
+    opt("tokens", TEXT),
+    opt("propagate", BOOL),
+    opt("delete", BOOL),
+];
+
+/// The paths that are always in the answer about a caller's permissions.
+const TOP_PATHS: &[&str] = &["/", "/access", "/access/groups", "/nodes", "/pool", "/sdn", "/storage", "/vms"];
+
+pub fn routes(router: &mut Router) {
+    router.get("/access/acl", Perm::User).run(list);
+    router.put("/access/acl", Perm::Custom(may_change)).params(CHANGE).run_async(change);
+    router.get("/access/permissions", Perm::User).params(&[opt("path", TEXT), opt("userid", TEXT)]).run(permissions);
+    router.control("POST", "/_sim/users", add_user);
+}
+
+fn normalize(path: &str) -> String {
+    format!("/{}", path.split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/"))
+}
+
+/// Whoever may allocate a guest, a storage or a pool may also hand out rights on it.
+pub(super) fn check_may_grant(access: &Access, caller: &Caller, path: &str) -> Result<()> {
+    let allocators = [("/vms/", "VM.Allocate"), ("/storage/", "Datastore.Allocate"), ("/pool/", "Pool.Allocate")];
+    let allocate = allocators.iter().filter(|(prefix, _)| path.starts_with(prefix)).map(|(_, privilege)| *privilege);
+    access.check_any(caller, path, &["Permissions.Modify"].into_iter().chain(allocate).collect::<Vec<_>>())
+}
+
+fn may_change(state: &State, call: &Call) -> Result<()> {
+    check_may_grant(&state.access, &call.caller, &normalize(call.params.text("path")))
+}
+
+fn list(state: &mut State, call: &Call) -> Result<Value> {
+    let access = &state.access;
+    let audits = access.allows(&call.caller, "/access", "Sys.Audit");
+    let visible =
+        access.acl.iter().filter(|entry| audits || check_may_grant(access, &call.caller, &entry.path).is_ok());
+    let describe = |entry: &AclEntry| {
+        let (kind, id) = match &entry.subject {
+            Subject::User(id) => ("user", id),
+            Subject::Group(id) => ("group", id),
+            Subject::Token(id) => ("token", id),
+        };
+        json!({"path": entry.path, "type": kind, "ugid": id, "roleid": entry.role, "propagate": u8::from(entry.propagate)})
+    };
+    Ok(visible.map(describe).collect())
+}
+
+fn check_exists(access: &Access, subject: &Subject) -> Result<()> {
+    match subject {
+        Subject::User(id) if !access.users.contains_key(id) => fail!("user '{id}' does not exist"),
+        Subject::Group(id) if !access.groups.contains(id) => fail!("group '{id}' does not exist"),
+        Subject::Token(id) => {
+            let (user, token) = id.rsplit_once('!').unwrap_or((id, ""));
+            match access.users.get(user) {
+                None => fail!("no such user ('{user}')"),
+                Some(owner) if !owner.tokens.contains_key(token) => fail!("no such token '{token}' for user '{user}'"),
+                Some(_) => Ok(()),
+            }
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn change(call: Call) -> Result<()> {
+    let named =
+        |key, subject: fn(String) -> Subject| call.params.list(key).into_iter().map(move |id| subject(id.into()));
+    let subjects: Vec<Subject> = named("groups", Subject::Group)
+        .chain(named("users", Subject::User))
+        .chain(named("tokens", Subject::Token))
+        .collect();
+    if subjects.is_empty() {
+        let problem = "either 'users', 'groups' or 'tokens' is required.";
+        return Err(ApiError::params(["users", "groups", "tokens"].map(|key| (key.into(), problem.into())).into()));
+    }
+    let (path, propagate) = (normalize(call.params.text("path")), call.params.bool("propagate").unwrap_or(true));
+    let edit = |access: &mut Access| {
+        subjects.iter().try_for_each(|subject| check_exists(access, subject))?;
+        let roles = call.params.list("roles");
+        if let Some(role) = roles.iter().find(|role| !access.roles.contains_key(**role)) {
+            fail!("role '{role}' does not exist");
+        }
+        for (role, subject) in roles.iter().flat_map(|role| subjects.iter().map(move |subject| (*role, subject))) {
+            access.acl.retain(|old| (&old.path, &old.subject, old.role.as_str()) != (&path, subject, role));
+            if !call.params.flag("delete") {
+                access.acl.push(AclEntry {
+                    path: path.clone(),
+                    subject: subject.clone(),
+                    role: role.into(),
+                    propagate,
+                });
+            }
+        }
+        Ok(())
+    };
+    call.cluster.edit_access("ACL update failed: ", edit).await
+}
+
+fn permissions(state: &mut State, call: &Call) -> Result<Value> {
+    let access = &state.access;
+    let subject = match call
+        .params
+        .get("userid")
+        .map(|id| id.split_once('!').map_or((id, None), |(user, token)| (user, Some(token))))
+    {
+        Some((user, token)) => Caller { user: user.to_owned(), token: token.map(str::to_owned) },
+        None => call.caller.clone(),
+    };
+    if subject != call.caller && (subject.user != call.caller.user || call.caller.token.is_some()) {
+        access.check(&call.caller, "/access", &["Sys.Audit"])?;
+    }
+    let asked = call.params.get("path").map(normalize);
+    let paths: BTreeSet<&str> = match &asked {
+        Some(path) => BTreeSet::from([path.as_str()]),
+        None => TOP_PATHS.iter().copied().chain(access.acl.iter().map(|entry| entry.path.as_str())).collect(),
+    };
+    let held_on = |path: &str| -> Map<String, Value> {
+        let below = access.privileges(&subject, &format!("{}/-", path.trim_end_matches('/')));
+        let with_propagation = |name: String| (name.clone(), u8::from(below.contains(&name)).into());
+        access.privileges(&subject, path).into_iter().map(with_propagation).collect()
+    };
+    let held = paths.into_iter().map(|path| (path, held_on(path)));
+    Ok(held.filter(|(_, privileges)| asked.is_some() || !privileges.is_empty()).collect())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NewUser {
+    user: String,
+    password: Option<String>,
+    totp: Option<String>,
+    /// For each path, the privileges and roles to grant.
+    #[serde(default)]
+    grants: BTreeMap<String, Vec<String>>,
+    /// Privileges to leave out of every grant.
+    #[serde(default)]
+    without: Privileges,
+}
+
+fn expand(access: &Access, names: impl IntoIterator<Item = String>) -> Result<Privileges> {
+    let mut privileges = Privileges::new();
+    for name in names {
+        match access.roles.get(&name) {
+            Some(role) => privileges.extend(role.iter().cloned()),
+            None if access.roles.values().any(|role| role.contains(&name)) => privileges.extend([name]),
+            None => return Err(ApiError::new(400, format!("this release has no privilege or role '{name}'"))),
+        }
+    }
+    Ok(privileges)
+}
+
+/// Makes a user with a token that shares its privileges. For a user that exists, replaces the grants.
+fn add_user(state: &mut State, request: &Control) -> Result<Value> {
+    let (new, access): (NewUser, _) = (request.parse()?, &mut state.access);
+    if !matches(r"[^\s:/!]+@[A-Za-z][\w.-]+", &new.user) {
+        return Err(ApiError::new(400, "'user' needs a realm, as in ci@pve"));
+    }
+    if new.totp.as_ref().is_some_and(|secret| totp_code(secret, 0).is_none()) {
+        return Err(ApiError::new(400, "'totp' must be in base 32"));
+    }
+    let without = expand(access, new.without)?;
+    let grants = new.grants.into_iter().map(|(path, names)| Ok((normalize(&path), &expand(access, names)? - &without)));
+    let grants: Vec<(String, Privileges)> = grants.collect::<Result<_>>()?;
+    let subject = Subject::User(new.user.clone());
+    access.acl.retain(|entry| entry.subject != subject);
+    for (path, privileges) in grants {
+        let role = format!("Sim{}", access.roles.len());
+        access.roles.insert(role.clone(), privileges);
+        access.acl.push(AclEntry { path, subject: subject.clone(), role, propagate: true });
+    }
+    let user = access.users.entry(new.user.clone()).or_default();
+    (user.password, user.totp) = (new.password.or(Some(PASSWORD.to_owned())), new.totp);
+    let token = user.tokens.entry("sim".into()).or_insert_with(|| Token { secret: random_uuid(), ..Token::default() });
+    Ok(json!({"user": new.user, "password": user.password, "token": format!("{}!sim={}", new.user, token.secret)}))
+}
