@@ -1,5 +1,6 @@
 //! Ferrox, a Terraform and OpenTofu provider for Proxmox VE.
 
+pub mod files;
 pub mod provider;
 pub mod report;
 pub mod table;

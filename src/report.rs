@@ -1,9 +1,23 @@
 //! The one place where a failure of the client becomes words.
 
+use pve::ssh::SshStep;
+use pve::{Error, Outcome};
 use tfplug::Diagnostic;
 
-pub fn failure(summary: impl Into<String>, error: &pve::Error) -> Diagnostic {
-    Diagnostic::error(summary, error.to_string())
+/// What happened, in Proxmox's words where it has any, and then what to do about it.
+pub fn failure(summary: impl Into<String>, error: &Error) -> Diagnostic {
+    let mut detail = sentence(error);
+    if let Error::Task { log_tail, .. } = error
+        && !log_tail.is_empty()
+    {
+        detail.push_str("\n\nThe end of the task's log:");
+        detail.extend(log_tail.iter().map(|line| format!("\n  {line}")));
+    }
+    if let Some(cure) = cure(error) {
+        detail.push_str("\n\n");
+        detail.push_str(&cure);
+    }
+    Diagnostic::error(summary, detail)
 }
 
 pub trait OrReport<T> {
@@ -14,5 +28,115 @@ pub trait OrReport<T> {
 impl<T> OrReport<T> for pve::Result<T> {
     fn or_report(self, summary: impl Into<String>) -> Result<T, Diagnostic> {
         self.map_err(|error| failure(summary, &error))
+    }
+}
+
+fn sentence(error: &Error) -> String {
+    let text = error.to_string();
+    let text = text.trim_end_matches('.');
+    let mut letters = text.chars();
+    match (error, letters.next()) {
+        (Error::Setting { .. }, _) => format!("The provider's {text}."),
+        (Error::Command { .. } | Error::Invalid(_), _) | (_, None) => format!("{text}."),
+        (_, Some(first)) => format!("{}{}.", first.to_uppercase(), letters.as_str()),
+    }
+}
+
+const CHECK_ENDPOINT: &str = "Check the provider's endpoint. It should look like https://pve.example.com:8006/.";
+
+fn cure(error: &Error) -> Option<String> {
+    let fixed = match error {
+        Error::Connect { .. } | Error::BadReply { .. } | Error::Api { status: 300..=399 | 404 | 405, .. } => {
+            CHECK_ENDPOINT
+        }
+        Error::Tls { bad_certificate: true, .. } => {
+            "Set the provider's ca_certificate to the text of /etc/pve/pve-root-ca.pem, and use a name in endpoint \
+             that the certificate has. Or set insecure = true, which turns the check off."
+        }
+        Error::Tls { .. } => {
+            "Check the port in the provider's endpoint. For a gateway without TLS 1.3, set min_tls = \"1.2\"."
+        }
+        Error::Auth { user, .. } if user.contains('!') => {
+            "Check the provider's api_token (user@realm!name=secret), and that the token has not expired."
+        }
+        Error::Auth { .. } => "Check the provider's username, password and otp, or get a fresh auth_ticket.",
+        Error::Permission { path, privilege, .. } => return Some(grant(path.as_deref(), privilege.as_deref())),
+        Error::NodeUnreachable { .. } => "Check that the node is up and that the other nodes can reach it.",
+        Error::Ssh { step, .. } => ssh_cure(*step)?,
+        Error::Deadline { .. } => "If it only needs more time, raise the resource's timeout.",
+        Error::Cancelled { outcome: Outcome::MayHaveHappened } | Error::TaskLost { .. } => {
+            "Proxmox may still finish what it began. The next plan shows how things stand."
+        }
+        _ if error.is_lock_timeout() => "Another task held the lock for too long. Apply again when it has ended.",
+        _ => CURES.iter().find(|(phrases, _)| phrases.iter().all(|phrase| error.says(phrase)))?.1,
+    };
+    Some(fixed.to_owned())
+}
+
+const NO_NODE: &str = "The cluster has no node of that name. Check node_name.";
+const ROOT_ONLY: &str = "Proxmox lets only root@pam do this, and not through an API token. Log in with username and \
+                         password, or leave the argument out.";
+const WRONG_CONTENT: &str =
+    "Enable that content type for the storage (Datacenter > Storage > Edit > Content), or choose another datastore_id.";
+
+/// Proxmox answers 500 to nearly everything, so its words are all there is to go by. Every phrase must occur.
+const CURES: &[(&[&str], &str)] = &[
+    (&["hostname lookup '"], NO_NODE),
+    (&["no such cluster node"], NO_NODE),
+    (&["storage '", "' does not exist"], "Check datastore_id. `pvesm status` on the node lists its storages."),
+    (&["storage '", "is not available on node"], "Choose a datastore_id that this node has."),
+    (&["storage '", "is disabled"], "Enable the storage, or choose another datastore_id."),
+    (&["storage '", "does not support"], WRONG_CONTENT),
+    (&["is not configured for content-type"], WRONG_CONTENT),
+    (&["nly root "], ROOT_ONLY),
+    (
+        &["is locked ("],
+        "Wait for the task that holds the lock. If none is running, `qm unlock` or `pct unlock` clears it.",
+    ),
+    (&["no quorum"], "The cluster has lost its quorum. Bring enough nodes back, then apply again."),
+    (&["No space left on device"], "Free some space on the storage, or choose another datastore_id."),
+];
+
+fn grant(path: Option<&str>, privilege: Option<&str>) -> String {
+    let what = match (path, privilege) {
+        (Some(path), Some(privilege)) => format!("{} on {path}", privilege.replace('|', " or ")),
+        _ => "the privileges that this resource's page lists".to_owned(),
+    };
+    format!("Grant the provider's user {what}. A token with privilege separation needs the grant too.")
+}
+
+fn ssh_cure(step: SshStep) -> Option<&'static str> {
+    match step {
+        SshStep::FindAddress | SshStep::Connect | SshStep::Handshake => {
+            Some("Give the node's SSH address and port in a node block inside the provider's ssh block.")
+        }
+        SshStep::LogIn => Some(
+            "In the provider's ssh block, set username, and agent = true, private_key or password. An API token does \
+             not work for SSH, and ~/.ssh/config is not read.",
+        ),
+        SshStep::Sudo => {
+            Some("Allow that command for the user in the node's sudoers, with NOPASSWD, or log in as root.")
+        }
+        SshStep::CheckHostKey | SshStep::OpenSession | SshStep::Run | SshStep::Transfer => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_task_shows_its_log_and_a_cure() {
+        let error = Error::Task {
+            upid: "UPID:pve1:00000001:00000002:00000003:qmclone:900:root@pam:".parse().unwrap(),
+            exit_status: "clone failed: No space left on device".into(),
+            log_tail: vec!["transferred 1 GiB".into()],
+        };
+        assert_eq!(
+            failure("Could not clone", &error).detail,
+            "Task qmclone on node pve1 failed: clone failed: No space left on device.\n\n\
+             The end of the task's log:\n  transferred 1 GiB\n\n\
+             Free some space on the storage, or choose another datastore_id."
+        );
     }
 }

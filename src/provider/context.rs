@@ -5,6 +5,7 @@ use std::time::Duration;
 use pve::Client;
 use tfplug::{Diagnostic, Diagnostics, Value};
 
+use crate::files::Snippets;
 use crate::report::OrReport;
 use crate::table::kind::Span;
 use crate::table::{self, Attr};
@@ -12,12 +13,13 @@ use crate::table::{self, Attr};
 pub struct Context {
     client: Result<Client, Diagnostic>,
     pub behaviour: Behaviour,
+    pub snippets: Snippets,
 }
 
 impl Context {
     /// A provider block that cannot be used yet is an error only to the calls that need the cluster.
     pub fn new(client: Result<Client, Diagnostic>, behaviour: Behaviour) -> Self {
-        Self { client, behaviour }
+        Self { client, snippets: Snippets::default(), behaviour }
     }
 
     pub fn client(&self) -> Result<&Client, Diagnostic> {
@@ -50,6 +52,7 @@ pub struct Behaviour {
     /// New content replaces a file and the guests made from it, as it does with bpg's provider.
     pub rebuild_guests_on_file_change: bool,
     pub activate_foreign_network_changes: bool,
+    pub tmp_dir: std::path::PathBuf,
     pub random_vm_ids: Option<std::ops::RangeInclusive<u32>>,
 }
 
@@ -67,6 +70,7 @@ impl Behaviour {
                 .unwrap_or_default(),
             rebuild_guests_on_file_change: setting("rebuild_guests_on_file_change").is_true(),
             activate_foreign_network_changes: setting("activate_foreign_network_changes").is_true(),
+            tmp_dir: super::config::tmp_dir(config),
             random_vm_ids: setting("random_vm_ids")
                 .is_true()
                 .then(|| vmid("random_vm_id_start")..=vmid("random_vm_id_end")),

@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use pve::CancellationToken;
 use tfplug::{Block, DataSource, Diagnostic, Diagnostics, Provider, Resource, Value};
 
+pub use config::TLS_VERSIONS;
 pub use context::{Behaviour, Context};
 
 use crate::table::{self, Attr};
@@ -68,7 +69,7 @@ impl Provider for Ferrox {
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
-        table::validate(config::TABLE, config, diagnostics);
+        config::validate(config, diagnostics);
     }
 
     async fn configure(

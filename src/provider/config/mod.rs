@@ -1,0 +1,96 @@
+//! The provider block.
+
+mod connection;
+mod settings;
+
+use std::path::PathBuf;
+
+use pve::{CancellationToken, Client};
+use tfplug::{Diagnostic, Diagnostics, Value};
+
+use self::settings::Settings;
+use crate::report::OrReport;
+use crate::table::kind::{Flag, Int, OneOf, Opaque, Span, Text};
+use crate::table::{self, Attr, Slots, block, local};
+
+const VMID: Int = Int::within(100, 999_999_999);
+
+/// The lower bounds that bpg's provider takes. TLS 1.0 and 1.1 are never spoken.
+pub const TLS_VERSIONS: OneOf = OneOf(&["1.0", "1.1", "1.2", "1.3"]);
+
+pub const TABLE: &[Attr] = &[
+    local("endpoint", &Text, "The address of the API, such as `https://pve.example.com:8006/`."),
+    local("api_token", &Text, "An API token, as `user@realm!name=secret`. It wins over a ticket and a password.")
+        .sensitive(),
+    local("auth_ticket", &Text, "A ticket from an earlier login. It wins over a password.").sensitive(),
+    local("csrf_prevention_token", &Text, "The token that came with `auth_ticket`.").sensitive(),
+    local("username", &Text, "Who logs in with `password`, as `user@realm`."),
+    local("password", &Text, "The password of `username`.").sensitive(),
+    local("otp", &Text, "A TOTP code for `username`.")
+        .deprecated("A code works once, and plan and apply each log in. Use api_token or auth_ticket."),
+    local("insecure", &Flag, "Accept any TLS certificate.").or("0"),
+    local("ca_certificate", &Text, "PEM certificates to trust for the API, in place of the system's."),
+    local("min_tls", &TLS_VERSIONS, "The oldest TLS version to accept. Nothing below 1.2 is ever used.").or("1.3"),
+    local("headers", &Opaque(map_of_text), "Extra HTTP headers, for a gateway in front of the API.").sensitive(),
+    local("proxy_url", &Text, "An HTTP or SOCKS5 proxy for the API. Without it, `HTTPS_PROXY` and `NO_PROXY` apply.")
+        .sensitive(),
+    local("max_requests_per_node", &Int::within(1, 1000), "How many API requests may be in flight to one node.")
+        .or("8"),
+    local("tmp_dir", &Text, "Where a file from a URL is kept until it is uploaded."),
+    block("ssh", Slots::Optional, SSH, "How to reach the nodes for snippets, backups and `disk.file_id`."),
+    local("random_vm_ids", &Flag, "Draw automatic vmids at random rather than taking the lowest free one.").or("0"),
+    local("random_vm_id_start", &VMID, "The lowest vmid drawn at random.").or("10000"),
+    local("random_vm_id_end", &VMID, "The highest vmid drawn at random.").or("99999"),
+    local("inherited_agent_timeout", &Span, "How long a start waits for an agent that no `agent` block enables.")
+        .or("2m"),
+    local("rebuild_guests_on_file_change", &Flag, "Let new content replace a file, and the guests made from it.")
+        .or("0"),
+    local("activate_foreign_network_changes", &Flag, "Let a reload activate what someone else left staged.").or("0"),
+];
+
+const SSH: &[Attr] = &[
+    local("username", &Text, "The user on the nodes. By default the provider's `username`, without its realm."),
+    local("password", &Text, "That user's password. By default the provider's `password`.").sensitive(),
+    local("private_key", &Text, "The text of a private key that has no passphrase.").sensitive(),
+    local("agent", &Flag, "Try the keys of the SSH agent first.").or("0"),
+    local("agent_socket", &Text, "The agent's socket, or its pipe on Windows."),
+    local("agent_forwarding", &Flag, "Let commands on the node use the agent.").or("0"),
+    local("known_hosts_file", &Text, "Where host keys are checked and added, in place of `~/.ssh/known_hosts`."),
+    local("socks5_server", &Text, "A SOCKS5 proxy for SSH, as `host:port`."),
+    local("socks5_username", &Text, "The user on the SOCKS5 proxy."),
+    local("socks5_password", &Text, "That user's password.").sensitive(),
+    local("node_address_source", &OneOf(&["api", "dns"]), "Where to look up a node that has no `node` block.")
+        .or("api"),
+    block("node", Slots::Numbered(""), SSH_NODE, "The SSH address of one node."),
+];
+
+const SSH_NODE: &[Attr] = &[
+    local("name", &Text, "The node's name in the cluster.").required(),
+    local("address", &Text, "Its host name or IP address.").required(),
+    local("port", &Int::within(1, 65535), "Its SSH port.").or("22"),
+];
+
+fn map_of_text() -> tfplug::Type {
+    tfplug::Type::Map(Box::new(tfplug::Type::String))
+}
+
+pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
+    table::validate(TABLE, config, diagnostics);
+    let settings = Settings::new(config, |_| None);
+    let bound = |name| settings.value(name).ok().and_then(|value| value.as_int());
+    if let (Some(start), Some(end)) = (bound("random_vm_id_start"), bound("random_vm_id_end"))
+        && start > end
+        && config.get("random_vm_ids").is_true()
+    {
+        let detail = format!("It is {start}, which is above random_vm_id_end, {end}.");
+        diagnostics.push(Diagnostic::error("Invalid value for random_vm_id_start", detail).at("random_vm_id_start"));
+    }
+}
+
+pub fn client(config: &Value, stop: CancellationToken) -> Result<Client, Diagnostic> {
+    Client::new(connection::config(&Settings::from_process(config))?, stop).or_report(settings::UNUSABLE)
+}
+
+pub fn tmp_dir(config: &Value) -> PathBuf {
+    Settings::from_process(config).text("tmp_dir").ok().flatten().map_or_else(std::env::temp_dir, PathBuf::from)
+}
