@@ -9,6 +9,7 @@ const AREAS: &[fn(&mut Router)] = &[
     crate::access::routes,
     crate::http::faults::routes,
     crate::http::routes,
+    crate::network::routes,
     crate::node::routes,
     crate::settings::routes,
     crate::storage::routes,

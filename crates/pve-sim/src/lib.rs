@@ -28,6 +28,7 @@ pub mod cluster;
 pub mod error;
 pub mod http;
 pub mod lock;
+pub mod network;
 pub mod node;
 pub mod schema;
 pub mod settings;

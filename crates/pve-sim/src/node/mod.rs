@@ -10,6 +10,7 @@ pub(crate) use routes::routes;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use crate::network::Network;
 use crate::{ApiError, Result, fail};
 
 const WORKERS: usize = 3;
@@ -24,6 +25,7 @@ pub struct Node {
     /// A handler occupies one of these for as long as it runs.
     pub workers: Arc<Semaphore>,
     pub link: Link,
+    pub network: Network,
 }
 
 /// A node's connection to the network.
@@ -62,6 +64,7 @@ impl Nodes {
             name_servers: vec!["192.0.2.53".to_owned()],
             workers: Arc::new(Semaphore::new(WORKERS)),
             link: Link::default(),
+            network: Network::new(Ipv4Addr::new(127, 0, 0, host)),
         };
         Self { members: names.iter().zip(1..=u8::MAX).map(member).collect(), quorate: true }
     }
