@@ -12,6 +12,7 @@ const AREAS: &[fn(&mut Router)] = &[
     crate::network::routes,
     crate::node::routes,
     crate::settings::routes,
+    crate::ssh::routes,
     crate::storage::routes,
     crate::task::routes,
 ];

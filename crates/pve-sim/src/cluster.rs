@@ -9,6 +9,7 @@ use crate::http::faults::Faults;
 use crate::lock::Locks;
 use crate::node::Nodes;
 use crate::settings::Settings;
+use crate::ssh::Ssh;
 use crate::storage::Storages;
 use crate::task::Tasks;
 
@@ -30,6 +31,7 @@ pub struct State {
     pub access: Access,
     pub storage: Storages,
     pub tasks: Tasks,
+    pub ssh: Ssh,
     pub faults: Faults,
     pub requests: RequestLog,
 }
@@ -43,6 +45,7 @@ impl State {
             access: Access::new(version),
             storage: Storages::standard(),
             tasks: Tasks::default(),
+            ssh: Ssh::default(),
             faults: Faults::default(),
             requests: RequestLog::default(),
         }

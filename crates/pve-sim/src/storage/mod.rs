@@ -129,6 +129,33 @@ impl Storages {
         Ok(self.config(split_volid(volid)?.0)?.path_of(&self.parse(volid)?))
     }
 
+    /// The file storages that `node` can use.
+    fn mounted(&self, node: &str) -> impl Iterator<Item = &StorageConfig> {
+        self.configs.values().filter(move |config| config.kind.holds_files() && self.usable(node, &config.id).is_ok())
+    }
+
+    /// The directories that Proxmox has made on a node: one for each type of content that a file storage allows.
+    pub fn directories(&self, node: &str) -> Vec<String> {
+        let of = |config: &StorageConfig| -> Vec<String> {
+            let allowed = config::DIRECTORIES.iter().filter(|(content, _)| config.allows(content));
+            allowed.map(|(_, directory)| format!("{}/{directory}", config.option("path"))).collect()
+        };
+        self.mounted(node).flat_map(of).collect()
+    }
+
+    /// The ID that a file at `path` would have, if it would be a volume.
+    pub fn volid_at(&self, node: &str, path: &str) -> Option<String> {
+        let on = |config: &StorageConfig| {
+            let inside = path.strip_prefix(config.option("path"))?.strip_prefix('/')?;
+            config::DIRECTORIES.iter().find_map(|(content, directory)| {
+                let name = inside.strip_prefix(directory)?.strip_prefix('/')?;
+                let prefix = if *content == "images" { String::new() } else { format!("{content}/") };
+                Some(format!("{}:{prefix}{name}", config.id))
+            })
+        };
+        self.mounted(node).filter_map(on).find(|volid| self.parse(volid).is_ok())
+    }
+
     /// Whether the caller may use a volume, or a path, in the guest `vmid`.
     pub fn check_access(&self, access: &Access, caller: &Caller, vmid: Option<u32>, volid: &str) -> Result<()> {
         let Ok((storage, _)) = split_volid(volid) else {

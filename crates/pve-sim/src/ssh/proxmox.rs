@@ -1,0 +1,55 @@
+//! Proxmox's own commands, and guests' files under `/etc/pve`.
+
+use serde_json::{Map, Value};
+
+use super::Login;
+use super::shell::Output;
+use crate::{ApiError, State};
+
+/// How these programs exit when they die.
+const DIED: u32 = 255;
+
+pub(super) async fn run(login: &Login, program: &str, words: &[&str]) -> Output {
+    if !login.is_root() {
+        return Output::failure(
+            DIED,
+            "ipcc_send_rec[1] failed: Is a directory\nUnable to load access control list: Is a directory",
+        );
+    }
+    let (operands, _) = split_options(words);
+    let outcome = match (program, &operands[..]) {
+        ("pvesm", ["apiinfo"]) => Ok("APIVER 12\nAPIAGE 3\n".to_owned()),
+        ("pvesm", ["path", volid]) => login.cluster.with(|state| state.storage.path(volid)).map(|path| path + "\n"),
+        ("pvesm", ["free", volid]) => {
+            let storage = volid.split(':').next().unwrap_or_default();
+            let path = format!("/nodes/{}/storage/{storage}/content/{volid}", login.node);
+            login.cluster.call("DELETE", &path, &Value::Null).await.map(|_| format!("Removed volume '{volid}'\n"))
+        }
+        ("qm", [] | ["help"]) => Ok("USAGE: qm <COMMAND> [ARGS] [OPTIONS]\n".to_owned()),
+        _ => Err(ApiError::failed(format!("ERROR: pve-sim does not know '{program} {}'", words.join(" ")))),
+    };
+    outcome.map_or_else(|error| Output::failure(DIED, error.to_string()), Output::success)
+}
+
+/// An option is `-name value`, `--name value` or `--name=value`.
+fn split_options<'a>(words: &[&'a str]) -> (Vec<&'a str>, Map<String, Value>) {
+    let (mut operands, mut options, mut words) = (Vec::new(), Map::new(), words.iter().copied());
+    while let Some(word) = words.next() {
+        if word.starts_with('-') {
+            let option = word.trim_start_matches('-');
+            let (name, value) = option.split_once('=').unwrap_or_else(|| (option, words.next().unwrap_or("1")));
+            options.insert(name.to_owned(), value.into());
+        } else {
+            operands.push(word);
+        }
+    }
+    (operands, options)
+}
+
+pub(super) fn read_guest_config(_: &State, _: &Login, _: &str) -> Option<String> {
+    None
+}
+
+pub(super) fn write_container_config(_: &mut State, _: &Login, _: &str, _: &str) -> Option<()> {
+    None
+}
