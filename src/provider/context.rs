@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use pve::Client;
+use pve::network::NetworkQueue;
 use tfplug::{Diagnostic, Diagnostics, Value};
 
 use crate::files::Snippets;
@@ -14,12 +15,14 @@ pub struct Context {
     client: Result<Client, Diagnostic>,
     pub behaviour: Behaviour,
     pub snippets: Snippets,
+    pub network: NetworkQueue,
 }
 
 impl Context {
     /// A provider block that cannot be used yet is an error only to the calls that need the cluster.
     pub fn new(client: Result<Client, Diagnostic>, behaviour: Behaviour) -> Self {
-        Self { client, snippets: Snippets::default(), behaviour }
+        let network = NetworkQueue::new(behaviour.activate_foreign_network_changes);
+        Self { client, network, snippets: Snippets::default(), behaviour }
     }
 
     pub fn client(&self) -> Result<&Client, Diagnostic> {

@@ -8,6 +8,7 @@ mod cluster;
 mod codec;
 mod config;
 mod error;
+pub mod network;
 mod payload;
 mod request;
 pub mod ssh;

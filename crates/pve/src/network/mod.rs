@@ -1,0 +1,96 @@
+//! A node's network interfaces.
+//!
+//! Proxmox keeps one staged copy of a node's interfaces file for all callers. Edits go to that copy, reads show it as
+//! if it were in force, and a reload activates all of it. [`NetworkQueue`] makes that safe for many callers at once.
+
+mod pace;
+mod queue;
+mod reload;
+mod staged;
+mod stanza;
+
+use serde_json::Value;
+
+pub use queue::{NetworkQueue, ReloadError, Turn};
+pub use staged::StagedChange;
+
+use crate::{Client, Method, Params, Result, lenient, path};
+
+/// An interface as the staged file has it, or the active one if nothing is staged.
+#[derive(Clone, Debug)]
+pub struct Interface {
+    pub name: String,
+    /// Proxmox's reply, an object.
+    pub fields: Value,
+}
+
+impl Interface {
+    pub fn text(&self, key: &str) -> Option<String> {
+        self.fields.get(key).and_then(lenient::as_text)
+    }
+
+    /// Such as `bridge`, `bond`, `vlan` or `eth`.
+    pub fn kind(&self) -> String {
+        self.text("type").unwrap_or_default()
+    }
+}
+
+/// A node's interfaces, and how they differ from what the last reload was given.
+#[derive(Clone, Debug, Default)]
+pub struct Network {
+    /// Lacks the bridges that the caller has no SDN privilege on.
+    pub interfaces: Vec<Interface>,
+    pub staged: Vec<StagedChange>,
+}
+
+impl Network {
+    pub fn interface(&self, name: &str) -> Option<&Interface> {
+        self.interfaces.iter().find(|interface| interface.name == name)
+    }
+
+    pub fn staged_for(&self, name: &str) -> Option<&StagedChange> {
+        self.staged.iter().find(|change| change.interface.as_deref() == Some(name))
+    }
+}
+
+/// One edit of the staged file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum InterfaceWrite {
+    Create(Params),
+    Update(Params),
+    Delete,
+}
+
+impl Client {
+    /// Reads a node's network. `wanted` is in the result unless it is proven absent, even if the list hides it.
+    pub async fn network(&self, node: &str, wanted: Option<&str>) -> Result<Network> {
+        let reply = self.call::<Vec<Value>>(Method::Get, path!("nodes", node, "network"), ()).await?;
+        let named = |fields: Value| Some(Interface { name: fields.get("iface")?.as_str()?.to_owned(), fields });
+        let mut interfaces: Vec<_> = reply.data.into_iter().filter_map(named).collect();
+        // Proxmox 9 lists a hidden bridge that has other names, with nothing but those.
+        interfaces.retain(|interface| !interface.kind().is_empty());
+        if let Some(name) = wanted.filter(|name| interfaces.iter().all(|listed| listed.name != *name)) {
+            interfaces.extend(self.interface(node, name).await?);
+        }
+        let diff = reply.siblings.get("changes").and_then(Value::as_str).unwrap_or_default();
+        Ok(Network { staged: staged::changes(diff, &interfaces), interfaces })
+    }
+
+    pub async fn interface(&self, node: &str, name: &str) -> Result<Option<Interface>> {
+        match self.get(path!("nodes", node, "network", name), ()).await {
+            Ok(fields) => Ok(Some(Interface { name: name.to_owned(), fields })),
+            Err(error) if error.status() == Some(400) && error.says("interface does not exist") => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn write_interface(&self, node: &str, name: &str, write: InterfaceWrite) -> Result<()> {
+        let list = path!("nodes", node, "network");
+        let (method, path, params) = match write {
+            InterfaceWrite::Create(params) => (Method::Post, list, params.with("iface", name)),
+            InterfaceWrite::Update(params) => (Method::Put, list.join(name), params),
+            InterfaceWrite::Delete => (Method::Delete, list.join(name), Params::new()),
+        };
+        self.call::<Value>(method, path, params).await.map(drop)
+    }
+}

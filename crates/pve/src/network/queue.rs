@@ -1,0 +1,260 @@
+//! Stages edits one at a time and commits them as a group.
+//!
+//! A reload for each edit is slow, and reloads that overlap collide. One reload at the very end is no option, since a
+//! provider cannot report an error once its calls have returned. So each caller takes a [`Turn`] on its node, stages
+//! its edit and waits, and when the node has gone quiet one reload answers all who are waiting.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::{OwnedMutexGuard, oneshot};
+use tokio::time::Instant;
+
+use super::pace::Pace;
+use super::{Interface, InterfaceWrite, Network, StagedChange};
+use crate::{Client, Deadline, Error, Outcome, Result, TaskEnd};
+
+const TICK: Duration = Duration::from_millis(10);
+/// How long the other callers get to claim what an interrupted run left staged.
+const TIME_TO_CLAIM: Duration = Duration::from_secs(2);
+const WRITE_ATTEMPTS: u32 = 4;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ReloadError {
+    #[error("someone else has staged network changes")]
+    Foreign(Vec<StagedChange>),
+    #[error(transparent)]
+    Failed(#[from] Error),
+}
+
+pub struct NetworkQueue {
+    activates_foreign_changes: bool,
+    nodes: Mutex<HashMap<String, Arc<Node>>>,
+    pace: Arc<Mutex<Pace>>,
+}
+
+struct Node {
+    name: String,
+    activates_foreign_changes: bool,
+    /// Held for each turn, and throughout a reload.
+    batch: Arc<tokio::sync::Mutex<Batch>>,
+    traffic: Mutex<Traffic>,
+    pace: Arc<Mutex<Pace>>,
+}
+
+struct Traffic {
+    /// Those who have a turn or wait for one.
+    callers: usize,
+    last_activity: Instant,
+}
+
+/// What the next reload covers.
+#[derive(Default)]
+struct Batch {
+    claims: Claims,
+    waiters: Vec<oneshot::Sender<Result<TaskEnd, ReloadError>>>,
+    timeout: Duration,
+}
+
+#[derive(Default)]
+struct Claims {
+    interfaces: BTreeSet<String>,
+    changes: Vec<StagedChange>,
+    /// What was staged before our first write.
+    baseline: Option<Vec<StagedChange>>,
+}
+
+impl Claims {
+    fn foreign(&self, staged: &[StagedChange]) -> Vec<StagedChange> {
+        let is_ours = |change: &StagedChange| {
+            let came_with_our_writes = self.baseline.as_ref().is_some_and(|baseline| !baseline.contains(change));
+            change.interface.as_ref().is_some_and(|name| self.interfaces.contains(name))
+                || self.changes.contains(change)
+                || (change.is_doubtful && came_with_our_writes)
+        };
+        staged.iter().filter(|change| !is_ours(change)).cloned().collect()
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl NetworkQueue {
+    pub fn new(activates_foreign_changes: bool) -> Self {
+        Self { activates_foreign_changes, nodes: Mutex::default(), pace: Arc::default() }
+    }
+
+    /// Waits until the node is free, and reads its network as [`Client::network`] does.
+    pub async fn turn(&self, client: &Client, node: &str, wanted: Option<&str>) -> Result<Turn> {
+        let caller = Caller::enter(self.node(node));
+        let batch = caller.wait_for_batch(client).await?;
+        let network = client.network(node, wanted).await?;
+        Ok(Turn { client: client.clone(), network, batch, caller })
+    }
+
+    fn node(&self, name: &str) -> Arc<Node> {
+        let new = || Node {
+            name: name.to_owned(),
+            activates_foreign_changes: self.activates_foreign_changes,
+            batch: Arc::default(),
+            traffic: Mutex::new(Traffic { callers: 0, last_activity: Instant::now() }),
+            pace: Arc::clone(&self.pace),
+        };
+        Arc::clone(lock(&self.nodes).entry(name.to_owned()).or_insert_with(|| Arc::new(new())))
+    }
+}
+
+/// Holds off the node's next reload while it lives.
+struct Caller(Arc<Node>);
+
+impl Caller {
+    fn enter(node: Arc<Node>) -> Self {
+        lock(&node.traffic).callers += 1;
+        node.note_activity();
+        Self(node)
+    }
+
+    async fn wait_for_batch(&self, client: &Client) -> Result<OwnedMutexGuard<Batch>> {
+        client.before_sending(Arc::clone(&self.0.batch).lock_owned()).await
+    }
+}
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        self.0.note_activity();
+        lock(&self.0.traffic).callers -= 1;
+    }
+}
+
+/// Sole use of a node's staged file, as far as this process goes.
+pub struct Turn {
+    client: Client,
+    network: Network,
+    batch: OwnedMutexGuard<Batch>,
+    caller: Caller,
+}
+
+impl Turn {
+    /// The network as it was when the turn began.
+    pub fn network(&self) -> &Network {
+        &self.network
+    }
+
+    /// Lets a reload activate whatever is staged for this interface.
+    pub fn claim(&mut self, interface: &str) {
+        self.batch.claims.interfaces.insert(interface.to_owned());
+    }
+
+    /// Lets a reload activate just these changes.
+    pub fn accept(&mut self, changes: impl IntoIterator<Item = StagedChange>) {
+        self.batch.claims.changes.extend(changes);
+    }
+
+    /// The staged changes that no caller has claimed or accepted.
+    pub fn foreign_changes(&self) -> Vec<StagedChange> {
+        self.batch.claims.foreign(&self.network.staged)
+    }
+
+    /// Gives up the turn unless a reload would activate only what is ours.
+    pub async fn refuse_foreign_changes(mut self) -> Result<Self, ReloadError> {
+        let deadline = Deadline::after(TIME_TO_CLAIM);
+        loop {
+            let foreign = self.foreign_changes();
+            if foreign.is_empty() || self.caller.0.activates_foreign_changes {
+                return Ok(self);
+            }
+            if deadline.has_passed() {
+                return Err(ReloadError::Foreign(foreign));
+            }
+            drop(self.batch);
+            tokio::time::sleep(TICK).await;
+            self.batch = self.caller.wait_for_batch(&self.client).await?;
+        }
+    }
+
+    /// Stages the write that `needed` makes of the interface as it is. After a lost reply it looks, and asks again.
+    pub async fn stage(
+        &mut self,
+        name: &str,
+        needed: impl Fn(Option<&Interface>) -> Option<InterfaceWrite>,
+    ) -> Result<()> {
+        let node = &self.caller.0.name;
+        self.batch.claims.baseline.get_or_insert_with(|| self.network.staged.clone());
+        let mut write = needed(self.network.interface(name));
+        let mut doubt = None;
+        for _ in 0..WRITE_ATTEMPTS {
+            let Some(next) = write.take() else { break };
+            let error = match self.client.write_interface(node, name, next).await {
+                Ok(()) => return Ok(()),
+                Err(error) if error.outcome() == Outcome::MayHaveHappened => error,
+                Err(error) => return Err(error),
+            };
+            let Ok(live) = self.client.interface(node, name).await else { return Err(error) };
+            write = needed(live.as_ref());
+            doubt = write.is_some().then_some(error);
+        }
+        doubt.map_or(Ok(()), Err)
+    }
+
+    /// Ends the turn and waits for the reload that covers it. That reload gets the longest of its callers' timeouts.
+    pub async fn reload(self, timeout: Duration) -> Result<TaskEnd, ReloadError> {
+        let Self { client, mut batch, caller, .. } = self;
+        let (sender, verdict) = oneshot::channel();
+        if batch.waiters.is_empty() {
+            tokio::spawn(Arc::clone(&caller.0).commit(client));
+        }
+        batch.waiters.push(sender);
+        batch.timeout = batch.timeout.max(timeout);
+        drop((batch, caller));
+        verdict.await.unwrap_or(Err(Error::Cancelled { outcome: Outcome::MayHaveHappened }.into()))
+    }
+}
+
+impl Node {
+    fn note_activity(&self) {
+        lock(&self.traffic).last_activity = Instant::now();
+        lock(&self.pace).last_activity = Instant::now();
+    }
+
+    fn is_quiet(&self) -> bool {
+        let pace = *lock(&self.pace);
+        let traffic = lock(&self.traffic);
+        traffic.callers == 0 && Instant::now() >= pace.reload_at(traffic.last_activity)
+    }
+
+    async fn commit(self: Arc<Self>, client: Client) {
+        while !self.is_quiet() {
+            tokio::time::sleep(TICK).await;
+        }
+        let mut batch = self.batch.lock().await;
+        let waiters = std::mem::take(&mut batch.waiters);
+        let deadline = Deadline::after(std::mem::take(&mut batch.timeout));
+        // An interrupted run still sends its reload: what stays staged would come into force at the next boot.
+        let steadfast = client.uncancellable();
+        let reload = client.with_grace(self.reload(&steadfast, &mut batch.claims, deadline));
+        let verdict = reload.await.unwrap_or_else(|interrupted| Err(interrupted.into()));
+        self.note_activity();
+        for waiter in waiters {
+            // A caller that has gone away needs no answer.
+            let _ = waiter.send(verdict.clone());
+        }
+    }
+
+    async fn reload(&self, client: &Client, claims: &mut Claims, deadline: Deadline) -> Result<TaskEnd, ReloadError> {
+        let earlier = client.await_earlier_reloads(&self.name, deadline).await?;
+        if !self.activates_foreign_changes {
+            let foreign = claims.foreign(&client.network(&self.name, None).await?.staged);
+            if !foreign.is_empty() {
+                return Err(ReloadError::Foreign(foreign));
+            }
+        }
+        let started = Instant::now();
+        let upid = client.start_reload(&self.name, &earlier, deadline).await?;
+        *claims = Claims::default();
+        let end = client.follow_reload(&upid, deadline).await?;
+        lock(&self.pace).last_reload_took = started.elapsed();
+        Ok(end)
+    }
+}
