@@ -15,6 +15,12 @@ pub trait Provider: Send + Sync + 'static {
     /// What `configure` builds and every later call shares.
     type Context: Send + Sync + 'static;
 
+    /// Crates whose `tracing` events go to the CLI's log, besides the one that defines this type.
+    /// All others stay silent, because libraries log what they send, secrets included.
+    fn logging_crates(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     fn schema(&self) -> Block;
 
     /// Each resource under its type name. One resource may stand under several names.
@@ -105,6 +111,7 @@ pub trait Resource<C: Sync>: Send + Sync {
 
     async fn update(&self, context: &C, change: Change, diagnostics: &mut Diagnostics) -> Result<Instance, Failure>;
 
+    /// The CLI withholds the private data of a tainted object that it replaces.
     async fn delete(&self, context: &C, state: Instance, diagnostics: &mut Diagnostics) -> Result<(), Failure>;
 
     /// Returns enough state for `read`, which the CLI calls next.

@@ -1,0 +1,41 @@
+//! Resources or data sources by type name.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use crate::wire::{Shape, proto};
+use crate::{Block, Diagnostic};
+
+pub struct Catalog<H: ?Sized> {
+    entries: BTreeMap<String, Entry<H>>,
+    schema_of: fn(&H) -> Block,
+}
+
+struct Entry<H: ?Sized> {
+    handler: Arc<H>,
+    /// Built on first use: the CLI starts several processes, and each needs only a few types.
+    shape: OnceLock<Shape>,
+}
+
+impl<H: ?Sized> Catalog<H> {
+    pub fn new(handlers: Vec<(String, Arc<H>)>, schema_of: fn(&H) -> Block) -> Self {
+        let entries = handlers.into_iter().map(|(name, handler)| (name, Entry { handler, shape: OnceLock::new() }));
+        Self { entries: entries.collect(), schema_of }
+    }
+
+    pub fn get(&self, type_name: &str) -> Result<(&H, &Shape), Diagnostic> {
+        let entry = self.entries.get(type_name).ok_or_else(|| {
+            Diagnostic::error("Unsupported type", format!("This release of the provider has no type {type_name:?}."))
+        })?;
+        Ok((&entry.handler, entry.shape.get_or_init(|| Shape::from(&(self.schema_of)(&entry.handler)))))
+    }
+
+    pub fn are_aliases(&self, one: &str, other: &str) -> bool {
+        let entries = self.entries.get(one).zip(self.entries.get(other));
+        entries.is_some_and(|(one, other)| Arc::ptr_eq(&one.handler, &other.handler))
+    }
+
+    pub fn schemas(&self) -> BTreeMap<String, proto::Schema> {
+        self.entries.iter().map(|(name, entry)| (name.clone(), (self.schema_of)(&entry.handler).into())).collect()
+    }
+}

@@ -1,0 +1,158 @@
+//! The gRPC face of the service. A failure travels as a diagnostic, never as a gRPC status.
+
+use tonic::{Request, Response, Status};
+
+use super::Service;
+use super::guard::guarded;
+use super::resources::Saved;
+use crate::wire::{private, proto};
+use crate::{Diagnostic, Diagnostics, Provider};
+
+type Reply<T> = Result<Response<T>, Status>;
+
+/// The diagnostics of one call, and its lines in the log, which never hold values.
+struct Call<'a> {
+    name: &'static str,
+    type_name: &'a str,
+    diagnostics: Diagnostics,
+}
+
+impl<'a> Call<'a> {
+    fn start(name: &'static str, type_name: &'a str) -> Self {
+        tracing::trace!(call = name, type_name, "call started");
+        Self { name, type_name, diagnostics: Diagnostics::new() }
+    }
+
+    fn finish<T>(mut self, outcome: Result<T, Diagnostic>) -> (Option<T>, Vec<proto::Diagnostic>) {
+        let result = outcome.map_err(|error| self.diagnostics.push(error)).ok();
+        let failed = self.diagnostics.iter().any(Diagnostic::is_error);
+        tracing::debug!(call = self.name, type_name = self.type_name, failed, "call finished");
+        (result, self.diagnostics.into_iter().map(Into::into).collect())
+    }
+
+    fn reply_with_diagnostics(self, outcome: Result<(), Diagnostic>) -> Response<proto::DiagnosticsResponse> {
+        Response::new(proto::DiagnosticsResponse { diagnostics: self.finish(outcome).1 })
+    }
+
+    fn reply_with_value(self, outcome: Result<proto::DynamicValue, Diagnostic>) -> Response<proto::ValueResponse> {
+        let (value, diagnostics) = self.finish(outcome);
+        Response::new(proto::ValueResponse { value, diagnostics })
+    }
+}
+
+#[tonic::async_trait]
+impl<P: Provider> proto::provider_server::Provider for Service<P> {
+    async fn get_provider_schema(&self, _: Request<proto::Empty>) -> Reply<proto::SchemaResponse> {
+        let call = Call::start("schema", "");
+        let (schemas, diagnostics) = call.finish(guarded(async { Ok(self.schemas()) }).await);
+        Ok(Response::new(proto::SchemaResponse { diagnostics, ..schemas.unwrap_or_default() }))
+    }
+
+    async fn validate_provider_config(
+        &self,
+        request: Request<proto::ValidateProviderRequest>,
+    ) -> Reply<proto::ValidateProviderResponse> {
+        let mut call = Call::start("validate", "");
+        let outcome = guarded(async { self.validate_provider(request.get_ref(), &mut call.diagnostics) }).await;
+        Ok(Response::new(proto::ValidateProviderResponse { diagnostics: call.finish(outcome).1 }))
+    }
+
+    async fn validate_resource_config(
+        &self,
+        request: Request<proto::ConfigRequest>,
+    ) -> Reply<proto::DiagnosticsResponse> {
+        let request = request.get_ref();
+        let mut call = Call::start("validate", &request.type_name);
+        let outcome = guarded(async { self.validate_resource(request, &mut call.diagnostics) }).await;
+        Ok(call.reply_with_diagnostics(outcome))
+    }
+
+    async fn validate_data_resource_config(
+        &self,
+        request: Request<proto::ConfigRequest>,
+    ) -> Reply<proto::DiagnosticsResponse> {
+        let request = request.get_ref();
+        let mut call = Call::start("validate data", &request.type_name);
+        let outcome = guarded(async { self.validate_data_source(request, &mut call.diagnostics) }).await;
+        Ok(call.reply_with_diagnostics(outcome))
+    }
+
+    async fn configure_provider(&self, request: Request<proto::ConfigureRequest>) -> Reply<proto::DiagnosticsResponse> {
+        let mut call = Call::start("configure", "");
+        let outcome = guarded(self.configure(request.get_ref(), &mut call.diagnostics)).await;
+        Ok(call.reply_with_diagnostics(outcome))
+    }
+
+    async fn upgrade_resource_state(&self, request: Request<proto::UpgradeRequest>) -> Reply<proto::ValueResponse> {
+        let proto::UpgradeRequest { type_name, raw_state } = request.get_ref();
+        let mut call = Call::start("upgrade", type_name);
+        let outcome = guarded(async { self.upgrade(type_name, raw_state.as_ref(), &mut call.diagnostics) }).await;
+        Ok(call.reply_with_value(outcome))
+    }
+
+    async fn move_resource_state(&self, request: Request<proto::MoveRequest>) -> Reply<proto::StateResponse> {
+        let request = request.into_inner();
+        let mut call = Call::start("move", &request.target_type_name);
+        let outcome = guarded(async { self.move_state(&request, &mut call.diagnostics) }).await;
+        let (state, diagnostics) = call.finish(outcome);
+        Ok(Response::new(proto::StateResponse { state, diagnostics, private: request.source_private }))
+    }
+
+    async fn read_resource(&self, request: Request<proto::ReadRequest>) -> Reply<proto::StateResponse> {
+        let request = request.into_inner();
+        let mut call = Call::start("read", &request.type_name);
+        let outcome = guarded(self.read(&request, &mut call.diagnostics)).await;
+        let (saved, diagnostics) = call.finish(outcome);
+        let Saved { state, private } =
+            saved.unwrap_or(Saved { state: request.current_state, private: request.private });
+        Ok(Response::new(proto::StateResponse { state, diagnostics, private }))
+    }
+
+    async fn plan_resource_change(&self, request: Request<proto::PlanRequest>) -> Reply<proto::PlanResponse> {
+        let request = request.get_ref();
+        let mut call = Call::start("plan", &request.type_name);
+        let outcome = guarded(self.plan(request, &mut call.diagnostics)).await;
+        let (plan, diagnostics) = call.finish(outcome);
+        Ok(Response::new(proto::PlanResponse { diagnostics, legacy_type_system: true, ..plan.unwrap_or_default() }))
+    }
+
+    async fn apply_resource_change(&self, request: Request<proto::ApplyRequest>) -> Reply<proto::ApplyResponse> {
+        let request = request.into_inner();
+        let mut call = Call::start("apply", &request.type_name);
+        let outcome = guarded(self.apply(&request, &mut call.diagnostics)).await;
+        let (saved, diagnostics) = call.finish(outcome);
+        let Saved { state, private } = saved.unwrap_or_else(|| Saved {
+            state: request.prior_state,
+            private: private::prior(&request.planned_private).to_vec(),
+        });
+        Ok(Response::new(proto::ApplyResponse { new_state: state, private, diagnostics, legacy_type_system: true }))
+    }
+
+    async fn import_resource_state(&self, request: Request<proto::ImportRequest>) -> Reply<proto::ImportResponse> {
+        let request = request.get_ref();
+        let mut call = Call::start("import", &request.type_name);
+        let outcome = guarded(self.import(request, &mut call.diagnostics)).await;
+        let (imported, diagnostics) = call.finish(outcome);
+        Ok(Response::new(proto::ImportResponse { imported_resources: imported.into_iter().collect(), diagnostics }))
+    }
+
+    async fn generate_resource_config(&self, request: Request<proto::GenerateRequest>) -> Reply<proto::ValueResponse> {
+        let request = request.get_ref();
+        let mut call = Call::start("generate", &request.type_name);
+        let outcome = guarded(async { self.generate(request, &mut call.diagnostics) }).await;
+        Ok(call.reply_with_value(outcome))
+    }
+
+    async fn read_data_source(&self, request: Request<proto::ConfigRequest>) -> Reply<proto::ValueResponse> {
+        let request = request.get_ref();
+        let mut call = Call::start("read data", &request.type_name);
+        let outcome = guarded(self.read_data(request, &mut call.diagnostics)).await;
+        Ok(call.reply_with_value(outcome))
+    }
+
+    async fn stop_provider(&self, _: Request<proto::Empty>) -> Reply<proto::Empty> {
+        tracing::info!("asked to stop");
+        self.stop.cancel();
+        Ok(Response::new(proto::Empty {}))
+    }
+}

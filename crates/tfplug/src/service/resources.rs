@@ -1,0 +1,144 @@
+//! The life of a managed resource.
+
+use super::Service;
+use crate::wire::{Purpose, Shape, private, proto};
+use crate::{Change, Diagnostic, Diagnostics, Instance, PlanRequest, Provider, Value};
+
+/// A state and its private data, ready to send.
+#[derive(Default)]
+pub struct Saved {
+    pub state: Option<proto::DynamicValue>,
+    pub private: Vec<u8>,
+}
+
+impl Saved {
+    fn new(shape: &Shape, instance: Instance, diagnostics: &mut Diagnostics) -> Self {
+        Self { state: Some(shape.encode(instance.value, Purpose::State, diagnostics)), private: instance.private }
+    }
+}
+
+impl<P: Provider> Service<P> {
+    pub(super) fn validate_resource(
+        &self,
+        request: &proto::ConfigRequest,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        let (resource, shape) = self.resources.get(&request.type_name)?;
+        resource.validate(&shape.decode(request.config.as_ref())?, diagnostics);
+        Ok(())
+    }
+
+    pub(super) fn upgrade(
+        &self,
+        type_name: &str,
+        stored: Option<&proto::RawState>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<proto::DynamicValue, Diagnostic> {
+        let (_, shape) = self.resources.get(type_name)?;
+        let state = shape.upgrade(stored, diagnostics)?;
+        Ok(shape.encode(state, Purpose::State, diagnostics))
+    }
+
+    /// The source's provider address goes unchecked, because OpenTofu sends only its last part.
+    pub(super) fn move_state(
+        &self,
+        request: &proto::MoveRequest,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<proto::DynamicValue, Diagnostic> {
+        let (source, target) = (&request.source_type_name, &request.target_type_name);
+        if !self.resources.are_aliases(source, target) {
+            return Err(Diagnostic::error(
+                "The resource cannot be moved to this type",
+                format!(
+                    "{source} and {target} are not two names of one resource. \
+                     Remove the old address from the state and import the object at the new one."
+                ),
+            ));
+        }
+        self.upgrade(target, request.source_state.as_ref(), diagnostics)
+    }
+
+    pub(super) async fn read(
+        &self,
+        request: &proto::ReadRequest,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Saved, Diagnostic> {
+        let (resource, shape) = self.resources.get(&request.type_name)?;
+        let state = Instance { value: shape.decode(request.current_state.as_ref())?, private: request.private.clone() };
+        let found = resource.read(self.context()?, state, diagnostics).await?;
+        Ok(Saved::new(shape, found.unwrap_or_default(), diagnostics))
+    }
+
+    pub(super) async fn plan(
+        &self,
+        request: &proto::PlanRequest,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<proto::PlanResponse, Diagnostic> {
+        let (resource, shape) = self.resources.get(&request.type_name)?;
+        let prior_private = private::prior(&request.prior_private);
+        let prior = Instance { value: shape.decode(request.prior_state.as_ref())?, private: prior_private.to_vec() };
+        let plan = match shape.decode(request.config.as_ref())? {
+            Value::Null => crate::Plan::default(),
+            config => resource.plan(self.context()?, PlanRequest { prior, config }, diagnostics).await?,
+        };
+        Ok(proto::PlanResponse {
+            planned_state: Some(shape.encode(plan.planned.value, Purpose::Plan, diagnostics)),
+            requires_replace: plan.requires_replace.into_iter().map(Into::into).collect(),
+            planned_private: private::pack(prior_private, &plan.planned.private),
+            ..Default::default()
+        })
+    }
+
+    /// An error leaves the prior state in place. A failure that says what exists now returns that instead.
+    pub(super) async fn apply(
+        &self,
+        request: &proto::ApplyRequest,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Saved, Diagnostic> {
+        let (resource, shape) = self.resources.get(&request.type_name)?;
+        let context = self.context()?;
+        let prior = shape.decode(request.prior_state.as_ref())?;
+        let planned = shape.decode(request.planned_state.as_ref())?;
+        let outcome = if planned.is_null() {
+            let state = Instance { value: prior, private: private::prior(&request.planned_private).to_vec() };
+            resource.delete(context, state, diagnostics).await.map(|()| Instance::default())
+        } else {
+            let planned = Instance { value: planned, private: private::planned(&request.planned_private).to_vec() };
+            let change = Change { prior, planned, config: shape.decode(request.config.as_ref())? };
+            if change.prior.is_null() {
+                resource.create(context, change, diagnostics).await
+            } else {
+                resource.update(context, change, diagnostics).await
+            }
+        };
+        let existing = outcome.or_else(|failure| match failure.state {
+            Some(existing) => {
+                diagnostics.push(failure.diagnostic);
+                Ok(*existing)
+            }
+            None => Err(failure.diagnostic),
+        })?;
+        Ok(Saved::new(shape, existing, diagnostics))
+    }
+
+    pub(super) async fn import(
+        &self,
+        request: &proto::ImportRequest,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<proto::ImportedResource, Diagnostic> {
+        let (resource, shape) = self.resources.get(&request.type_name)?;
+        let instance = resource.import(self.context()?, &request.id, diagnostics).await?;
+        let Saved { state, private } = Saved::new(shape, instance, diagnostics);
+        Ok(proto::ImportedResource { type_name: request.type_name.clone(), state, private })
+    }
+
+    pub(super) fn generate(
+        &self,
+        request: &proto::GenerateRequest,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<proto::DynamicValue, Diagnostic> {
+        let (resource, shape) = self.resources.get(&request.type_name)?;
+        let config = resource.generate_config(shape.decode(request.state.as_ref())?);
+        Ok(shape.encode(config, Purpose::GeneratedConfig, diagnostics))
+    }
+}
