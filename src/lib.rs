@@ -1,6 +1,7 @@
 //! Ferrox, a Terraform and OpenTofu provider for Proxmox VE.
 
 pub mod files;
+pub mod guest;
 pub mod network;
 pub mod provider;
 pub mod report;

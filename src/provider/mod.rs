@@ -36,7 +36,7 @@ pub type ServedResource = (&'static Spec, Arc<dyn Resource<Context>>);
 pub type ServedDataSource = (&'static Spec, Arc<dyn DataSource<Context>>);
 
 pub fn resources() -> Vec<ServedResource> {
-    [crate::network::resources()].concat()
+    [crate::guest::resources(), crate::network::resources()].concat()
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {

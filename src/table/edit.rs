@@ -10,21 +10,54 @@ pub struct Edit {
     pub place: Place,
     /// `None` deletes.
     pub text: Option<String>,
-    /// Knows which texts mean the same. Absent when a whole block's key goes.
+    /// Knows which texts mean the same. Without it, only equal texts do.
     pub attr: Option<&'static Attr>,
+    role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Change,
     /// Only completes a property string that another edit brings into being.
-    is_filler: bool,
+    Filler,
+    /// Writes nothing: it marks a place whose value is not known yet.
+    Unknown,
 }
 
 impl Edit {
     pub fn new(attr: &'static Attr, place: Place, value: &Value) -> Self {
         let text = attr.encode(value).filter(|text| !(attr.omits_implied && attr.same_text(Some(text), None)));
-        Self { place, text, attr: Some(attr), is_filler: false }
+        Self { place, text, attr: Some(attr), role: if value.has_unknown() { Role::Unknown } else { Role::Change } }
+    }
+
+    /// An edit that no attribute stands behind.
+    pub fn of_key(key: &str, text: Option<&str>) -> Self {
+        Self { text: text.map(str::to_owned), ..Self::of_whole_key(key.to_owned(), Role::Change) }
+    }
+
+    pub fn of_sub_key(key: &str, sub_key: &'static str, text: &str) -> Self {
+        let mut edit = Self::of_key(key, Some(text));
+        edit.place.sub_key = Some(sub_key);
+        edit
+    }
+
+    fn of_whole_key(key: String, role: Role) -> Self {
+        Self { place: Place { key, sub_key: None, is_main: false }, text: None, attr: None, role }
+    }
+
+    /// Whether the plan shows a change here, known or not.
+    pub fn is_change(&self) -> bool {
+        self.role != Role::Filler
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        self.role == Role::Unknown
     }
 
     /// Writes the value, even one that Proxmox would imply.
     pub fn write(&self, keys: &mut Keys) {
-        if !self.is_filler || (keys.get(&self.place.key).is_some() && keys.at(&self.place).is_none()) {
+        let is_missing = || keys.get(&self.place.key).is_some() && keys.at(&self.place).is_none();
+        if self.role == Role::Change || (self.role == Role::Filler && is_missing()) {
             keys.put_at(&self.place, self.text.as_deref());
         }
     }
@@ -32,8 +65,8 @@ impl Edit {
     /// Writes the value unless `keys` already mean the same.
     pub fn apply(&self, keys: &mut Keys) {
         let live = keys.at(&self.place);
-        let holds = !self.is_filler
-            && keys.get(&self.place.key).is_some() | self.place.sub_key.is_none()
+        let holds = self.role == Role::Change
+            && (keys.get(&self.place.key).is_some() || self.place.sub_key.is_none())
             && self.attr.is_some_and(|attr| attr.same_text(live.as_deref(), self.text.as_deref()));
         if !holds {
             self.write(keys);
@@ -41,7 +74,7 @@ impl Edit {
     }
 }
 
-/// What turns `base` into `target`; `base` is null for an object that does not exist yet. Unknowns are left out.
+/// What turns `base` into `target`; `base` is null for an object that does not exist yet.
 pub fn edits(attrs: &'static [Attr], base: &Value, target: &Value) -> Vec<Edit> {
     let mut edits = Vec::new();
     edit_object(attrs, "", base, target, &mut edits);
@@ -53,35 +86,35 @@ fn edit_object(attrs: &'static [Attr], slot: &str, base: &Value, target: &Value,
     for attr in attrs {
         let (before, after) = (base.get(attr.name), target.get(attr.name));
         if let Some(group) = attr.group() {
-            edit_group(group, slot, before, after, edits);
-        } else if let Some(place) = attr.place(slot).filter(|_| !after.has_unknown()) {
+            if after.is_unknown() {
+                edits.push(Edit::of_whole_key(attr.name.to_owned(), Role::Unknown));
+            } else {
+                edit_group(group, slot, before, after, edits);
+            }
+        } else if let Some(place) = attr.place(slot) {
             let edit = Edit::new(attr, place, after);
-            let differs = if base.is_null() { edit.text.is_some() } else { !attr.same(before, after) };
+            let differs =
+                if base.is_null() { edit.text.is_some() || edit.is_unknown() } else { !attr.same(before, after) };
             edits.extend(differs.then_some(edit));
         }
     }
     for attr in attrs.iter().filter(|attr| attr.is_main) {
-        let is_touched = |place: &Place| edits[first..].iter().any(|edit| edit.place.key == place.key);
+        let is_touched =
+            |place: &Place| edits[first..].iter().any(|edit| edit.place.key == place.key && !edit.is_unknown());
         if let Some(place) = attr.place(slot).filter(is_touched) {
-            edits.push(Edit { is_filler: true, ..Edit::new(attr, place, target.get(attr.name)) });
+            edits.push(Edit { role: Role::Filler, ..Edit::new(attr, place, target.get(attr.name)) });
         }
     }
 }
 
 fn edit_group(group: &Group, outer: &str, base: &Value, target: &Value, edits: &mut Vec<Edit>) {
-    if target.is_unknown() {
-        return;
-    }
     let exists = |entry: &Value| !entry.is_null() && !group.is_switched_off(entry);
     for (name, before) in group.entries(base) {
         if !exists(before) || exists(group.entry(target, &name)) {
             continue;
         }
         match group.own_slot(&name) {
-            Some(key) => {
-                let place = Place { key, sub_key: None, is_main: false };
-                edits.push(Edit { place, text: None, attr: None, is_filler: false });
-            }
+            Some(key) => edits.push(Edit::of_key(&key, None)),
             None => edit_object(group.attrs, outer, before, &Value::Null, edits),
         }
     }

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use pve::PropertyString;
 use serde_json::Value as Json;
 
+/// What Proxmox gives for a secret that is set.
+pub const MASK: &str = "**********";
 /// The sub-key under which a property string's nameless value is filed.
 const NAMELESS: &str = "*";
 
@@ -95,8 +97,9 @@ impl Keys {
         self.put(key, Some(properties.to_string()).filter(|text| !text.is_empty()));
     }
 
+    /// Writes the name too, unless the value has gone without it so far.
     pub fn put_main(&mut self, key: &str, sub_key: &str, text: Option<&str>) {
-        let needs_name = text.is_some_and(|text| text.contains('='));
+        let needs_name = self.sub(key, NAMELESS).is_none() || text.is_some_and(|text| text.contains('='));
         let (kept, dropped) = if needs_name { (sub_key, NAMELESS) } else { (NAMELESS, sub_key) };
         self.put_sub(key, dropped, None);
         self.put_sub(key, kept, text);

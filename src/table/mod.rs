@@ -26,7 +26,7 @@ pub use attr::{Attr, Pve, Replace, Shape, attr, derived, field, find, key, local
 pub use edit::{Edit, edits};
 pub use generate::generate_config;
 pub use group::{Group, Slots, Syntax, block};
-pub use keys::{Keys, Place};
+pub use keys::{Keys, MASK, Place};
 pub use kind::Kind;
 pub use plan::{Planned, Start, plan};
 pub use read::{read, settle, settle_new};

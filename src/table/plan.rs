@@ -7,7 +7,7 @@
 use tfplug::{Path, Presence, Value};
 
 use super::group::join;
-use super::{Attr, Group, Origin, Pve, Record, Replace, Slots, Syntax};
+use super::{Attr, Group, MASK, Origin, Pve, Record, Replace, Slots, Syntax};
 
 /// What the configuration is laid over.
 #[derive(Clone, Copy)]
@@ -82,6 +82,10 @@ impl Planner<'_> {
 
     fn existing_leaf(&mut self, attr: &Attr, scope: &Scope, prior: &Value, config: &Value) -> Value {
         let recorded = self.record.written(attr, &scope.name);
+        // bpg's state has only the mask of a secret, and so does ours after it until the secret changes.
+        if prior.as_str() == Some(MASK) && (self.record.is_from_bpg || recorded.as_ref() == Some(config)) {
+            return prior.clone();
+        }
         let wanted = if attr.is(Pve::Local) {
             self.setting(attr, prior, recorded.as_ref(), config)
         } else {

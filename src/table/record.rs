@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tfplug::{Diagnostic, Presence, Value};
 
 use super::group::join;
-use super::{Attr, Pve, Replace, Slots, find};
+use super::{Attr, MASK, Pve, Replace, Slots, find};
 
 const FORMAT: u32 = 1;
 
@@ -139,7 +139,8 @@ impl Record {
             self.written.extend(old.written.get(&path).filter(|_| attr.is_history).map(|text| (path, text.clone())));
             return;
         }
-        let state_lacks_it = attr.is(Pve::Local) && planned.is_null();
+        let planned = if planned.as_str() == Some(MASK) { &Value::Null } else { planned };
+        let state_lacks_it = planned.is_null() && (attr.is(Pve::Local) || attr.is_sensitive);
         if state_lacks_it || attr.replace == Replace::WhenRecorded {
             // Under `ignore_changes` the plan keeps the old value, and that is the one in force.
             self.written.extend(attr.encode(planned.or(config)).map(|text| (path.clone(), text)));

@@ -8,6 +8,7 @@ mod cluster;
 mod codec;
 mod config;
 mod error;
+pub mod guest;
 pub mod network;
 mod payload;
 mod request;

@@ -16,6 +16,9 @@ pub struct Storage<'a> {
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct StorageStatus {
+    /// Only in a node's list.
+    #[serde(rename = "storage", default)]
+    pub name: String,
     #[serde(rename = "type", default)]
     pub kind: String,
     #[serde(default)]
@@ -80,6 +83,11 @@ pub fn stored_name(file_name: &str) -> String {
 impl Client {
     pub fn storage<'a>(&'a self, node: &'a str, id: &'a str) -> Storage<'a> {
         Storage { client: self, node, id }
+    }
+
+    /// The storages that are enabled on a node, as far as the caller may use them.
+    pub async fn storages_on(&self, node: &str) -> Result<Vec<StorageStatus>> {
+        self.get(path!("nodes", node, "storage"), Params::new().with("enabled", true)).await
     }
 
     /// Has a node ask a web server about a URL.

@@ -16,6 +16,8 @@ const LOG_PAGE_LINES: u64 = 500;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TaskEnd {
     pub warnings: Vec<String>,
+    /// The task only filed a request with the HA manager, which has yet to act.
+    pub is_ha_request: bool,
 }
 
 /// An entry of a node's task list.
@@ -97,8 +99,9 @@ impl Client {
 
     async fn follow(&self, upid: &Upid, deadline: Deadline) -> Result<TaskEnd> {
         let exit_status = self.exit_status(upid, deadline).await?;
+        let is_ha_request = upid.kind().starts_with("ha");
         if exit_status == "OK" {
-            return Ok(TaskEnd::default());
+            return Ok(TaskEnd { warnings: Vec::new(), is_ha_request });
         }
         // The verdict stands even if the log cannot be read.
         let mut log = self.task_log(upid).await.unwrap_or_default();
@@ -108,7 +111,7 @@ impl Client {
             if warnings.is_empty() {
                 warnings.push(format!("task {upid} ended with {exit_status}"));
             }
-            return Ok(TaskEnd { warnings });
+            return Ok(TaskEnd { warnings, is_ha_request });
         }
         log.retain(|line| !line.starts_with("TASK ERROR: ") && line != "no content");
         let log_tail = log.split_off(log.len().saturating_sub(LOG_TAIL_LINES));

@@ -1,0 +1,110 @@
+//! Which guests exist, and where.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::{Guest, GuestKind};
+use crate::{Client, Error, Params, Result, lenient, path};
+
+/// A guest as a list shows it. In the cluster's list, `name` and `status` lag by up to ten seconds.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Listed {
+    #[serde(deserialize_with = "lenient::required")]
+    pub vmid: u32,
+    #[serde(default)]
+    pub node: String,
+    #[serde(default, rename = "type")]
+    pub kind: String,
+    #[serde(default, deserialize_with = "lenient::text")]
+    pub name: String,
+    #[serde(default)]
+    pub status: String,
+    /// Absent too if the caller may not audit the pool.
+    #[serde(default)]
+    pub pool: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Whereabouts {
+    On(String),
+    /// Proven: the vmid is free, or a guest of the other kind holds it.
+    Gone,
+    /// The vmid is taken, by a guest that the caller may not see.
+    Hidden,
+}
+
+type List = Arc<BTreeMap<u32, Listed>>;
+
+/// A node's guests of one kind, or `None` for the whole cluster's.
+type Extent = Option<(String, GuestKind)>;
+
+/// The lists of guests, each read once for all callers.
+#[derive(Default)]
+pub struct Directory {
+    lists: Mutex<HashMap<Extent, Arc<OnceCell<List>>>>,
+}
+
+impl Directory {
+    /// The cluster's guests when the first caller asked.
+    pub async fn in_cluster(&self, client: &Client) -> Result<List> {
+        self.once(client, None).await
+    }
+
+    /// A node's guests, with their true status when the first caller asked.
+    pub async fn on_node(&self, client: &Client, node: &str, kind: GuestKind) -> Result<List> {
+        self.once(client, Some((node.to_owned(), kind))).await
+    }
+
+    async fn once(&self, client: &Client, extent: Extent) -> Result<List> {
+        let cell = self.lists.lock().unwrap_or_else(PoisonError::into_inner).entry(extent.clone()).or_default().clone();
+        cell.get_or_try_init(|| list(client, &extent)).await.cloned()
+    }
+}
+
+async fn list(client: &Client, extent: &Extent) -> Result<List> {
+    let guests: Vec<Listed> = match extent {
+        Some((node, kind)) => client.get(path!("nodes", node, kind.api_name()), ()).await?,
+        None => client.get(path!("cluster", "resources"), Params::new().with("type", "vm")).await?,
+    };
+    Ok(Arc::new(guests.into_iter().map(|guest| (guest.vmid, guest)).collect()))
+}
+
+impl Client {
+    /// The lowest free vmid. Nothing reserves it.
+    pub async fn next_vmid(&self) -> Result<u32> {
+        let reply: Value = self.get(path!("cluster", "nextid"), ()).await?;
+        lenient::as_integer(&reply).ok_or_else(|| Error::Invalid("Proxmox offered a vmid that is no number".into()))
+    }
+
+    /// Needs no privilege, and so tells a guest that is gone from one that is hidden.
+    pub async fn is_vmid_free(&self, vmid: u32) -> Result<bool> {
+        match self.get::<Value>(path!("cluster", "nextid"), Params::new().with("vmid", vmid)).await {
+            Ok(_) => Ok(true),
+            Err(error) if error.says("already exists") => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl Guest {
+    /// Asks afresh. A node answers alike for a guest that is gone and one that is elsewhere.
+    pub async fn whereabouts(&self) -> Result<Whereabouts> {
+        if self.client.is_vmid_free(self.vmid).await? {
+            return Ok(Whereabouts::Gone);
+        }
+        Ok(match list(&self.client, &None).await?.get(&self.vmid) {
+            Some(listed) if listed.kind == self.kind.api_name() => Whereabouts::On(listed.node.clone()),
+            Some(_) => Whereabouts::Gone,
+            None => Whereabouts::Hidden,
+        })
+    }
+
+    /// The pool that the guest is in now, as far as the caller may see.
+    pub async fn pool(&self) -> Result<Option<String>> {
+        Ok(list(&self.client, &None).await?.get(&self.vmid).and_then(|listed| listed.pool.clone()))
+    }
+}

@@ -1,0 +1,128 @@
+//! Deleting a guest, and nothing else.
+
+use std::time::Duration;
+
+use pve::guest::{Guest, GuestKind};
+use pve::storage::StorageStatus;
+use pve::{Deadline, Method, Outcome, Params, VolumeId, path};
+use tfplug::{Diagnostic, Diagnostics, Instance};
+
+use super::birth::{self, UNCONFIRMED_NOTE};
+use super::live::{Live, address_of};
+use super::model::{Hardware, Model, Settings};
+use super::power;
+use super::reconcile::{ATTEMPTS, report_task};
+use crate::provider::Context;
+use crate::report;
+use crate::table::{Origin, Record};
+
+pub async fn destroy(
+    model: &dyn Model,
+    context: &Context,
+    state: Instance,
+    diagnostics: &mut Diagnostics,
+) -> Result<(), Diagnostic> {
+    let hardware = model.hardware();
+    let record = Record::open(&state.private, model.spec().attrs, &state.value)?;
+    let mut settings = model.settings(&state.value, &record);
+    if record.origin == Origin::Imported && !record.is_applied {
+        // The configuration has never been seen, so take the course that loses least.
+        settings.deletes_unreferenced_disks = false;
+        settings.timeouts.shutdown = Duration::from_secs(60);
+    }
+    let guest = address_of(context.client()?, model, &state.value, &record)?;
+    let mut attempts = 1;
+    loop {
+        let Some(live) = Live::find_with_power(&guest, hardware).await? else { return Ok(()) };
+        let is_ours = record.notes.get(UNCONFIRMED_NOTE).is_none_or(|marker| birth::carries(&live, marker));
+        match hardware.identity(&live.view).confirm(&live.guest, &record) {
+            Ok(()) if is_ours => {}
+            Err(stranger) if attempts == 1 => return Err(stranger),
+            // Ours never came to be, or the attempt before this one deleted it and the vmid was taken again.
+            _ => return Ok(()),
+        }
+        power_off(&live, &settings, diagnostics).await?;
+        let deadline = Deadline::after(settings.timeouts.configure);
+        let sweeps = settings.deletes_unreferenced_disks && has_disks_to_sweep(&live, hardware, diagnostics).await;
+        let params = Params::new().with("purge", settings.purges_on_destroy).with("destroy-unreferenced-disks", sweeps);
+        let error = match live.guest.run(Method::Delete, "", params, deadline).await {
+            Ok(end) => {
+                report_task(&live.guest, end, diagnostics);
+                return Ok(());
+            }
+            Err(error) => error,
+        };
+        let may_pass =
+            error.outcome() == Outcome::MayHaveHappened || error.says("is locked") || error.says("does not exist");
+        if !may_pass || attempts == ATTEMPTS || live.guest.await_tasks(deadline).await.is_err() {
+            return Err(report::failure(format!("Could not destroy {guest}"), &error));
+        }
+        attempts += 1;
+    }
+}
+
+async fn power_off(live: &Live, settings: &Settings, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
+    let (guest, timeouts) = (&live.guest, &settings.timeouts);
+    // Proxmox would refuse only after the guest had been taken down.
+    if live.view.is_on("protection") {
+        let cure = "It was left as it is. Apply `protection = false` first.";
+        return Err(Diagnostic::error(format!("{guest} is protected from being destroyed"), cure));
+    }
+    match (live.is_running, settings.stops_on_destroy) {
+        (false, _) => Ok(()),
+        (true, true) => power::stop(guest, timeouts, diagnostics).await,
+        (true, false) => power::shut_down(guest, timeouts.shutdown, timeouts, diagnostics).await,
+    }
+}
+
+/// Proxmox's sweep frees every volume that bears the vmid, even one that another guest has attached.
+async fn has_disks_to_sweep(live: &Live, hardware: &dyn Hardware, diagnostics: &mut Diagnostics) -> bool {
+    let guest = &live.guest;
+    let reason = match strays(live, hardware).await {
+        Ok(strays) if strays.is_empty() => return false,
+        Ok(strays) => match find_user(guest, &strays).await {
+            Ok(None) => return true,
+            Ok(Some((volume, vmid))) => format!("Guest {vmid} has {volume} attached."),
+            Err(error) => format!("Another guest may use them, and that could not be checked: {error}"),
+        },
+        Err(error) => format!("They could not be listed: {error}"),
+    };
+    diagnostics.push(Diagnostic::warning(format!("Any unreferenced disks of {guest} were kept"), reason));
+    false
+}
+
+/// The volumes that bear the guest's vmid and are not in its config.
+async fn strays(live: &Live, hardware: &dyn Hardware) -> pve::Result<Vec<String>> {
+    let guest = &live.guest;
+    let known = hardware.volumes(&live.view);
+    let holds_disks =
+        |storage: &&StorageStatus| storage.active && (storage.allows("images") || storage.allows("rootdir"));
+    let mut strays = Vec::new();
+    for storage in guest.client.storages_on(&guest.node).await?.iter().filter(holds_disks) {
+        let content = path!("nodes", guest.node, "storage", storage.name, "content");
+        let volumes: Vec<serde_json::Value> = guest.client.get(content, Params::new().with("vmid", guest.vmid)).await?;
+        let ids = volumes.iter().filter_map(|volume| volume.get("volid")?.as_str());
+        let owned = ids.filter(|id| VolumeId::parse(id).is_ok_and(|id| id.owner() == Some(guest.vmid)));
+        strays.extend(owned.filter(|id| !known.iter().any(|known| known == id)).map(str::to_owned));
+    }
+    Ok(strays)
+}
+
+/// One of the volumes that another guest has in its config, and that guest.
+async fn find_user(guest: &Guest, volumes: &[String]) -> pve::Result<Option<(String, u32)>> {
+    let listed = pve::guest::Directory::default().in_cluster(&guest.client).await?;
+    for other in listed.values().filter(|other| other.vmid != guest.vmid) {
+        let kind = if other.kind == GuestKind::Vm.api_name() { GuestKind::Vm } else { GuestKind::Container };
+        let config = match (Guest { kind, vmid: other.vmid, ..guest.on(&other.node) }).config().await {
+            Err(error) if error.says("does not exist") => continue,
+            config => config?,
+        };
+        let texts = config.as_object().into_iter().flatten().filter_map(|(_, text)| text.as_str());
+        if let Some(volume) =
+            texts.flat_map(|text| text.split([',', '='])).find(|part| volumes.iter().any(|id| id == part))
+        {
+            return Ok(Some((volume.to_owned(), other.vmid)));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,132 @@
+//! A guest as it is now.
+
+use pve::guest::{Guest, Whereabouts};
+use tfplug::{Diagnostic, Value};
+
+use super::model::{Hardware, Model, NODE, POOL, STARTED, VMID};
+use crate::report;
+use crate::table::{self, Attr, Keys, MASK, Record};
+
+/// The note that names the guest's node when that is not the configured one.
+const NODE_NOTE: &str = "node";
+
+#[derive(Clone)]
+pub struct Live {
+    pub guest: Guest,
+    pub view: Keys,
+    pub is_running: bool,
+}
+
+impl Live {
+    /// Reads the config, following a guest that has moved. `None` means proven gone. The power state is left off.
+    pub async fn find(guest: &Guest, hardware: &dyn Hardware) -> Result<Option<Self>, Diagnostic> {
+        let mut guest = guest.clone();
+        let mut moves = 0;
+        loop {
+            let error = match guest.config().await {
+                Ok(config) if config.is_object() => return Ok(Some(Self::new(guest, hardware.expand(&config)))),
+                Ok(_) => pve::Error::Invalid("Proxmox sent a configuration that is no object".to_owned()),
+                Err(error) => error,
+            };
+            let summary = format!("Could not read {guest} on node {}", guest.node);
+            if error.status().is_none_or(|status| status == 401) {
+                return Err(report::failure(summary, &error));
+            }
+            match guest.whereabouts().await {
+                Ok(Whereabouts::Gone) => return Ok(None),
+                Ok(Whereabouts::On(node)) if node != guest.node && moves < 3 => guest = guest.on(&node),
+                _ => return Err(report::failure(summary, &error)),
+            }
+            moves += 1;
+        }
+    }
+
+    /// Reads the config and the power state of a guest that should be there.
+    pub async fn load(guest: &Guest, hardware: &dyn Hardware) -> Result<Self, Diagnostic> {
+        Self::find_with_power(guest, hardware).await?.ok_or_else(|| vanished(guest))
+    }
+
+    pub async fn find_with_power(guest: &Guest, hardware: &dyn Hardware) -> Result<Option<Self>, Diagnostic> {
+        let (found, status) = tokio::join!(Self::find(guest, hardware), guest.status());
+        let Some(mut live) = found? else { return Ok(None) };
+        let status = if live.guest.node == guest.node { status } else { live.guest.status().await };
+        let status =
+            status.map_err(|error| report::failure(format!("Could not read the status of {guest}"), &error))?;
+        live.set_running(status.is_running());
+        Ok(Some(live))
+    }
+
+    /// Reads the config again, keeping what is not in it.
+    pub async fn reload(&mut self, hardware: &dyn Hardware) -> Result<(), Diagnostic> {
+        let mut fresh = Self::find(&self.guest, hardware).await?.ok_or_else(|| vanished(&self.guest))?;
+        fresh.set_running(self.is_running);
+        fresh.view.put(POOL, self.view.get(POOL));
+        *self = fresh;
+        Ok(())
+    }
+
+    fn new(guest: Guest, mut view: Keys) -> Self {
+        view.set(VMID, guest.vmid.to_string());
+        view.set(NODE, &guest.node);
+        Self { guest, view, is_running: false }
+    }
+
+    pub fn set_running(&mut self, is_running: bool) {
+        self.is_running = is_running;
+        self.view.set(STARTED, if is_running { "1" } else { "0" });
+    }
+
+    /// The state that mirrors the guest. What Proxmox cannot tell is taken from `prior`.
+    pub fn state(&self, attrs: &'static [Attr], prior: &Value) -> Value {
+        let before = view_of(attrs, prior);
+        let mut view = self.view.clone();
+        for (key, _) in self.view.iter().filter(|(_, text)| *text == MASK) {
+            view.set(key, before.get(key).unwrap_or(MASK));
+        }
+        // A template never runs, so `started` means nothing to it.
+        if view.is_on("template") && before.get(STARTED).is_some() {
+            view.put(STARTED, before.get(STARTED));
+        }
+        table::read(attrs, &view, prior)
+    }
+
+    /// Remembers where the guest is and how to recognise it.
+    pub fn note_in(&self, record: &mut Record, hardware: &dyn Hardware) {
+        record.notes.insert(NODE_NOTE.to_owned(), self.guest.node.clone());
+        hardware.identity(&self.view).note_in(record);
+    }
+}
+
+fn vanished(guest: &Guest) -> Diagnostic {
+    Diagnostic::error(format!("{guest} no longer exists"), "Someone deleted it after the plan was made. Plan again.")
+}
+
+/// The view that a state describes.
+pub fn view_of(attrs: &'static [Attr], state: &Value) -> Keys {
+    let mut view = Keys::default();
+    table::edits(attrs, &Value::Null, state).iter().for_each(|edit| edit.write(&mut view));
+    view
+}
+
+/// The vmid in a state, if it is known.
+pub fn vmid_of(attrs: &'static [Attr], state: &Value) -> Option<u32> {
+    let holders = attrs.iter().filter(|attr| attr.is(table::Pve::Key(VMID)));
+    holders.filter_map(|attr| attr.encode(state.get(attr.name))?.parse().ok()).next()
+}
+
+/// The node on which the guest was last seen.
+pub fn node_of<'a>(state: &'a Value, record: &'a Record) -> &'a str {
+    record.notes.get(NODE_NOTE).map(String::as_str).or(state.get("node_name").as_str()).unwrap_or_default()
+}
+
+pub fn address_of(
+    client: &pve::Client,
+    model: &dyn Model,
+    state: &Value,
+    record: &Record,
+) -> Result<Guest, Diagnostic> {
+    let vmid = vmid_of(model.spec().attrs, state).ok_or_else(|| {
+        Diagnostic::error("The state holds no vmid", "Remove the resource from the state, and import the guest again.")
+    })?;
+    Ok(Guest { client: client.clone(), kind: model.hardware().kind(), node: node_of(state, record).to_owned(), vmid })
+}

@@ -1,0 +1,83 @@
+//! Network cards and other devices.
+
+use crate::guest::kinds::{COUNT, MAC, VLAN};
+use crate::guest::vm::kinds::RANGES;
+use crate::table::kind::{Decimal, Flag, Int, OneOf, Pattern, Text};
+use crate::table::{Attr, Pve, attr, field};
+
+#[rustfmt::skip]
+pub const NETWORK_DEVICE: &[Attr] = &[
+    attr("enabled", &Flag, Pve::Switch, "Whether the card exists. A disabled one keeps the others' numbers.").or("1"),
+    field("model", &Text, "model", "The kind of card, such as `virtio` or `e1000`.").or("virtio"),
+    field("mac_address", &MAC, "macaddr", "The MAC address.").chosen(),
+    field("bridge", &Text, "bridge", "The bridge or VNet that it is plugged into.").or("vmbr0"),
+    field("disconnected", &Flag, "link_down", "Pull the cable.").or_implied("0").quiet(),
+    field("firewall", &Flag, "firewall", "Apply Proxmox's firewall to it.").or_implied("0"),
+    field("mtu", &Int::within(1, 65520).or_unset(0), "mtu", "The MTU of a VirtIO card. 1 takes the bridge's.").or("0"),
+    field("queues", &Int::within(1, 64).or_unset(0), "queues", "The number of packet queues.").or("0"),
+    field("rate_limit", &Decimal(f64::INFINITY), "rate", "The most MB per second. 0 is no limit.").or("0"),
+    field("trunks", &RANGES, "trunks", "The tagged VLANs that may pass."),
+    field("vlan_id", &VLAN, "tag", "The VLAN of untagged traffic.").or("0"),
+];
+
+#[rustfmt::skip]
+pub const AUDIO_DEVICE: &[Attr] = &[
+    attr("enabled", &Flag, Pve::Switch, "Whether the card exists.").or("1"),
+    field("device", &OneOf(&["intel-hda", "ich9-intel-hda", "AC97"]), "device", "The kind of card.").or("intel-hda"),
+    field("driver", &OneOf(&["spice", "none"]), "driver", "Where the sound goes.").or_implied("spice"),
+];
+
+#[rustfmt::skip]
+pub const HOSTPCI: &[Attr] = &[
+    attr("device", &Pattern(r"hostpci(\d|1[0-5])", "`hostpci0` to `hostpci15`"), Pve::Slot, "The slot.").required(),
+    field("mapping", &Text, "mapping", "The cluster's name for the device."),
+    field("id", &Text, "host", "The device's PCI address, in place of a mapping. Only root@pam may set it.").main(),
+    field("mdev", &Text, "mdev", "The type of a mediated device."),
+    field("pcie", &Flag, "pcie", "Attach it by PCI Express, on a `q35` machine.").or_implied("0"),
+    field("rom_file", &Text, "romfile", "A ROM image in `/usr/share/kvm`."),
+    field("rombar", &Flag, "rombar", "Show the guest the device's ROM.").or("0").implied("1"),
+    field("xvga", &Flag, "x-vga", "Make it the primary GPU.").or_implied("0"),
+];
+
+#[rustfmt::skip]
+pub const RNG: &[Attr] = &[
+    field("source", &OneOf(&["/dev/urandom", "/dev/random", "/dev/hwrng"]), "source", "The host's device.").main().required(),
+    field("max_bytes", &COUNT, "max_bytes", "The most bytes in each period.").also_computed().or_implied("1024"),
+    field("period", &COUNT, "period", "The period in milliseconds.").also_computed().or_implied("1000"),
+];
+
+#[rustfmt::skip]
+pub const SERIAL_DEVICE: &[Attr] = &[
+    attr("device", &Pattern("socket|/dev/.+", "`socket` or a path under `/dev`"), Pve::Whole, "What the port leads to.").or("socket"),
+];
+
+#[rustfmt::skip]
+pub const USB: &[Attr] = &[
+    field("mapping", &Text, "mapping", "The cluster's name for the device."),
+    field("host", &Text, "host", "`spice`, or for root@pam the device's id or port, in place of a mapping.").main(),
+    field("usb3", &Flag, "usb3", "Attach it by USB 3.").or_implied("0"),
+];
+
+#[rustfmt::skip]
+pub const VGA: &[Attr] = &[
+    field("type", &Text, "type", "The kind of card, such as `qxl`, `serial0` or `none`.").main().or_implied("std"),
+    field("memory", &Int::within(4, 512).or_unset(0), "memory", "Its memory in MiB.").or_implied("16"),
+    field("clipboard", &OneOf(&["vnc"]), "clipboard", "Share the clipboard over VNC.").or(""),
+];
+
+#[rustfmt::skip]
+pub const VIRTIOFS: &[Attr] = &[
+    field("mapping", &Text, "dirid", "The cluster's name for the folder.").main().required(),
+    field("cache", &OneOf(&["auto", "always", "metadata", "never"]), "cache", "What the guest may cache.").or_implied("auto"),
+    field("direct_io", &Flag, "direct-io", "Honour the guest's `O_DIRECT`.").or_implied("0"),
+    field("expose_acl", &Flag, "expose-acl", "Pass POSIX ACLs through.").or_implied("0"),
+    field("expose_xattr", &Flag, "expose-xattr", "Pass extended attributes through.").or_implied("0"),
+];
+
+const WATCHDOG_ACTION: OneOf = OneOf(&["none", "reset", "shutdown", "poweroff", "pause", "debug"]);
+
+pub const WATCHDOG: &[Attr] = &[
+    attr("enabled", &Flag, Pve::Switch, "Whether the watchdog exists.").or("0"),
+    field("model", &OneOf(&["i6300esb", "ib700"]), "model", "The kind of chip.").main().or_implied("i6300esb"),
+    field("action", &WATCHDOG_ACTION, "action", "What happens when the guest stops feeding it.").or("none"),
+];
