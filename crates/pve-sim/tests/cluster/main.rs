@@ -1,0 +1,11 @@
+//! The simulator's own behaviour, apart from guests.
+
+mod access;
+mod command;
+mod faults;
+mod http;
+mod network;
+mod ssh;
+mod storage;
+mod support;
+mod tasks;
