@@ -1,5 +1,11 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    tfplug::serve(ferrox::provider::Ferrox)
+    match tfplug::serve(ferrox::provider::Ferrox) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("The provider could not start: {error}");
+            ExitCode::FAILURE
+        }
+    }
 }
