@@ -1,0 +1,50 @@
+//! The provider declares the legacy type system, so the CLI only logs what it would otherwise refuse.
+
+/// A plan differs from the configuration by design: it holds defaults, whatever was left alone, and the prior spelling
+/// of an equivalent value.
+const INTENDED_IN_A_PLAN: [&str; 7] = [
+    "for a non-computed attribute",
+    "does not match config value",
+    "doesn't match count in config",
+    "attribute representing nested block must not be unknown itself",
+    "planned for existence but config wants absence",
+    "planned for absence but config wants existence",
+    "planned unknown value for non-computed attribute",
+];
+
+/// A clone whose configuration lists some devices gets its template's others appended.
+fn is_inherited_device(problem: &str) -> bool {
+    let counts = problem.split_once("block count changed from ").and_then(|(_, counts)| counts.split_once(" to "));
+    let has_grown = counts.is_some_and(|(before, after)| before.parse::<u32>().ok() < after.parse().ok());
+    has_grown || (problem.starts_with(".network_device: new element") && problem.ends_with("has appeared"))
+}
+
+/// The complaints in a log that nothing above excuses.
+pub fn unexpected(log: &str) -> Vec<String> {
+    let mut complaints = Vec::new();
+    let mut heading = "";
+    for line in log.lines() {
+        if line.starts_with(|first: char| first.is_ascii_digit()) {
+            heading = if line.contains("tolerating") { line } else { "" };
+            complaints.extend(line.contains("inconsistent").then(|| line.to_owned()));
+        } else if let Some(problem) = line.trim().strip_prefix("- ").filter(|_| !heading.is_empty()) {
+            let is_intended = if heading.contains("invalid plan") {
+                INTENDED_IN_A_PLAN.iter().any(|text| problem.contains(text))
+            } else {
+                is_inherited_device(problem)
+            };
+            complaints.extend((!is_intended).then(|| format!("{heading}\n  {problem}")));
+        }
+    }
+    complaints
+}
+
+#[test]
+fn a_result_that_differs_from_its_plan_is_a_complaint() {
+    let log = |problem: &str| {
+        format!("2026-01-01 [WARN] produced an unexpected new value, but we are tolerating it\n  Why:\n   - {problem}")
+    };
+    assert_eq!(unexpected(&log(".name: was cty.StringVal(\"a\"), but now null")).len(), 1);
+    assert_eq!(unexpected(&log(".disk: block count changed from 2 to 1")).len(), 1);
+    assert_eq!(unexpected(&log(".disk: block count changed from 1 to 2")).len(), 0);
+}

@@ -1,0 +1,4 @@
+//! The real CLIs drive the real binary against the simulator.
+
+mod harness;
+mod vm;
