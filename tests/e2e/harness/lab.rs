@@ -107,7 +107,8 @@ impl Lab {
     pub fn use_provider(&self, binary: &Path) {
         self.runs_ferrox.store(binary == Path::new(PROVIDER), Ordering::SeqCst);
         let folder = binary.parent().unwrap();
-        let overrides = ["registry.terraform.io", "registry.opentofu.org"].map(|host| format!("\"{host}/bpg/proxmox\" = {folder:?}"));
+        let overrides = ["registry.terraform.io", "registry.opentofu.org"]
+            .map(|host| format!("\"{host}/bpg/proxmox\" = {folder:?}"));
         let settings = format!("provider_installation {{\ndev_overrides {{\n{}\n}}\n}}\n", overrides.join("\n"));
         let file = self.home().join("overrides.tfrc");
         fs::write(&file, settings).unwrap();

@@ -58,7 +58,8 @@ pub fn scenario_with(cli: &Cli, options: Options, test: impl FnOnce(&Lab)) {
 fn archive_requests(sim: &Sim, version: Version) {
     let Some(folder) = std::env::var_os("FERROX_REQUEST_LOG") else { return };
     let prefix = if version == Version::V8 { "8-" } else { "9-" };
-    let (file, _) = tempfile::Builder::new().prefix(prefix).suffix(".jsonl").tempfile_in(folder).unwrap().keep().unwrap();
+    let (file, _) =
+        tempfile::Builder::new().prefix(prefix).suffix(".jsonl").tempfile_in(folder).unwrap().keep().unwrap();
     let mut file = std::io::BufWriter::new(file);
     // A load test repeats itself.
     for request in sim.requests().iter().take(2000) {

@@ -125,6 +125,10 @@ impl Run {
     pub fn changes(&self) -> Vec<(&str, &str)> {
         let headings = self.text.lines().filter_map(|line| line.strip_prefix("  # "));
         let changes = headings.filter_map(|line| line.split_once(" will be ").or(line.split_once(" must be ")));
-        changes.map(|(address, action)| (address.trim_end_matches(" is tainted, so it").trim_end_matches(" is tainted, so"), action)).collect()
+        changes
+            .map(|(address, action)| {
+                (address.trim_end_matches(" is tainted, so it").trim_end_matches(" is tainted, so"), action)
+            })
+            .collect()
     }
 }

@@ -9,7 +9,8 @@ fn log_in(sim: &pve_sim::Sim, params: Value) -> Answer {
 }
 
 fn with_ticket(sim: &pve_sim::Sim, login: &Value) -> Client {
-    Client::anonymous(sim).header("Cookie", &format!("PVEAuthCookie={}", login["ticket"].as_str().unwrap().replace('%', "%25")))
+    Client::anonymous(sim)
+        .header("Cookie", &format!("PVEAuthCookie={}", login["ticket"].as_str().unwrap().replace('%', "%25")))
 }
 
 #[test]

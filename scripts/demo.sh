@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Applies examples/demo to a simulated cluster, plans again, and destroys it. Touches nothing outside a scratch folder.
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+binaries=${CARGO_TARGET_DIR:-$root/target}/debug
+cli=$("$root/scripts/find-cli.sh")
+work=$(mktemp -d)
+
+# The user's own cluster and credentials must play no part.
+while read -r name; do unset "$name"; done < <(compgen -e | grep -E '^(PROXMOX_VE_|PM_VE_|TF_|SSH_AUTH_SOCK)')
+
+"$binaries/pve-sim" --nodes pve1,pve2,pve3 --env-file "$work/sim.env" &
+simulator=$!
+trap 'kill "$simulator"; rm -rf "$work"' EXIT
+until [ -e "$work/sim.env" ]; do
+    kill -0 "$simulator"
+    sleep 0.1
+done
+# shellcheck source=/dev/null
+. "$work/sim.env"
+
+cp "$root"/examples/demo/*.tf "$work"
+cd "$work"
+for host in registry.terraform.io registry.opentofu.org; do
+    platform=$("$cli" version | awk '$1 == "on" { print $2 }')
+    mkdir -p "terraform.d/plugins/$host/bpg/proxmox/0.111.1/$platform"
+    ln -s "$binaries/terraform-provider-proxmox" "terraform.d/plugins/$host/bpg/proxmox/0.111.1/$platform/"
+done
+export HOME=$work CHECKPOINT_DISABLE=1 TF_INPUT=0
+export TF_VAR_ssh_port=$PVE_SIM_SSH_PORT
+
+step() { printf '\n==> %s\n' "$1"; }
+
+"$cli" init -no-color >/dev/null
+step "Applying examples/demo to a simulated cluster"
+"$cli" apply -auto-approve -no-color | grep -E 'complete|^Plan|^Warning'
+step "The guests' addresses"
+"$cli" output -no-color addresses
+step "A second plan"
+"$cli" plan -detailed-exitcode -no-color | grep -E 'No changes'
+step "Destroying"
+"$cli" destroy -auto-approve -no-color | grep -E '^Destroy complete'
