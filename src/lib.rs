@@ -1,5 +1,6 @@
 //! Ferrox, a Terraform and OpenTofu provider for Proxmox VE.
 
+pub mod cli;
 pub mod files;
 pub mod guest;
 pub mod network;

@@ -12,6 +12,7 @@ mod attr;
 mod edit;
 mod generate;
 mod group;
+mod handover;
 mod keys;
 pub mod kind;
 mod plan;
@@ -26,6 +27,7 @@ pub use attr::{Attr, Pve, Replace, Shape, attr, derived, field, find, key, local
 pub use edit::{Edit, edits};
 pub use generate::generate_config;
 pub use group::{Group, Slots, Syntax, block};
+pub use handover::{keep_owned, with_settings};
 pub use keys::{Keys, MASK, Place};
 pub use kind::Kind;
 pub use plan::{Planned, Start, plan};
