@@ -7,10 +7,12 @@ use crate::api::Router;
 const AREAS: &[fn(&mut Router)] = &[
     // One line for each area, in any order.
     crate::access::routes,
+    crate::ceph::routes,
     crate::http::faults::routes,
     crate::http::routes,
     crate::network::routes,
     crate::node::routes,
+    crate::sdn::routes,
     crate::settings::routes,
     crate::ssh::routes,
     crate::storage::routes,

@@ -24,6 +24,7 @@
 pub mod access;
 pub mod api;
 mod areas;
+pub mod ceph;
 pub mod cluster;
 pub mod error;
 pub mod http;
@@ -31,6 +32,7 @@ pub mod lock;
 pub mod network;
 pub mod node;
 pub mod schema;
+pub mod sdn;
 pub mod settings;
 mod sim;
 pub mod ssh;

@@ -73,7 +73,7 @@ pub fn routes(router: &mut Router) {
         .run(|state, call| state.nodes.get_mut(&call.node).map(|node| node.network.staged = None));
 }
 
-fn interface_name(text: &str) -> Result<(), String> {
+pub(crate) fn interface_name(text: &str) -> Result<(), String> {
     ensure(matches(r"(?i)[a-z][a-z0-9_]{1,20}([:.]\d+)?", text), format!("invalid network interface name '{text}'"))
 }
 

@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
+pub(crate) use self::edit::interface_name;
 use self::file::File;
 use crate::api::Router;
 use crate::schema::split_list;
