@@ -17,13 +17,21 @@ pub struct Context {
     pub snippets: Snippets,
     pub network: NetworkQueue,
     pub guests: crate::guest::Shared,
+    pub turns: crate::object::Turns,
 }
 
 impl Context {
     /// A provider block that cannot be used yet is an error only to the calls that need the cluster.
     pub fn new(client: Result<Client, Diagnostic>, behaviour: Behaviour) -> Self {
         let network = NetworkQueue::new(behaviour.activate_foreign_network_changes);
-        Self { client, network, guests: Default::default(), snippets: Snippets::default(), behaviour }
+        Self {
+            client,
+            network,
+            guests: Default::default(),
+            turns: Default::default(),
+            snippets: Snippets::default(),
+            behaviour,
+        }
     }
 
     pub fn client(&self) -> Result<&Client, Diagnostic> {

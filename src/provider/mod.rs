@@ -36,11 +36,21 @@ pub type ServedResource = (&'static Spec, Arc<dyn Resource<Context>>);
 pub type ServedDataSource = (&'static Spec, Arc<dyn DataSource<Context>>);
 
 pub fn resources() -> Vec<ServedResource> {
-    [crate::guest::resources(), crate::network::resources()].concat()
+    [
+        // One line for each area.
+        crate::access::resources(),
+        crate::guest::resources(),
+        crate::network::resources(),
+    ]
+    .concat()
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {
-    Vec::new()
+    [
+        // One line for each area.
+        crate::access::data_sources(),
+    ]
+    .concat()
 }
 
 fn under_each_name<T: Clone>(served: Vec<(&'static Spec, T)>) -> Vec<(String, T)> {

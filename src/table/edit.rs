@@ -2,7 +2,7 @@
 
 use tfplug::Value;
 
-use super::{Attr, Group, Keys, Place};
+use super::{Attr, Group, Keys, Place, Slots};
 
 /// One value to write. An edit touches only its own sub-key, so it can be laid over a fresher read.
 #[derive(Clone)]
@@ -81,7 +81,7 @@ pub fn edits(attrs: &'static [Attr], base: &Value, target: &Value) -> Vec<Edit> 
     edits
 }
 
-fn edit_object(attrs: &'static [Attr], slot: &str, base: &Value, target: &Value, edits: &mut Vec<Edit>) {
+pub(super) fn edit_object(attrs: &'static [Attr], slot: &str, base: &Value, target: &Value, edits: &mut Vec<Edit>) {
     let first = edits.len();
     for attr in attrs {
         let (before, after) = (base.get(attr.name), target.get(attr.name));
@@ -108,6 +108,10 @@ fn edit_object(attrs: &'static [Attr], slot: &str, base: &Value, target: &Value,
 }
 
 fn edit_group(group: &Group, outer: &str, base: &Value, target: &Value, edits: &mut Vec<Edit>) {
+    if let Slots::Listed(key) = group.slots {
+        edits.extend((!group.same_entries(base, target)).then(|| Edit::of_key(key, group.lines(target).as_deref())));
+        return;
+    }
     let exists = |entry: &Value| !entry.is_null() && !group.is_switched_off(entry);
     for (name, before) in group.entries(base) {
         if !exists(before) || exists(group.entry(target, &name)) {

@@ -26,6 +26,8 @@ pub enum Slots {
     Numbered(&'static str),
     /// An entry is the key `<family>/<name>`, its name being its [`Pve::Slot`] attribute or its key in a map.
     Named(&'static str),
+    /// The entries are the lines of this key: property strings if they have fields, JSON objects if they have keys.
+    Listed(&'static str),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +36,10 @@ pub enum Syntax {
     BlockSet,
     /// A list of objects that people may write as blocks.
     AttributeAsBlocks,
+    /// A set of objects whose attributes have no flags of their own.
+    PlainSet,
+    /// One block, which is an object and not a list.
+    SingleBlock,
     Object,
     List,
     Set,
@@ -41,7 +47,7 @@ pub enum Syntax {
 }
 
 pub const fn block(name: &'static str, slots: Slots, attrs: &'static [Attr], doc: &'static str) -> Attr {
-    let max_items = if matches!(slots, Slots::Numbered(_) | Slots::Named(_)) { 0 } else { 1 };
+    let max_items = if matches!(slots, Slots::Numbered(_) | Slots::Named(_) | Slots::Listed(_)) { 0 } else { 1 };
     Attr::new(name, Shape::Group(Group { slots, syntax: Syntax::Blocks, attrs, max_items }), doc)
 }
 
@@ -66,7 +72,7 @@ impl Group {
     pub fn entries<'a>(&self, value: &'a Value) -> Vec<(String, &'a Value)> {
         match (self.syntax, value) {
             (Syntax::Map, _) => value.fields().map(|(name, entry)| (name.clone(), entry)).collect(),
-            (Syntax::Object, Value::Object(_)) => vec![(String::new(), value)],
+            (Syntax::Object | Syntax::SingleBlock, Value::Object(_)) => vec![(String::new(), value)],
             _ => value.items().iter().enumerate().map(|(index, entry)| (self.name_of(index, entry), entry)).collect(),
         }
     }
@@ -90,7 +96,9 @@ impl Group {
         match self.syntax {
             Syntax::Map | Syntax::Object | Syntax::List | Syntax::Set if entries.is_empty() => Value::Null,
             Syntax::Map => Value::object(entries),
-            Syntax::Object => entries.into_iter().next().map(|(_, entry)| entry).unwrap_or_default(),
+            Syntax::Object | Syntax::SingleBlock => {
+                entries.into_iter().next().map(|(_, entry)| entry).unwrap_or_default()
+            }
             _ => Value::list(entries.into_iter().map(|(_, entry)| entry)),
         }
     }
@@ -102,7 +110,7 @@ impl Group {
     /// The key of an entry, if it has one of its own.
     pub fn own_slot(&self, name: &str) -> Option<String> {
         match self.slots {
-            Slots::Always | Slots::Optional => None,
+            Slots::Always | Slots::Optional | Slots::Listed(_) => None,
             Slots::Device(key) => Some(key.to_owned()),
             Slots::Numbered(prefix) => Some(format!("{prefix}{name}")),
             Slots::Named(family) => Some(format!("{family}/{name}")),
@@ -117,7 +125,7 @@ impl Group {
     pub(super) fn path_of(&self, group: &Path, index: usize, name: &str) -> Path {
         match self.syntax {
             Syntax::Map => group.key(name),
-            Syntax::Object | Syntax::Set | Syntax::BlockSet => group.clone(),
+            Syntax::Object | Syntax::SingleBlock | Syntax::Set | Syntax::BlockSet => group.clone(),
             _ => group.index(index),
         }
     }
@@ -128,7 +136,7 @@ impl Group {
             Slots::Numbered(prefix) => keys.numbered(prefix).map(|(number, _)| number.to_string()).collect(),
             Slots::Named(family) => keys.family(family).map(|(name, _)| name.to_owned()).collect(),
             Slots::Always => vec![String::new()],
-            Slots::Device(key) => keys.get(key).map(|_| String::new()).into_iter().collect(),
+            Slots::Device(key) | Slots::Listed(key) => keys.get(key).map(|_| String::new()).into_iter().collect(),
             Slots::Optional => self.holds_any(keys, outer).then(String::new).into_iter().collect(),
         };
         names.sort_by_cached_key(|name| {

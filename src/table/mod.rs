@@ -15,6 +15,7 @@ mod group;
 mod handover;
 mod keys;
 pub mod kind;
+mod listed;
 mod plan;
 mod read;
 mod record;

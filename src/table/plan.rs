@@ -68,6 +68,9 @@ impl Planner<'_> {
             let (start, config) = (start.map(|prior| prior.get(attr.name)), config.get(attr.name));
             let value = match (attr.group(), start) {
                 (Some(_), _) if attr.presence == Presence::Computed => self.unplanned(start),
+                (Some(group @ Group { slots: Slots::Listed(_), .. }), _) => {
+                    self.listed(attr, group, &scope, start, config)
+                }
                 (Some(group), _) => self.group(attr, group, &scope, start, config),
                 (None, Start::State(prior)) => self.existing_leaf(attr, &scope, prior, config),
                 (None, _) => new_leaf(attr, start, config),
@@ -176,6 +179,27 @@ impl Planner<'_> {
         if attr.replace == Replace::Always && !self.is_create && planned != *prior {
             self.requires_replace.push(scope.path.clone());
         }
+        planned
+    }
+
+    /// Listed entries are all as written, or all left alone.
+    fn listed(&mut self, attr: &Attr, group: &Group, scope: &Scope, start: Start<'_>, config: &Value) -> Value {
+        let prior = start.prior();
+        if !self.is_create && group.entries(config).is_empty() && !config.is_unknown() && !self.record.owns(&scope.name)
+        {
+            return prior.clone();
+        }
+        let planned = if config.is_unknown() || config.items().iter().any(Value::is_unknown) {
+            Value::Unknown
+        } else if config.is_null() {
+            group.build(Vec::new())
+        } else {
+            Value::list(config.items().iter().map(|entry| self.object(group.attrs, scope, Start::Nothing, entry)))
+        };
+        if !self.is_create && group.same_entries(prior, &planned) {
+            return prior.clone();
+        }
+        self.requires_replace.extend((attr.replace == Replace::Always && !self.is_create).then(|| scope.path.clone()));
         planned
     }
 

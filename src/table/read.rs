@@ -9,7 +9,7 @@ pub fn read(attrs: &[Attr], keys: &Keys, prior: &Value) -> Value {
     read_object(attrs, keys, "", "", prior)
 }
 
-fn read_object(attrs: &[Attr], keys: &Keys, slot: &str, entry_name: &str, prior: &Value) -> Value {
+pub(super) fn read_object(attrs: &[Attr], keys: &Keys, slot: &str, entry_name: &str, prior: &Value) -> Value {
     Value::object(attrs.iter().map(|attr| {
         let before = prior.get(attr.name);
         let live = match attr.shape {
@@ -25,6 +25,9 @@ fn read_object(attrs: &[Attr], keys: &Keys, slot: &str, entry_name: &str, prior:
 }
 
 fn read_group(group: &Group, keys: &Keys, outer: &str, prior: &Value) -> Value {
+    if let Slots::Listed(key) = group.slots {
+        return group.read_lines(keys.get(key), prior);
+    }
     let live_names = group.live_names(keys, outer);
     let before = group.entries(prior);
     // Proxmox holds nothing for an entry that asks for nothing, so its absence is no news.
@@ -78,6 +81,7 @@ fn settle_object(attrs: &[Attr], planned: &Value, actual: &Value, takes_extras: 
     Value::object(attrs.iter().map(|attr| {
         let (planned, actual) = (planned.get(attr.name), actual.get(attr.name));
         let value = match attr.group() {
+            Some(Group { slots: Slots::Listed(_), .. }) if !planned.has_unknown() => planned.clone(),
             Some(group) if !planned.is_unknown() && !group.entries(planned).is_empty() => {
                 let settle = |(name, entry): (String, &Value)| {
                     let settled = settle_object(group.attrs, entry, group.entry(actual, &name), takes_extras);

@@ -16,6 +16,7 @@ fn nested_block_form(attr: &Attr) -> Option<Nesting> {
     match attr.group()?.syntax {
         Syntax::Blocks => Some(Nesting::List),
         Syntax::BlockSet => Some(Nesting::Set),
+        Syntax::SingleBlock => Some(Nesting::Single),
         _ => None,
     }
 }
@@ -27,13 +28,13 @@ fn nested_block(attr: &Attr) -> Option<NestedBlock> {
         nesting,
         block: schema(group.attrs, attr.doc),
         min_items: usize::from(attr.presence == Presence::Required),
-        max_items: group.max_items,
+        max_items: if nesting == Nesting::Single { 0 } else { group.max_items },
     })
 }
 
 fn attribute(attr: &Attr) -> Attribute {
     let ty = match attr.shape {
-        Shape::Group(group) if group.syntax != Syntax::AttributeAsBlocks => {
+        Shape::Group(group) if !matches!(group.syntax, Syntax::AttributeAsBlocks | Syntax::PlainSet) => {
             let nesting = match group.syntax {
                 Syntax::Object => Nesting::Single,
                 Syntax::Map => Nesting::Map,
@@ -60,7 +61,8 @@ fn plain_type(attr: &Attr) -> Type {
         Shape::Leaf(kind, _) => kind.wire(),
         Shape::Group(group) => {
             let fields = group.attrs.iter().map(|attr| (attr.name.to_owned(), plain_type(attr)));
-            Type::List(Box::new(Type::Object(fields.collect())))
+            let entry = Box::new(Type::Object(fields.collect()));
+            if group.syntax == Syntax::PlainSet { Type::Set(entry) } else { Type::List(entry) }
         }
     }
 }

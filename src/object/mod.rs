@@ -1,0 +1,53 @@
+//! Resources and data sources that are an object at an API path.
+//!
+//! # Adding a resource
+//! `src/access/role.rs` is a whole one, with its data sources.
+//!
+//! 1. Write its [table](crate::table). Attributes that stand in the path are `local(..).required().replaces()`.
+//!    [`ID`] is filled in. `.unreadable()` marks a secret that Proxmox never returns (give it
+//!    `.replaces_when_recorded()`, never `.replaces()`), and `.history()` a key that only a create takes.
+//!    [`Slots::Listed`](crate::table::Slots::Listed) is an array of property strings, and [`Pairs`] is a map.
+//!    `x_wo` and `x_wo_version`, both local, are the write-only form of the attribute `x`.
+//! 2. Declare a `static` [`Object::member`] of a collection, or [`Object::settings`] that always exist, and name its
+//!    oddities with the builder's methods. What those cannot say goes into [`Hooks`].
+//! 3. Pass it to [`serve`] in your area's `resources()`. A data source is a [`Lookup`].
+//!
+//! Paths, ids and import ids are templates in which `{name}` is an attribute. Of several forms joined by `|`, the
+//! first whose attributes are all set applies.
+//!
+//! # What every object gets
+//! - It is gone only if Proxmox refuses the read and a listing lacks it, or in the words of [`Object::gone_when`].
+//! - A create looks first, and never adopts. A write whose reply is lost is settled by looking.
+//! - An update sends only the keys that differ from a fresh read. A call that starts a task waits for it.
+
+mod apply;
+mod declare;
+mod hooks;
+mod kinds;
+mod lookup;
+mod resource;
+mod secrets;
+mod target;
+mod template;
+mod write;
+
+use std::sync::Arc;
+
+pub use declare::Object;
+pub use hooks::{Draft, Hooks};
+pub use kinds::Pairs;
+pub use lookup::{Lookup, outputs};
+pub use target::{Target, Turns, keys_of};
+pub use write::Write;
+
+use crate::provider::ServedResource;
+use crate::table::kind::Text;
+use crate::table::{Attr, derived};
+
+pub const ID: Attr = derived("id", &Text, "What identifies it in the state.");
+/// The `id` of a type that lets a configuration write one, to no effect.
+pub const SETTABLE_ID: Attr = ID.also_computed();
+
+pub fn serve(objects: &[&'static Object]) -> Vec<ServedResource> {
+    objects.iter().map(|object| -> ServedResource { (&object.spec, Arc::new(*object)) }).collect()
+}

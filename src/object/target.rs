@@ -1,0 +1,164 @@
+//! One object on one cluster, and how it is found.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use pve::{ApiPath, Client, Deadline, Error, Method, Params};
+use serde_json::Value as Json;
+use tfplug::{Diagnostic, Value};
+use tokio::sync::OwnedMutexGuard;
+
+use super::template::api_path;
+use super::{Object, Write};
+use crate::provider::Context;
+use crate::table::{self, Attr, Keys, Record, Slots};
+
+const TASK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// Lets the writes to one collection take turns, so that they do not spoil each other's digests.
+#[derive(Default)]
+pub struct Turns(Mutex<HashMap<ApiPath, Arc<tokio::sync::Mutex<()>>>>);
+
+impl Turns {
+    pub async fn take(&self, path: &ApiPath) -> OwnedMutexGuard<()> {
+        let turn = Arc::clone(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(path.clone()).or_default());
+        turn.lock_owned().await
+    }
+}
+
+#[derive(Clone)]
+pub struct Target<'a> {
+    pub object: &'static Object,
+    pub context: &'a Context,
+    pub client: Client,
+    /// The plan in a create or an update, the configuration of a data source, and otherwise the state.
+    pub value: &'a Value,
+    /// What the configuration owned before this apply.
+    pub record: &'a Record,
+    pub path: ApiPath,
+    /// The collection of a member; for settings, their own path.
+    pub parent: ApiPath,
+    /// The last segment of the path.
+    pub name: String,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(
+        object: &'static Object,
+        context: &'a Context,
+        value: &'a Value,
+        record: &'a Record,
+    ) -> Result<Self, Diagnostic> {
+        let mut segments = object.path.segments(value).ok_or_else(|| {
+            let names = object.path.names().collect::<Vec<_>>().join(", ");
+            Diagnostic::error(format!("Cannot tell which {} is meant", object.noun), format!("Check {names}."))
+        })?;
+        let (path, name) = (api_path(&segments), segments.pop().unwrap_or_default());
+        let parent = if object.id_key.is_some() { api_path(&segments) } else { path.clone() };
+        Ok(Self { object, context, client: context.client()?.clone(), value, record, path, parent, name })
+    }
+
+    /// A text attribute; empty if it is unset.
+    pub fn text(&self, name: &str) -> &'a str {
+        self.value.get(name).as_str().unwrap_or_default()
+    }
+
+    /// A provider-only setting, which state lacks after an import.
+    pub fn setting(&self, name: &str) -> Value {
+        self.record.setting(self.object.spec.attrs, self.value, name)
+    }
+
+    /// Sends a write, and waits for its task if it starts one.
+    pub async fn send(&self, method: Method, path: &ApiPath, params: impl Into<Params>) -> pve::Result<()> {
+        self.client.run_task(method, path, params, Deadline::after(TASK_TIMEOUT)).await.map(drop)
+    }
+
+    pub async fn fetch(&self) -> pve::Result<Option<Json>> {
+        let found = if self.object.is_read_from_listing {
+            self.find_in_listing().await
+        } else {
+            self.client.get(&self.path, self.query()).await.map(Some)
+        };
+        match found {
+            Err(error) if self.is_gone(&error).await => Ok(None),
+            found => found,
+        }
+    }
+
+    /// Whether a failed read proves that the object does not exist.
+    pub async fn is_gone(&self, error: &Error) -> bool {
+        let object = self.object;
+        let can_be_listed = object.id_key.is_some() && !object.is_read_from_listing;
+        matches!(error, Error::Api { status: 400 | 404 | 500, .. })
+            && (object.gone_phrases.iter().any(|phrase| error.says(phrase))
+                || (can_be_listed && matches!(self.find_in_listing().await, Ok(None))))
+    }
+
+    async fn find_in_listing(&self) -> pve::Result<Option<Json>> {
+        let rows: Vec<Json> = self.client.get(&self.parent, self.query()).await?;
+        let id_key = self.object.id_key.unwrap_or_default();
+        Ok(rows.into_iter().find(|row| scalar(&row[id_key]).as_ref() == Some(&self.name)))
+    }
+
+    fn query(&self) -> Params {
+        self.object.query.iter().copied().collect()
+    }
+
+    pub async fn delete(&self) -> pve::Result<()> {
+        if self.object.id_key.is_some() {
+            return self.send(Method::Delete, &self.path, ()).await;
+        }
+        if !self.object.resets_on_destroy {
+            return Ok(());
+        }
+        let Some(live) = self.object.hooks.fetch(self).await? else { return Ok(()) };
+        let attrs = self.object.spec.attrs;
+        let is_created = self.record.origin == table::Origin::Created;
+        let is_owned = |attr: &Attr| self.record.owns(attr.name) || (is_created && attr.default.is_some());
+        let kept =
+            attrs.iter().filter(|attr| !is_owned(attr)).map(|attr| (attr.name, self.value.get(attr.name).clone()));
+        let edits = table::edits(attrs, self.value, &Value::object(kept));
+        let mut write = Write::new(self.clone(), self.value, &Value::Null, &live);
+        edits.iter().for_each(|edit| edit.write(&mut write.wanted));
+        write.update().await
+    }
+}
+
+fn scalar(value: &Json) -> Option<String> {
+    match value {
+        Json::String(text) => Some(text.clone()),
+        Json::Number(number) => Some(number.to_string()),
+        Json::Bool(flag) => Some(u8::from(*flag).to_string()),
+        _ => None,
+    }
+}
+
+pub(super) fn is_array(key: &str, attrs: &[Attr], arrays: &[&str]) -> bool {
+    arrays.contains(&key)
+        || attrs.iter().filter_map(Attr::group).any(|group| matches!(group.slots, Slots::Listed(own) if own == key))
+}
+
+/// A reply as keys. An object in it becomes the property string that Proxmox took it from.
+pub fn keys_of(reply: &Json, attrs: &[Attr], arrays: &[&str]) -> Keys {
+    let mut keys = Keys::from_json(reply);
+    for (key, value) in reply.as_object().into_iter().flatten() {
+        match value {
+            Json::Object(_) => {
+                let fields = Keys::from_json(value);
+                let pairs: Vec<_> =
+                    fields.iter().map(|(name, text)| format!("{name}={}", text.replace(',', ";"))).collect();
+                keys.set(key, pairs.join(","));
+            }
+            Json::Array(items) if is_array(key, attrs, arrays) => {
+                let lines: Vec<_> = items.iter().map(|item| scalar(item).unwrap_or_else(|| item.to_string())).collect();
+                keys.set(key, lines.join("\n"));
+            }
+            _ => {}
+        }
+        if keys.get(key) == Some("") {
+            keys.remove(key);
+        }
+    }
+    keys
+}

@@ -1,0 +1,50 @@
+//! Entries that have no identity of their own, and so are read, planned and written as one value.
+
+use std::collections::BTreeMap;
+
+use tfplug::Value;
+
+use super::edit::edit_object;
+use super::read::read_object;
+use super::{Group, Keys, Syntax};
+
+/// The key under which one line is filed while it is taken apart.
+const LINE: &str = "*";
+
+impl Group {
+    /// One entry as a line: a property string if its attributes are fields, else a JSON object of its keys.
+    fn line(&self, entry: &Value) -> String {
+        let (mut edits, mut keys) = (Vec::new(), Keys::default());
+        edit_object(self.attrs, LINE, &Value::Null, entry, &mut edits);
+        edits.iter().for_each(|edit| edit.write(&mut keys));
+        let as_json = || serde_json::to_string(&keys.iter().collect::<BTreeMap<_, _>>()).unwrap_or_default();
+        keys.get(LINE).map_or_else(as_json, str::to_owned)
+    }
+
+    pub(super) fn lines(&self, value: &Value) -> Option<String> {
+        let lines: Vec<String> = value.items().iter().map(|entry| self.line(entry)).collect();
+        (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+
+    pub(super) fn read_lines(&self, text: Option<&str>, prior: &Value) -> Value {
+        let entry = |line: &str| {
+            let json = serde_json::from_str(line).ok().filter(serde_json::Value::is_object);
+            let keys = json.map_or_else(|| Keys::from_iter([(LINE, line)]), |json| Keys::from_json(&json));
+            (String::new(), read_object(self.attrs, &keys, LINE, "", &Value::Null))
+        };
+        let live = self.build(text.unwrap_or_default().lines().map(entry).collect());
+        if !prior.is_null() && self.same_entries(prior, &live) { prior.clone() } else { live }
+    }
+
+    pub(super) fn same_entries(&self, left: &Value, right: &Value) -> bool {
+        let same = |a: &Value, b: &Value| self.attrs.iter().all(|attr| attr.same(a.get(attr.name), b.get(attr.name)));
+        let within = |some: &[Value], all: &[Value]| some.iter().all(|a| all.iter().any(|b| same(a, b)));
+        let is_known = !left.has_unknown() && !right.has_unknown();
+        let (left, right) = (left.items(), right.items());
+        is_known
+            && match self.syntax {
+                Syntax::Set | Syntax::BlockSet | Syntax::PlainSet => within(left, right) && within(right, left),
+                _ => left.len() == right.len() && left.iter().zip(right).all(|(a, b)| same(a, b)),
+            }
+    }
+}
