@@ -1,4 +1,5 @@
 //! The real CLIs drive the real binary against the simulator.
 
 mod harness;
+mod objects;
 mod vm;

@@ -1,0 +1,3 @@
+//! The resources that are an object at an API path.
+
+pub mod lifecycle;
