@@ -8,6 +8,7 @@ const AREAS: &[fn(&mut Router)] = &[
     // One line for each area, in any order.
     crate::access::routes,
     crate::ceph::routes,
+    crate::datacenter::routes,
     crate::http::faults::routes,
     crate::http::routes,
     crate::network::routes,

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::access::Access;
+use crate::datacenter::Datacenter;
 use crate::http::RequestLog;
 use crate::http::faults::Faults;
 use crate::lock::Locks;
@@ -30,6 +31,7 @@ pub struct State {
     pub nodes: Nodes,
     pub access: Access,
     pub storage: Storages,
+    pub datacenter: Datacenter,
     pub tasks: Tasks,
     pub sdn: crate::sdn::Sdn,
     pub ceph: crate::ceph::Ceph,
@@ -43,9 +45,10 @@ impl State {
         Self {
             version,
             settings,
-            nodes: Nodes::new(nodes),
+            nodes: Nodes::new(nodes, version),
             access: Access::new(version),
             storage: Storages::standard(),
+            datacenter: Datacenter::default(),
             tasks: Tasks::default(),
             sdn: Default::default(),
             ceph: Default::default(),

@@ -14,6 +14,7 @@
 //!
 //! - [`api`]: the route table, the [`api::Call`] that a handler gets, and permissions.
 //! - [`schema`]: parameter tables, formats and property strings.
+//! - [`section`]: files of named sections, such as `storage.cfg`.
 //! - [`error`]: failures, in Proxmox's words.
 //! - [`cluster`]: the state, under one mutex. Never hold it across an `await`.
 //! - [`task`]: background work with a UPID and a log.
@@ -26,6 +27,7 @@ pub mod api;
 mod areas;
 pub mod ceph;
 pub mod cluster;
+pub mod datacenter;
 pub mod error;
 pub mod http;
 pub mod lock;
@@ -33,6 +35,7 @@ pub mod network;
 pub mod node;
 pub mod schema;
 pub mod sdn;
+pub mod section;
 pub mod settings;
 mod sim;
 pub mod ssh;

@@ -1,19 +1,33 @@
 //! The members of the cluster.
 
+mod apt;
+mod certificates;
+pub(crate) mod hardware;
+mod host;
 mod routes;
+mod x509;
+mod zfs;
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(crate) use routes::routes;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::network::Network;
-use crate::{ApiError, Result, fail};
+use crate::{ApiError, Result, Version, fail};
 
 const WORKERS: usize = 3;
+
+pub(crate) fn routes(router: &mut crate::api::Router) {
+    apt::routes(router);
+    certificates::routes(router);
+    hardware::routes(router);
+    host::routes(router);
+    routes::routes(router);
+    zfs::routes(router);
+}
 
 pub struct Node {
     pub name: String,
@@ -26,6 +40,7 @@ pub struct Node {
     pub workers: Arc<Semaphore>,
     pub link: Link,
     pub network: Network,
+    pub host: host::Host,
 }
 
 /// A node's connection to the network.
@@ -55,7 +70,7 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    pub fn new(names: &[String]) -> Self {
+    pub fn new(names: &[String], version: Version) -> Self {
         let member = |(name, host): (&String, u8)| Node {
             name: name.clone(),
             online: true,
@@ -65,6 +80,7 @@ impl Nodes {
             workers: Arc::new(Semaphore::new(WORKERS)),
             link: Link::default(),
             network: Network::new(Ipv4Addr::new(127, 0, 0, host)),
+            host: host::Host::new(name, Ipv4Addr::new(127, 0, 0, host), version),
         };
         Self { members: names.iter().zip(1..=u8::MAX).map(member).collect(), quorate: true }
     }

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 
 use super::Node;
 use crate::api::{Call, Control, Perm, Router};
-use crate::cluster::now;
 use crate::schema::{Param, TEXT, formats, opt, req};
 use crate::{Result, State, Version};
 
@@ -26,9 +25,6 @@ pub fn routes(router: &mut Router) {
     router.get("/cluster/status", Perm::All("/", &["Sys.Audit"])).run(cluster_status);
     router.get("/nodes/{node}/version", Perm::User).run(version);
     router.get("/nodes/{node}/status", audit).run(status);
-    router
-        .get("/nodes/{node}/time", audit)
-        .run(|_, _| Ok(json!({"time": now(), "localtime": now(), "timezone": "UTC"})));
     router.get("/nodes/{node}/dns", audit).run(read_dns);
     router.put("/nodes/{node}/dns", Perm::All("/nodes/{node}", &["Sys.Modify"])).params(DNS).run(write_dns);
     router.control("PUT", "/_sim/nodes/{node}", set_online);
@@ -107,7 +103,12 @@ fn read_dns(state: &mut State, call: &Call) -> Result<Value> {
 fn write_dns(state: &mut State, call: &Call) -> Result<()> {
     let node = state.nodes.get_mut(&call.node)?;
     node.search_domain = call.params.text("search").to_owned();
-    node.name_servers = DNS_KEYS.iter().filter_map(|key| call.params.get(key)).map(str::to_owned).collect();
+    node.name_servers.clear();
+    for server in DNS_KEYS.iter().filter_map(|key| call.params.get(key)) {
+        if server != "0.0.0.0" && !node.name_servers.iter().any(|known| known == server) {
+            node.name_servers.push(server.to_owned());
+        }
+    }
     Ok(())
 }
 

@@ -56,6 +56,11 @@ pub fn dns_name(text: &str) -> Checked {
     ensure(text.split('.').all(|label| node(label).is_ok()), "value does not look like a valid DNS name")
 }
 
+pub fn email(text: &str) -> Checked {
+    let valid = matches(r"[\w+~-]+(\.[\w+~-]+)*@[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)*", text);
+    ensure(valid, "value does not look like a valid email address")
+}
+
 pub fn mac(text: &str) -> Checked {
     let unicast = matches("(?i)[0-9a-f][02468ace](:[0-9a-f]{2}){5}", text);
     ensure(unicast, "value does not look like a valid unicast MAC address")

@@ -98,6 +98,7 @@ pub struct Param {
     default_key: bool,
     alias: Option<&'static str>,
     key_alias: Option<&'static str>,
+    requires: Option<&'static str>,
 }
 
 pub const fn opt(name: &'static str, kind: Kind) -> Param {
@@ -114,6 +115,7 @@ pub const fn opt(name: &'static str, kind: Kind) -> Param {
         default_key: false,
         alias: None,
         key_alias: None,
+        requires: None,
     }
 }
 
@@ -161,6 +163,15 @@ impl Param {
     /// In a property string, the key whose value may stand alone.
     pub const fn default_key(self) -> Self {
         Self { default_key: true, ..self }
+    }
+
+    /// May be given only together with `other`.
+    pub const fn requires(self, other: &'static str) -> Self {
+        Self { requires: Some(other), ..self }
+    }
+
+    pub fn is_array(&self) -> bool {
+        self.repeated
     }
 
     pub fn exists_in(&self, version: Version) -> bool {
@@ -237,6 +248,12 @@ pub fn check_all<'a>(
     let missing = table.clone().filter(|param| param.required && !values.clone().any(|(key, _)| key == param.name));
     let mut errors: BTreeMap<String, String> =
         missing.map(|param| (param.name.into(), "property is missing and it is not optional".into())).collect();
+    let is_given = |name: &str| values.clone().any(|(key, _)| key == name);
+    for param in table.clone().filter(|param| is_given(param.name)) {
+        let missing = param.requires.filter(|other| !is_given(other));
+        let problem = format!("missing property - '{}' requires this property", param.name);
+        errors.extend(missing.map(|other| (other.to_owned(), problem)));
+    }
     for (key, items) in values {
         let outcome = match table.clone().find(|param| param.is_named(key)) {
             None => Err("property is not defined in schema and the schema does not allow additional properties".into()),

@@ -27,6 +27,7 @@ pub enum StorageKind {
     LvmThin,
     ZfsPool,
     Rbd,
+    Pbs,
 }
 
 impl StorageKind {
@@ -39,6 +40,7 @@ impl StorageKind {
             Self::LvmThin => "lvmthin",
             Self::ZfsPool => "zfspool",
             Self::Rbd => "rbd",
+            Self::Pbs => "pbs",
         }
     }
 
@@ -57,6 +59,7 @@ impl StorageKind {
             Self::Dir | Self::Nfs | Self::Cifs => &["raw", "qcow2", "vmdk", "subvol"],
             Self::ZfsPool => &["raw", "subvol"],
             Self::Lvm | Self::LvmThin | Self::Rbd => &["raw"],
+            Self::Pbs => &[],
         }
     }
 
@@ -65,7 +68,7 @@ impl StorageKind {
         let unit: u64 = match self {
             Self::Lvm | Self::LvmThin => 4 << 20,
             Self::ZfsPool | Self::Rbd => 1 << 20,
-            Self::Dir | Self::Nfs | Self::Cifs => 1 << 10,
+            Self::Dir | Self::Nfs | Self::Cifs | Self::Pbs => 1 << 10,
         };
         size.div_ceil(unit).saturating_mul(unit)
     }
@@ -89,7 +92,11 @@ pub struct StorageConfig {
 impl StorageConfig {
     /// A storage with every type of content that its kind can hold.
     pub fn new(id: &str, kind: StorageKind) -> Self {
-        let content = if kind.holds_files() { ALL_CONTENT } else { DISK_CONTENT };
+        let content = match kind {
+            StorageKind::Pbs => &["backup"],
+            _ if kind.holds_files() => ALL_CONTENT,
+            _ => DISK_CONTENT,
+        };
         let path = if id == "local" { "/var/lib/vz".to_owned() } else { format!("/mnt/pve/{id}") };
         let options: &[(&str, &str)] = match kind {
             StorageKind::Dir => &[("path", &path)],
@@ -99,12 +106,13 @@ impl StorageConfig {
             StorageKind::LvmThin => &[("vgname", "pve"), ("thinpool", "data")],
             StorageKind::ZfsPool => &[("pool", "rpool/data")],
             StorageKind::Rbd => &[("pool", id)],
+            StorageKind::Pbs => &[("server", "192.0.2.21"), ("datastore", id)],
         };
         Self {
             id: id.to_owned(),
             kind,
             content: content.iter().map(ToString::to_string).collect(),
-            shared: matches!(kind, StorageKind::Nfs | StorageKind::Cifs | StorageKind::Rbd),
+            shared: matches!(kind, StorageKind::Nfs | StorageKind::Cifs | StorageKind::Rbd | StorageKind::Pbs),
             disabled: false,
             nodes: BTreeSet::new(),
             capacity: 100 << 40,
@@ -130,6 +138,7 @@ impl StorageConfig {
             StorageKind::Lvm | StorageKind::LvmThin => format!("/dev/{}/{leaf}", self.option("vgname")),
             StorageKind::ZfsPool if name.format == "subvol" => format!("/{}/{leaf}", self.option("pool")),
             StorageKind::ZfsPool => format!("/dev/zvol/{}/{leaf}", self.option("pool")),
+            StorageKind::Pbs => format!("pbs://{}:{}/{leaf}", self.option("server"), self.option("datastore")),
             StorageKind::Rbd => format!("rbd:{}/{leaf}", self.option("pool")),
             StorageKind::Dir | StorageKind::Nfs | StorageKind::Cifs => {
                 let directory = DIRECTORIES.iter().find(|(content, _)| *content == name.content);

@@ -6,8 +6,10 @@
 mod blob;
 mod config;
 mod control;
+mod define;
 mod disks;
 mod routes;
+mod schema;
 mod transfer;
 mod urls;
 mod volume;
@@ -16,7 +18,9 @@ use std::collections::BTreeMap;
 
 pub use blob::{Blob, BlobWriter};
 pub use config::{StorageConfig, StorageKind};
+pub use define::remove;
 pub use disks::NewDisk;
+pub use schema::{BANDWIDTH, RETENTION, RETENTION_KEYS};
 pub use volume::{Volume, VolumeName, split_volid};
 
 use crate::access::{Access, Caller};
@@ -24,6 +28,7 @@ use crate::{ApiError, Result, fail};
 
 pub(crate) fn routes(router: &mut crate::api::Router) {
     routes::routes(router);
+    define::routes(router);
     transfer::routes(router);
     urls::routes(router);
     control::routes(router);

@@ -1,11 +1,11 @@
 //! Reading storages, and listing, allocating and deleting their volumes.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{NewDisk, StorageConfig, StorageKind, Volume, split_volid};
 use crate::api::{Call, Perm, Router};
-use crate::cluster::sha1_hex;
 use crate::schema::{BOOL, Kind, Param, TEXT, formats, int, one_of, opt, parse_size, req};
+use crate::section::{digest, with};
 use crate::{ApiError, Result, State, fail, task};
 
 const READ: &[&str] = &["Datastore.Audit", "Datastore.AllocateSpace"];
@@ -62,18 +62,7 @@ fn visible<'a>(state: &'a State, call: &'a Call) -> impl Iterator<Item = &'a Sto
 }
 
 fn describe_config(state: &State, config: &StorageConfig) -> Value {
-    let mut row: Map<String, Value> = config.options.iter().map(|(key, value)| (key.clone(), json!(value))).collect();
-    let fields = [
-        ("storage", Some(json!(config.id))),
-        ("type", Some(json!(config.kind.name()))),
-        ("content", Some(json!(join(&config.content)))),
-        ("digest", Some(json!(sha1_hex(format!("{:?}", state.storage.configs))))),
-        ("shared", config.shared.then_some(json!(1))),
-        ("disable", config.disabled.then_some(json!(1))),
-        ("nodes", (!config.nodes.is_empty()).then(|| json!(join(&config.nodes)))),
-    ];
-    row.extend(fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
-    row.into()
+    with(&config.section(), [("storage", json!(config.id)), ("digest", json!(digest(&state.storage.configs)))])
 }
 
 fn list_configs(state: &mut State, call: &Call) -> Result<Value> {
