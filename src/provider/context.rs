@@ -6,7 +6,7 @@ use pve::Client;
 use pve::network::NetworkQueue;
 use tfplug::{Diagnostic, Diagnostics, Value};
 
-use crate::files::Snippets;
+use crate::files::{Claims, Snippets};
 use crate::report::OrReport;
 use crate::table::kind::Span;
 use crate::table::{self, Attr};
@@ -15,6 +15,7 @@ pub struct Context {
     client: Result<Client, Diagnostic>,
     pub behaviour: Behaviour,
     pub snippets: Snippets,
+    pub files: Claims,
     pub network: NetworkQueue,
     pub guests: crate::guest::Shared,
     pub turns: crate::object::Turns,
@@ -30,6 +31,7 @@ impl Context {
             guests: Default::default(),
             turns: Default::default(),
             snippets: Snippets::default(),
+            files: Claims::default(),
             behaviour,
         }
     }

@@ -39,6 +39,7 @@ pub fn resources() -> Vec<ServedResource> {
     [
         // One line for each area.
         crate::access::resources(),
+        crate::files::resources(),
         crate::guest::resources(),
         crate::network::resources(),
     ]
@@ -49,6 +50,7 @@ pub fn data_sources() -> Vec<ServedDataSource> {
     [
         // One line for each area.
         crate::access::data_sources(),
+        crate::files::data_sources(),
     ]
     .concat()
 }

@@ -58,7 +58,7 @@ fn credentials(settings: &Settings<'_>) -> Result<Credentials, Diagnostic> {
 fn ssh(settings: &Settings<'_>) -> Result<SshConfig, Diagnostic> {
     // A plan can do without SSH, so its settings may come from resources of the same run.
     if settings.written("ssh").has_unknown() {
-        return Ok(SshConfig::default());
+        return Ok(SshConfig { is_pending: true, ..SshConfig::default() });
     }
     let api_user = settings.text("username").ok().flatten();
     let without_realm = api_user.as_deref().map(|user| user.rsplit_once('@').map_or(user, |(name, _)| name));
@@ -74,6 +74,7 @@ fn ssh(settings: &Settings<'_>) -> Result<SshConfig, Diagnostic> {
         nodes: settings.written("ssh.node").items().iter().filter_map(node).collect(),
         address_source: if by_dns { AddressSource::Dns } else { AddressSource::Api },
         known_hosts: settings.text("ssh.known_hosts_file")?.map(PathBuf::from),
+        is_pending: false,
     })
 }
 

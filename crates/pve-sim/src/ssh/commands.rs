@@ -43,6 +43,7 @@ pub(super) async fn run(login: &Login, program: &str, arguments: &[String], inpu
         ("sha256sum", [file]) => login
             .read(file)
             .map(|found| format!("{}  {file}\n", found.data.checksum("sha256").unwrap_or_default()).into()),
+        ("stat", [file]) if options == ["-c%a"] => login.stat(file).map(|found| format!("{:o}\n", found.mode).into()),
         ("sed", [script, file]) if has('i') => delete_lines(login, script, file).map(silent),
         ("chmod", [mode, file]) => u32::from_str_radix(mode, 8)
             .map_err(|_| "invalid mode")

@@ -8,6 +8,7 @@ mod config;
 mod control;
 mod define;
 mod disks;
+mod oci;
 mod routes;
 mod schema;
 mod transfer;
@@ -30,6 +31,7 @@ pub(crate) fn routes(router: &mut crate::api::Router) {
     routes::routes(router);
     define::routes(router);
     transfer::routes(router);
+    oci::routes(router);
     urls::routes(router);
     control::routes(router);
 }

@@ -181,6 +181,9 @@ fn read_volume(state: &mut State, call: &Call) -> Result<Value> {
         "images" | "rootdir" | "import" => (volume.format.as_str(), volume.virtual_size()),
         _ => ("raw", volume.size),
     };
+    if size == 0 && format != "subvol" {
+        fail!("volume '{volid}' has size zero");
+    }
     Ok(json!({"path": path, "format": format, "size": size, "used": volume.used()}))
 }
 

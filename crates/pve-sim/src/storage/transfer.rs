@@ -15,7 +15,7 @@ const FILE: &[Param] = &[
     opt("checksum-algorithm", one_of(&["md5", "sha1", "sha224", "sha256", "sha384", "sha512"])),
 ];
 const URL: &[Param] = &[req("url", Kind::Pattern("https?://.*")), opt("verify-certificates", BOOL)];
-const ALLOCATE_TEMPLATE: Perm = Perm::All("/storage/{storage}", &["Datastore.AllocateTemplate"]);
+pub(super) const ALLOCATE_TEMPLATE: Perm = Perm::All("/storage/{storage}", &["Datastore.AllocateTemplate"]);
 
 pub fn routes(router: &mut Router) {
     router.post("/nodes/{node}/storage/{storage}/upload", ALLOCATE_TEMPLATE).params(FILE).not_proxied().run(upload);
@@ -38,6 +38,11 @@ fn may_reach_out(state: &State, call: &Call) -> Result<()> {
 fn may_download(state: &State, call: &Call) -> Result<()> {
     ALLOCATE_TEMPLATE.check(state, call)?;
     may_reach_out(state, call)
+}
+
+pub(super) fn normalized(filename: &str) -> String {
+    let keep = |letter: char| if letter.is_ascii_alphanumeric() || "_.-".contains(letter) { letter } else { '_' };
+    filename.rsplit(['/', '\\']).next().unwrap_or_default().chars().map(keep).collect()
 }
 
 /// Where a file goes, and what it must be.
@@ -70,9 +75,7 @@ impl Target {
                 ));
             }
         };
-        let keep = |letter: char| if letter.is_ascii_alphanumeric() || "_.-".contains(letter) { letter } else { '_' };
-        let filename: String =
-            params.text("filename").rsplit(['/', '\\']).next().unwrap_or_default().chars().map(keep).collect();
+        let filename = normalized(params.text("filename"));
         let content = params.text("content");
         let volid = format!("{}:{content}/{filename}", params.text("storage"));
         let too_new = state.version == Version::V8 && filename.ends_with(".tar");

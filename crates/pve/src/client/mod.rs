@@ -40,6 +40,7 @@ pub(crate) struct Shared {
     max_requests_per_node: usize,
     slots: Mutex<HashMap<String, Arc<Semaphore>>>,
     pub cluster: ClusterCache,
+    pub listings: crate::storage::Listings,
     pub ssh: ssh::Pool,
 }
 
@@ -58,6 +59,7 @@ impl Client {
             max_requests_per_node: config.max_requests_per_node.clamp(1, Semaphore::MAX_PERMITS),
             slots: Mutex::default(),
             cluster: ClusterCache::default(),
+            listings: Default::default(),
             ssh: ssh::Pool::new(config.ssh),
         };
         Ok(Self { shared: Arc::new(shared), cancellation })

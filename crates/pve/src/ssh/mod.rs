@@ -42,6 +42,18 @@ pub struct SshConfig {
     pub address_source: AddressSource,
     /// In place of `~/.ssh/known_hosts`.
     pub known_hosts: Option<PathBuf>,
+    /// The settings are not known yet, so that their absence means nothing.
+    pub is_pending: bool,
+}
+
+impl SshConfig {
+    fn missing_login(&self) -> Option<&'static str> {
+        if self.username.is_empty() {
+            return Some("no SSH user name is set");
+        }
+        let has_proof = self.use_agent || self.private_key.is_some() || self.password.is_some();
+        (!has_proof).then_some("no SSH agent, private key or password is set")
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -156,6 +168,12 @@ impl Client {
     pub fn ssh<'a>(&'a self, node: &'a str) -> Shell<'a> {
         Shell { client: self, node }
     }
+
+    /// Why SSH is certain to fail, if the settings alone show it.
+    pub fn missing_ssh_login(&self) -> Option<&'static str> {
+        let config = &self.shared.ssh.config;
+        config.missing_login().filter(|_| !config.is_pending)
+    }
 }
 
 impl Shell<'_> {
@@ -213,11 +231,8 @@ impl Shell<'_> {
     async fn connect(&self) -> Result<Connection> {
         let config = self.config();
         let node = Target(format!("node {}", self.node));
-        if config.username.is_empty() {
-            return Err(node.error(SshStep::LogIn, "no SSH user name is set"));
-        }
-        if !config.use_agent && config.private_key.is_none() && config.password.is_none() {
-            return Err(node.error(SshStep::LogIn, "no SSH agent, private key or password is set"));
+        if let Some(missing) = config.missing_login() {
+            return Err(node.error(SshStep::LogIn, missing));
         }
         let address = address::find(self.client, config, self.node).await.map_err(|error| match error {
             Error::Cancelled { .. } => error,

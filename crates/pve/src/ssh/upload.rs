@@ -80,6 +80,12 @@ impl Shell<'_> {
         Ok(line.split_whitespace().next().unwrap_or_default().to_owned())
     }
 
+    /// The permission bits of a file.
+    pub async fn mode(&self, path: &str) -> Result<Option<u32>> {
+        let output = self.run(&["stat", "-c%a", path], false).await?;
+        Ok(output.lines().next_back().and_then(|mode| u32::from_str_radix(mode, 8).ok()))
+    }
+
     async fn upload_through_sudo(&self, transfer: Transfer<'_>) -> Result<()> {
         let path = transfer.path();
         self.run_privileged(&["tee", &path], Some(transfer.payload)).await?;

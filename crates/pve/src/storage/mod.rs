@@ -1,0 +1,156 @@
+//! Files and volumes on a storage.
+
+mod listing;
+mod transfer;
+
+use serde::Deserialize;
+
+pub(crate) use self::listing::Listings;
+pub use self::listing::Volume;
+pub use self::transfer::Download;
+use crate::{
+    ApiPath, Client, Deadline, Error, Method, Outcome, Params, Result, TaskEnd, TaskFilter, VolumeId, lenient, path,
+};
+
+/// A storage as one node sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Storage<'a> {
+    client: &'a Client,
+    node: &'a str,
+    id: &'a str,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct StorageStatus {
+    /// Only in a node's list.
+    #[serde(rename = "storage", default)]
+    pub name: String,
+    #[serde(rename = "type", default)]
+    pub kind: String,
+    #[serde(default)]
+    content: String,
+    #[serde(default, deserialize_with = "lenient::flag")]
+    pub shared: bool,
+    #[serde(default, deserialize_with = "lenient::flag")]
+    pub active: bool,
+    #[serde(default, deserialize_with = "lenient::flag")]
+    pub enabled: bool,
+    #[serde(default, deserialize_with = "lenient::optional")]
+    pub total: Option<u64>,
+    #[serde(default, deserialize_with = "lenient::optional")]
+    pub used: Option<u64>,
+    #[serde(default, deserialize_with = "lenient::optional")]
+    pub avail: Option<u64>,
+    #[serde(default, deserialize_with = "lenient::optional")]
+    pub used_fraction: Option<f64>,
+}
+
+impl StorageStatus {
+    pub fn content_types(&self) -> impl Iterator<Item = &str> {
+        self.content.split(',').filter(|content| !content.is_empty())
+    }
+
+    /// Whether the storage is a folder, and so can hold more than disks.
+    pub fn holds_files(&self) -> bool {
+        ["dir", "nfs", "cifs", "cephfs", "btrfs", "glusterfs"].contains(&self.kind.as_str())
+    }
+
+    pub fn allows(&self, content_type: &str) -> bool {
+        self.content_types().any(|allowed| allowed == content_type)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct UrlMetadata {
+    #[serde(default)]
+    pub filename: Option<String>,
+    #[serde(default, deserialize_with = "lenient::optional")]
+    pub size: Option<u64>,
+}
+
+/// The name under which Proxmox stores an upload or a download. It changes names without saying so.
+pub fn stored_name(file_name: &str) -> String {
+    let base = file_name.rsplit(['/', '\\']).next().unwrap_or_default();
+    base.chars().map(|c| if c.is_ascii_alphanumeric() || "_.-".contains(c) { c } else { '_' }).collect()
+}
+
+impl Client {
+    pub fn storage<'a>(&'a self, node: &'a str, id: &'a str) -> Storage<'a> {
+        Storage { client: self, node, id }
+    }
+
+    /// The storages that are enabled on a node, as far as the caller may use them.
+    pub async fn storages_on(&self, node: &str) -> Result<Vec<StorageStatus>> {
+        self.get(path!("nodes", node, "storage"), Params::new().with("enabled", true)).await
+    }
+
+    /// Has a node ask a web server about a URL.
+    pub async fn url_metadata(&self, node: &str, url: &str, verify_certificates: bool) -> Result<UrlMetadata> {
+        let params = Params::new().with("url", url).with("verify-certificates", verify_certificates);
+        self.get(path!("nodes", node, "query-url-metadata"), params).await
+    }
+}
+
+impl Storage<'_> {
+    fn path(&self, last: &str) -> ApiPath {
+        path!("nodes", self.node, "storage", self.id, last)
+    }
+
+    pub async fn status(&self) -> Result<StorageStatus> {
+        self.client.get(self.path("status"), ()).await
+    }
+
+    /// The folder on the node that holds one type of content.
+    pub async fn directory(&self, content_type: &str) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Definition {
+            path: Option<String>,
+            #[serde(rename = "content-dirs", default)]
+            content_dirs: String,
+        }
+        let Definition { path, content_dirs } = self.client.get(path!("storage", self.id), ()).await?;
+        let root = path
+            .filter(|path| path.starts_with('/'))
+            .ok_or_else(|| Error::Invalid(format!("storage {} is not a folder, so it cannot take files", self.id)))?;
+        let custom = content_dirs.split(',').find_map(|entry| entry.strip_prefix(content_type)?.strip_prefix('='));
+        let folder = custom.unwrap_or(match content_type {
+            "backup" => "dump",
+            "iso" => "template/iso",
+            "vztmpl" => "template/cache",
+            other => other,
+        });
+        Ok(format!("{}/{}", root.trim_end_matches('/'), folder.trim_matches('/')))
+    }
+
+    /// Proxmox does not check whether a guest uses the volume.
+    pub async fn delete(&self, volume: &VolumeId, deadline: Deadline) -> Result<TaskEnd> {
+        let delete = || self.client.run_task(Method::Delete, self.path("content").join(volume), (), deadline);
+        match delete().await {
+            Err(error) if is_unanswered(&error) => {
+                // The task's id does not name the volume, so its verdict may be about another one.
+                self.follow_running("imgdel", |id| id.ends_with(self.id), deadline).await.ok();
+                if self.look_up(volume).await?.is_some() { delete().await } else { Ok(TaskEnd::default()) }
+            }
+            result => result,
+        }
+    }
+
+    /// Waits for a task whose start went unanswered, if it is running.
+    async fn follow_running(
+        &self,
+        kind: &str,
+        has_id: impl Fn(&str) -> bool,
+        deadline: Deadline,
+    ) -> Result<Option<TaskEnd>> {
+        let filter = TaskFilter { kind: Some(kind), ..TaskFilter::default() };
+        match self.client.active_tasks(self.node, filter).await?.iter().find(|task| has_id(task.upid.id())) {
+            Some(task) => self.client.wait_task(&task.upid, deadline).await.map(Some),
+            None => Ok(None),
+        }
+    }
+}
+
+/// The reply was lost on the way, so a look tells whether the call ran.
+fn is_unanswered(error: &Error) -> bool {
+    error.is_transient() && error.outcome() == Outcome::MayHaveHappened
+}
