@@ -1,0 +1,170 @@
+//! What VMs and containers have in common.
+//!
+//! A handler names its guest with an [`Id`], loads a copy of the [`Config`], and saves it again, as Proxmox does
+//! with the file. What is not saved is lost when the handler fails.
+
+/// The pattern of a route below one guest of either kind.
+macro_rules! guest_path {
+    ($kind:expr, $rest:literal) => {
+        match $kind {
+            $crate::guest::GuestKind::Qemu => concat!("/nodes/{node}/qemu/{vmid}", $rest),
+            $crate::guest::GuestKind::Lxc => concat!("/nodes/{node}/lxc/{vmid}", $rest),
+        }
+    };
+}
+
+pub mod config;
+mod control;
+pub(crate) mod destroy;
+pub mod drive;
+mod id;
+pub(crate) mod migrate;
+pub(crate) mod power;
+pub(crate) mod read;
+mod resources;
+pub(crate) mod rights;
+pub mod script;
+mod snapshot;
+pub(crate) mod system;
+
+use std::collections::BTreeMap;
+
+pub use config::Config;
+pub use id::Id;
+pub use resources::resource_entries;
+use serde::Serialize;
+
+use self::script::{Script, Scripts};
+use self::system::Run;
+use crate::api::{Call, Router};
+use crate::qemu::cloud_init::Image;
+use crate::schema::Param;
+use crate::{Result, State, fail};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GuestKind {
+    Qemu,
+    Lxc,
+}
+
+impl GuestKind {
+    fn pick<T>(self, qemu: T, lxc: T) -> T {
+        match self {
+            Self::Qemu => qemu,
+            Self::Lxc => lxc,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.pick("qemu", "lxc")
+    }
+
+    /// What error texts call a guest of this kind.
+    pub fn label(self) -> &'static str {
+        self.pick("VM", "CT")
+    }
+
+    /// The type of content that a storage must allow for its disks.
+    pub fn content(self) -> &'static str {
+        self.pick("images", "rootdir")
+    }
+
+    fn task(self, action: &str) -> String {
+        format!("{}{action}", self.pick("qm", "vz"))
+    }
+
+    /// The declaration of a configuration key.
+    pub fn key(self, key: &str) -> Option<&'static Param> {
+        self.pick(crate::qemu::schema::CONFIG, crate::lxc::schema::CONFIG).iter().find(|param| param.is_named(key))
+    }
+}
+
+/// What has happened to a guest since it was created.
+#[derive(Debug, Default, Serialize)]
+pub struct Counters {
+    pub starts: u64,
+    pub shutdowns: u64,
+    pub hard_stops: u64,
+    pub resets: u64,
+    pub migrations: u64,
+    pub agent_queries: u64,
+    pub cloud_init_rebuilds: u64,
+}
+
+#[derive(Debug)]
+pub struct Guest {
+    pub id: Id,
+    pub config: Config,
+    /// `None` while the guest is stopped.
+    pub run: Option<Run>,
+    pub counters: Counters,
+    /// The cloud-init image as it was last built.
+    pub cloud_init: Option<Image>,
+    pub is_ha_resource: bool,
+    /// What Proxmox is told when it makes a guest and does not keep: the source, a container's password.
+    pub made_with: BTreeMap<&'static str, String>,
+}
+
+impl Guest {
+    pub fn name(&self) -> Option<&str> {
+        self.config.get(self.id.kind.pick("name", "hostname"))
+    }
+
+    pub fn status(&self) -> &'static str {
+        if self.run.is_some() { "running" } else { "stopped" }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Guests {
+    all: BTreeMap<u32, Guest>,
+    scripts: Scripts,
+    statistics: resources::Statistics,
+}
+
+impl Guests {
+    pub fn get(&self, vmid: u32) -> Option<&Guest> {
+        self.all.get(&vmid)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Guest> {
+        self.all.values()
+    }
+
+    pub fn script(&self, vmid: u32) -> &Script {
+        self.scripts.find(vmid, self.get(vmid).and_then(Guest::name))
+    }
+
+    pub fn is_ha_managed(&self, vmid: u32) -> bool {
+        self.get(vmid).is_some_and(|guest| guest.is_ha_resource || self.script(vmid).ha_managed)
+    }
+
+    pub fn check_unused(&self, vmid: u32) -> Result<()> {
+        match self.get(vmid) {
+            Some(Guest { id, .. }) => fail!("{id} already exists on node '{}'", id.node),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn routes(router: &mut Router) {
+    control::routes(router);
+    resources::routes(router);
+    for kind in [GuestKind::Qemu, GuestKind::Lxc] {
+        read::routes(router, kind);
+        snapshot::routes(router, kind);
+        destroy::routes(router, kind);
+    }
+}
+
+/// Makes a route's handler from one that is told its guest.
+pub(crate) fn on<T>(
+    kind: GuestKind,
+    handler: fn(&mut State, &Call, Id) -> Result<T>,
+) -> impl Fn(&mut State, &Call) -> Result<T> {
+    move |state, call| handler(state, call, Id::of(kind, call))
+}
+
+pub(crate) fn random_mac() -> String {
+    format!("BC:24:11:{:02X}:{:02X}:{:02X}", fastrand::u8(..), fastrand::u8(..), fastrand::u8(..))
+}

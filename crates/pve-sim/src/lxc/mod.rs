@@ -1,0 +1,21 @@
+//! Containers. What they share with VMs is in [`crate::guest`].
+
+mod clone;
+mod create;
+pub(crate) mod file;
+mod mounts;
+mod pending;
+pub(crate) mod power;
+mod rights;
+pub(crate) mod schema;
+mod update;
+
+use crate::api::Router;
+
+pub(crate) fn routes(router: &mut Router) {
+    clone::routes(router);
+    create::routes(router);
+    mounts::routes(router);
+    power::routes(router);
+    update::routes(router);
+}

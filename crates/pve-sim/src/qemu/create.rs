@@ -1,0 +1,69 @@
+//! Creating a VM from nothing.
+
+use super::rights::{check_device, check_key, check_volumes};
+use super::schema::CONFIG;
+use super::{boot, disks, machine, request};
+use crate::api::{Call, Perm, Router};
+use crate::cluster::{now, random_uuid};
+use crate::guest::config::Section;
+use crate::guest::creation::{CREATE, spawn_creation};
+use crate::guest::drive::{NewVolumes, is_drive};
+use crate::guest::rights::check_create;
+use crate::guest::{Config, GuestKind, Id, on};
+use crate::schema::{BOOL, TEXT, formats, opt};
+use crate::task::Task;
+use crate::{Result, State, fail};
+
+pub fn routes(router: &mut Router) {
+    let own = [opt("archive", TEXT), opt("import-working-storage", formats::STORAGE_ID), opt("live-restore", BOOL)];
+    let route = router.post("/nodes/{node}/qemu", Perm::User);
+    route.params(CONFIG).params(CREATE).params(&own).run(on(GuestKind::Qemu, create));
+}
+
+fn create(state: &mut State, call: &Call, id: Id) -> Result<String> {
+    check_create(state, call)?;
+    if call.params.get("archive").is_some() {
+        fail!("pve-sim does not restore backups");
+    }
+    let keys = request::keys(state, call)?;
+    check_volumes(state, call, &id, &keys)?;
+    for (key, value) in &keys {
+        check_key(state, call, &id, key)?;
+        check_device(state, call, key, value, "set")?;
+    }
+    spawn_creation(state, call, id, |task, id| async move { build(&task, &id, keys).await })
+}
+
+async fn build(task: &Task, id: &Id, keys: Section) -> Result<()> {
+    task.work().await?;
+    let mut volumes = NewVolumes::new(&task.cluster, id);
+    let (drives, current): (Section, Section) = keys.into_iter().partition(|(key, _)| is_drive(key));
+    let mut config = Config { current, ..Config::default() };
+    let built = async {
+        for (key, value) in &drives {
+            let drive = disks::provide(&task.cluster, &mut volumes, (id, &config), key, value).await?;
+            config.set(key, drive);
+        }
+        task.cluster.with(|state| {
+            add_generated(&mut config.current, state);
+            id.save(state, config)
+        })
+    };
+    let built = built.await;
+    volumes.keep_if_ok(built)
+}
+
+fn add_generated(section: &mut Section, state: &State) {
+    let generated = [
+        ("boot", boot::print(&boot::default_order(section))),
+        ("smbios1", format!("uuid={}", random_uuid())),
+        ("vmgenid", random_uuid()),
+        ("meta", format!("creation-qemu={}.0,ctime={}", machine::qemu_version(state.version), now())),
+    ];
+    for (key, value) in generated {
+        section.entry(key.to_owned()).or_insert(value);
+    }
+    if machine::is_windows(section.get("ostype")) {
+        section.extend(machine::pinned(section, state.version).map(|machine| ("machine".to_owned(), machine)));
+    }
+}

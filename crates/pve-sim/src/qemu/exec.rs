@@ -1,0 +1,57 @@
+//! Commands that the agent runs. The only program in a guest is `cloud-init`.
+
+use serde_json::{Value, json};
+
+use crate::api::Call;
+use crate::guest::Id;
+use crate::guest::script::CloudInit;
+use crate::{Result, State, fail};
+
+pub fn start(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
+    let (script, command) = (state.guests.script(id.vmid).clone(), call.params.all("command"));
+    if script.exec_disabled {
+        fail!("Agent error: Command guest-exec has been disabled");
+    }
+    let program = command.first().map_or("", String::as_str);
+    if !matches!(program, "cloud-init" | "/usr/bin/cloud-init") || script.cloud_init == CloudInit::Missing {
+        let why = format!("Failed to execute child process \"{program}\" (No such file or directory)");
+        fail!("Agent error: Guest agent command failed, error was '{why}'");
+    }
+    let guest = id.get_mut(state)?;
+    let pid = 1000 + guest.counters.agent_queries;
+    guest.run.iter_mut().for_each(|run| drop(run.processes.insert(pid, command.to_vec())));
+    Ok(json!({ "pid": pid }))
+}
+
+/// The result of a command that has ended can be read once.
+pub fn status(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
+    let (script, pid) = (state.guests.script(id.vmid).clone(), call.params.number("pid").unwrap_or_default());
+    let Some(run) = id.get_mut(state)?.run.as_mut() else { fail!("{id} is not running") };
+    let Some(command) = run.processes.remove(&pid) else { fail!("Agent error: Invalid parameter 'pid'") };
+    let has = |word: &str| command.iter().any(|argument| argument == word);
+    if !has("status") {
+        return Ok(json!({ "exited": 1, "exitcode": 2, "err-data": "usage: cloud-init [-h] ...\n" }));
+    }
+    let is_running = run.progress.cloud_init_queries < script.cloud_init_after_queries;
+    run.progress.cloud_init_queries += 1;
+    if is_running && (has("--wait") || has("-w")) {
+        run.processes.insert(pid, command);
+        return Ok(json!({ "exited": 0 }));
+    }
+    let (status, extended, code) = match script.cloud_init {
+        _ if is_running => ("running", "running", 0),
+        CloudInit::Degraded => ("done", "degraded done", 2),
+        CloudInit::Error => ("error", "error - done", 1),
+        CloudInit::Disabled => ("disabled", "disabled", 0),
+        CloudInit::Done | CloudInit::Missing => ("done", "done", 0),
+    };
+    let errors = Vec::from_iter((code == 1).then_some("('scripts_user', RuntimeError('Runparts: 1 failures'))"));
+    let output = if has("json") || has("--format=json") {
+        json!({ "status": status, "extended_status": extended, "errors": errors }).to_string()
+    } else if has("--long") {
+        format!("status: {status}\nextended_status: {extended}\nerrors: {errors:?}")
+    } else {
+        format!("status: {status}")
+    };
+    Ok(json!({ "exited": 1, "exitcode": code, "out-data": output + "\n" }))
+}
