@@ -10,7 +10,7 @@ use super::model::{Look, Model, NODE, POOL, STARTED, Settings, Source, VMID};
 use super::reconcile::Run;
 use super::step::Goal;
 use super::update::finish;
-use super::{plan, vmid};
+use super::{placement, plan, source, vmid};
 use crate::provider::Context;
 use crate::report::OrReport;
 use crate::table::{self, Edit, Keys, Origin, Record};
@@ -20,13 +20,15 @@ const MOST_RACES: u32 = 20;
 pub async fn create(
     model: &dyn Model,
     context: &Context,
-    change: Change,
+    mut change: Change,
     diagnostics: &mut Diagnostics,
 ) -> Result<Instance, Failure> {
     let (attrs, hardware) = (model.spec().attrs, model.hardware());
-    let planned = &change.planned.value;
+    let planned = &mut change.planned.value;
     let record = plan::first_record(model, &change.config).after_apply(attrs, &change.config, &Value::Null, planned);
     let settings = model.settings(planned, &record);
+    placement::place(model, context, &settings, planned).await?;
+    let planned = &change.planned.value;
     let node = planned.get("node_name").as_str().unwrap_or_default().to_owned();
     let guest = Guest { client: context.client()?.clone(), kind: hardware.kind(), node, vmid: 0 };
     let mut creation =
@@ -34,7 +36,7 @@ pub async fn create(
 
     let (birth, nursery, description) = match &settings.source {
         Some(source) => creation.cloning(&guest, source).await?,
-        None => (creation.from_nothing(&guest)?, guest, None),
+        None => (creation.creating(&guest)?, guest, None),
     };
     let guest = creation.deliver(&birth, nursery, diagnostics).await?;
     let mut live = Live::find(&guest, hardware)
@@ -84,8 +86,12 @@ impl Creation<'_> {
         view_of(self.model.spec().attrs, self.planned())
     }
 
-    fn from_nothing(&self, guest: &Guest) -> Result<Birth, Diagnostic> {
-        let mut edits = self.model.edits(&Value::Null, self.planned());
+    fn write_only_edits(&self) -> Vec<Edit> {
+        table::write_only_edits(self.model.spec().attrs, &Value::Null, self.planned(), &self.change.config)
+    }
+
+    fn creating(&self, guest: &Guest) -> Result<Birth, Diagnostic> {
+        let mut edits = [self.model.edits(&Value::Null, self.planned()), self.write_only_edits()].concat();
         edits.retain(|edit| edit.place.key != "description");
         let params = self.model.hardware().creation(&Goal::new(0, &Keys::default(), &edits, &self.settings.images))?;
         Ok(Birth {
@@ -101,11 +107,7 @@ impl Creation<'_> {
     /// The clone call, where it leaves the clone, and the description that the marker displaces.
     async fn cloning(&self, guest: &Guest, source: &Source) -> Result<(Birth, Guest, Option<String>), Diagnostic> {
         let hardware = self.model.hardware();
-        let original = Guest { vmid: source.vmid, ..guest.on(source.node.as_deref().unwrap_or(&guest.node)) };
-        let original = Live::find(&original, hardware).await?.ok_or_else(|| {
-            let cure = "Create the template first, or clone the vmid that it has.";
-            Diagnostic::error(format!("There is no {original} to clone"), cure).at("clone")
-        })?;
+        let original = source::find(self.context, hardware, source, Some(&guest.node)).await?;
         let home = &original.guest.node;
         let mut storage = source.storage.as_deref();
         let mut goes_straight_there = false;
@@ -193,6 +195,7 @@ impl Creation<'_> {
             run.secrets.extend(self.wanted().iter().map(|(key, text)| (key.to_owned(), text.to_owned())));
         }
         edits.extend(self.model.edits(&base, &target));
+        edits.extend(self.write_only_edits().into_iter().filter(|_| self.record.origin == Origin::Cloned));
         edits.retain(|edit| edit.place.key != "description");
         edits.push(Edit::of_key(NODE, self.planned().get("node_name").as_str()));
         let description = view_of(attrs, &target).remove("description");
@@ -219,7 +222,8 @@ impl Creation<'_> {
 
     async fn observe(&self, run: &mut Run<'_>) -> Value {
         let mut state = self.planned().clone();
-        let look = Look { live: &run.live, record: &self.record, prior: &Value::Null, should_wait: true };
+        let has_booted = run.live.is_running;
+        let look = Look { live: &run.live, record: &self.record, prior: &Value::Null, should_wait: true, has_booted };
         self.model.observe(self.context, look, &mut state, run.diagnostics).await;
         state
     }

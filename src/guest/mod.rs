@@ -18,11 +18,13 @@ mod identity;
 mod kinds;
 mod live;
 mod model;
+mod placement;
 mod plan;
 mod power;
 mod reconcile;
 mod refresh;
 mod resource;
+mod source;
 mod step;
 mod update;
 mod vm;
@@ -43,6 +45,8 @@ pub struct Shared {
     directory: Directory,
     agents: Agents,
     vmids: vmid::Claims,
+    originals: source::Originals,
+    ledger: placement::Ledger,
 }
 
 pub fn resources() -> Vec<ServedResource> {

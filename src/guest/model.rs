@@ -10,6 +10,7 @@ use tfplug::{Diagnostic, Diagnostics, Value};
 
 use super::identity::Identity;
 use super::live::Live;
+use super::source::Selector;
 use super::step::{Goal, Step};
 use crate::provider::{Context, Spec};
 use crate::table::{Edit, Keys, Record};
@@ -93,11 +94,14 @@ pub struct Look<'a> {
     pub prior: &'a Value,
     /// Whether the guest has just booted or had its networking changed.
     pub should_wait: bool,
+    pub has_booted: bool,
 }
 
 /// The arguments that steer the provider and never reach Proxmox.
 pub struct Settings {
     pub source: Option<Source>,
+    /// Empty if the configuration names one node.
+    pub allowed_nodes: Vec<String>,
     /// By slot, the images that new disks are filled from.
     pub images: BTreeMap<String, Image>,
     pub migrates: bool,
@@ -111,8 +115,9 @@ pub struct Settings {
 
 /// The guest to clone.
 pub struct Source {
-    /// Zero while it is unknown.
+    /// Zero while it is unknown, and with a selector.
     pub vmid: u32,
+    pub selector: Selector,
     pub node: Option<String>,
     pub storage: Option<String>,
     pub is_full: bool,

@@ -5,10 +5,11 @@ use tfplug::{Diagnostic, Diagnostics, Instance, Path, Plan, PlanRequest, Value};
 use super::live::{node_of, view_of, vmid_of};
 use super::model::{Model, NODE, Proposal, STARTED, Settings};
 use super::reconcile::restart_forbidden;
+use super::source;
 use super::step::Goal;
 use super::update::RESTART_OWED_NOTE;
 use crate::provider::Context;
-use crate::table::{Edit, Keys, MASK, Origin, Record, Slots};
+use crate::table::{Edit, Keys, MASK, Origin, Record, Slots, write_only_edits};
 
 /// What an update will do. The plan and the apply both work it out from the two states, and so agree.
 pub struct Intent {
@@ -23,11 +24,12 @@ pub struct Intent {
 }
 
 impl Intent {
-    pub fn new(model: &dyn Model, record: &Record, settings: &Settings, prior: &Value, planned: &Value) -> Self {
+    pub fn new(model: &dyn Model, record: &Record, settings: &Settings, [prior, planned, config]: [&Value; 3]) -> Self {
         let hardware = model.hardware();
         let mut before = view_of(model.spec().attrs, prior);
         before.set(NODE, node_of(prior, record));
         let mut edits = model.edits(prior, planned);
+        edits.extend(write_only_edits(model.spec().attrs, prior, planned, config));
         // The first update after an import only records a password: the guest has had it all along.
         edits.retain(|edit| record.is_applied || edit.text.is_none() || before.get(&edit.place.key) != Some(MASK));
         let node = planned.get("node_name");
@@ -85,9 +87,12 @@ pub async fn plan(
 
     let addresses_may_change = if prior.is_null() {
         planning.review_create(&planned, diagnostics)?;
+        if let Some(source) = settings.source.as_ref().filter(|_| !config.get("clone").has_unknown()) {
+            source::review(context, model.hardware().kind(), source, planned.get("node_name").as_str(), diagnostics).await;
+        }
         true
     } else {
-        requires_replace.extend(planning.review_node(&planned, diagnostics));
+        requires_replace.extend(planning.review_node(&mut planned, diagnostics));
         // A replacement is planned again, as a create.
         !requires_replace.is_empty() || planning.review_update(&planned, diagnostics)?
     };
@@ -139,7 +144,11 @@ impl Planning<'_> {
     }
 
     /// The state keeps the configured node, so that a guest which HA moved is no change.
-    fn review_node(&self, planned: &Value, diagnostics: &mut Diagnostics) -> Option<Path> {
+    fn review_node(&self, planned: &mut Value, diagnostics: &mut Diagnostics) -> Option<Path> {
+        if self.config.get("node_name").as_text().is_none() && !self.config.get("node_name").is_unknown() {
+            self.review_allowed_nodes(planned, diagnostics);
+            return None;
+        }
         let (actual, wanted) = (node_of(self.prior, self.record), planned.get("node_name"));
         let is_edited = wanted != self.prior.get("node_name");
         if wanted.as_str() == Some(actual) || (is_edited && self.settings.migrates) {
@@ -156,6 +165,21 @@ impl Planning<'_> {
         None
     }
 
+    /// A guest moves only if `migrate` is set and an edit of the list has ruled its node out.
+    fn review_allowed_nodes(&self, planned: &mut Value, diagnostics: &mut Diagnostics) {
+        let (actual, allowed) = (node_of(self.prior, self.record), self.config.get("allowed_nodes"));
+        if allowed.items().contains(&actual.into()) {
+            return;
+        }
+        if self.settings.migrates && planned.get("allowed_nodes") != self.prior.get("allowed_nodes") {
+            planned.set("node_name", Value::Unknown);
+        } else if !allowed.has_unknown() {
+            let summary = format!("{} is on node {actual}, which `allowed_nodes` leaves out", self.name());
+            let detail = "It is managed where it is. With `migrate = true`, a change of the list moves it.";
+            diagnostics.push(Diagnostic::warning(summary, detail).at("allowed_nodes"));
+        }
+    }
+
     /// Tells whether the addresses may change.
     fn review_update(&self, planned: &Value, diagnostics: &mut Diagnostics) -> Result<bool, Diagnostic> {
         self.warn_of_unlisted_devices(planned, diagnostics);
@@ -163,7 +187,7 @@ impl Planning<'_> {
             return Ok(false);
         }
         let hardware = self.model.hardware();
-        let intent = Intent::new(self.model, self.record, self.settings, self.prior, planned);
+        let intent = Intent::new(self.model, self.record, self.settings, [self.prior, planned, self.config]);
         self.warn_of_root_only(&intent.edits, diagnostics);
         let goal = Goal::new(self.vmid(), &intent.before, &intent.edits, &self.settings.images);
         let steps = match goal.steps(hardware) {

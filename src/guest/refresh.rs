@@ -38,7 +38,10 @@ pub async fn refresh(
     complete(context, &mut live, view_of(attrs, &state.value).get(POOL)).await?;
     live.note_in(&mut record, hardware);
     let mut value = live.state(attrs, &state.value);
-    let look = Look { live: &live, record: &record, prior: &state.value, should_wait: false };
+    if !model.settings(&value, &record).allowed_nodes.is_empty() {
+        value.set("node_name", live.guest.node.as_str());
+    }
+    let look = Look { live: &live, record: &record, prior: &state.value, should_wait: false, has_booted: false };
     model.observe(context, look, &mut value, diagnostics).await;
     Ok(Some(Instance { value, private: record.to_bytes() }))
 }

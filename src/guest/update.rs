@@ -6,6 +6,7 @@ use tfplug::{Change, Diagnostic, Diagnostics, Failure, Instance, Value};
 use super::identity::Identity;
 use super::live::{Live, address_of};
 use super::model::{Look, Model, POOL};
+use super::placement;
 use super::plan::Intent;
 use super::reconcile::Run;
 use crate::provider::Context;
@@ -18,15 +19,19 @@ pub const RESTART_OWED_NOTE: &str = "restart_owed";
 pub async fn update(
     model: &dyn Model,
     context: &Context,
-    change: Change,
+    mut change: Change,
     diagnostics: &mut Diagnostics,
 ) -> Result<Instance, Failure> {
     let (attrs, hardware) = (model.spec().attrs, model.hardware());
-    let (prior, planned) = (&change.prior, &change.planned.value);
+    let (prior, planned) = (&change.prior, &mut change.planned.value);
     let old = Record::open(&change.planned.private, attrs, prior)?;
     let mut record = old.after_apply(attrs, &change.config, prior, planned);
     let settings = model.settings(planned, &record);
-    let intent = Intent::new(model, &old, &settings, prior, planned);
+    if planned.get("node_name").is_unknown() {
+        placement::place(model, context, &settings, planned).await?;
+    }
+    let planned = &*planned;
+    let intent = Intent::new(model, &old, &settings, [prior, planned, &change.config]);
     if intent.edits.is_empty() && !planned.has_unknown() {
         return Ok(Instance { value: planned.clone(), private: record.to_bytes() });
     }
@@ -41,12 +46,13 @@ pub async fn update(
         .extend(record.notes.remove(RESTART_OWED_NOTE).iter().flat_map(|keys| keys.split(',').map(str::to_owned)));
 
     let result = carry_out(&mut run, &intent).await;
+    context.guests.originals.forget(run.live.guest.vmid);
     let mut addresses = prior.clone();
     if let Ok(has_booted) = result {
         let should_wait = has_booted || intent.changes_networking;
         if planned.has_unknown() {
             addresses = planned.clone();
-            let look = Look { live: &run.live, record: &record, prior, should_wait };
+            let look = Look { live: &run.live, record: &record, prior, should_wait, has_booted };
             model.observe(context, look, &mut addresses, run.diagnostics).await;
         }
     } else {

@@ -22,6 +22,7 @@ pub struct Attr {
     pub must_be_recorded: bool,
     pub is_never_inherited: bool,
     pub is_sensitive: bool,
+    pub is_write_only: bool,
     pub replace: Replace,
     pub deprecation: Option<&'static str>,
     /// The first version of Proxmox VE that has it.
@@ -119,6 +120,7 @@ impl Attr {
             must_be_recorded: false,
             is_never_inherited: false,
             is_sensitive: false,
+            is_write_only: false,
             replace: Replace::Never,
             deprecation: None,
             since: None,
@@ -189,6 +191,12 @@ impl Attr {
 
     pub const fn sensitive(self) -> Self {
         Self { is_sensitive: true, ..self }
+    }
+
+    /// A secret named `<plain>_wo` that reaches neither plan nor state. It needs a sibling `<plain>_wo_version`, and is
+    /// sent by [`write_only_edits`](super::write_only_edits).
+    pub const fn write_only(self) -> Self {
+        Self { is_write_only: true, ..self.sensitive().unreadable() }
     }
 
     pub const fn replaces(self) -> Self {

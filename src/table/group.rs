@@ -174,6 +174,8 @@ impl Group {
             let value = entry.get(attr.name);
             match attr.group() {
                 Some(inner) => inner.entries(value).iter().all(|(_, entry)| inner.is_void(entry)),
+                // A write-only secret shows only in its version.
+                None if attr.is_write_only => entry.get(&format!("{}_version", attr.name)).is_null(),
                 None => attr.place("").is_none() || value.has_unknown() || attr.same(value, &Value::Null),
             }
         })

@@ -23,6 +23,7 @@ mod schema;
 #[cfg(test)]
 mod tests;
 mod validate;
+mod write_only;
 
 pub use attr::{Attr, Pve, Replace, Shape, attr, derived, field, find, key, local, sub};
 pub use edit::{Edit, edits};
@@ -36,3 +37,4 @@ pub use read::{read, settle, settle_new};
 pub use record::{Origin, Record};
 pub use schema::schema;
 pub use validate::{validate, version_needs};
+pub use write_only::write_only_edits;

@@ -72,6 +72,7 @@ impl Planner<'_> {
                     self.listed(attr, group, &scope, start, config)
                 }
                 (Some(group), _) => self.group(attr, group, &scope, start, config),
+                (None, _) if attr.is_write_only => Value::Null,
                 (None, Start::State(prior)) => self.existing_leaf(attr, &scope, prior, config),
                 (None, _) => new_leaf(attr, start, config),
             };
@@ -127,6 +128,9 @@ impl Planner<'_> {
 
     /// What a provider-only setting should be, or `None` if that is no news.
     fn setting(&self, attr: &Attr, prior: &Value, recorded: Option<&Value>, config: &Value) -> Option<Value> {
+        if attr.is_chosen && !attr.is_written(config) {
+            return None;
+        }
         let known = Some(prior).filter(|prior| !prior.is_null()).or(recorded);
         let default = attr.default_value();
         let wanted = if attr.is_written(config) { config } else { &default };

@@ -135,7 +135,7 @@ impl Record {
     }
 
     fn note_leaf(&mut self, old: &Self, attr: &Attr, path: String, [config, base, planned]: [&Value; 3]) {
-        if !attr.is_written(config) {
+        if !attr.is_written(config) || attr.is_write_only {
             self.written.extend(old.written.get(&path).filter(|_| attr.is_history).map(|text| (path, text.clone())));
             return;
         }

@@ -52,7 +52,7 @@ fn attribute(attr: &Attr) -> Attribute {
         presence: attr.presence,
         sensitive: attr.is_sensitive,
         deprecated: attr.deprecation.is_some(),
-        write_only: false,
+        write_only: attr.is_write_only,
     }
 }
 

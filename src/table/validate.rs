@@ -6,7 +6,11 @@ use super::{Attr, Group, Pve, Slots};
 
 /// Reports every bad argument. An unknown value is never judged.
 pub fn validate(attrs: &'static [Attr], config: &Value, diagnostics: &mut Diagnostics) {
-    visit(attrs, config, &Path::default(), &mut |attr, value, path| {
+    visit(attrs, config, &Path::default(), &mut |attr, object, path| {
+        let value = object.get(attr.name);
+        if attr.is_write_only {
+            super::write_only::validate(attr, object, path, diagnostics);
+        }
         let problem = match attr.group() {
             Some(group) => check_entries(group, value),
             None => check_leaf(attr, value),
@@ -23,7 +27,8 @@ pub fn validate(attrs: &'static [Attr], config: &Value, diagnostics: &mut Diagno
 /// The arguments in use that not every supported version of Proxmox VE has, each with the first that does.
 pub fn version_needs(attrs: &'static [Attr], config: &Value) -> Vec<(Path, (u32, u32))> {
     let mut needs = Vec::new();
-    visit(attrs, config, &Path::default(), &mut |attr, value, path| {
+    visit(attrs, config, &Path::default(), &mut |attr, object, path| {
+        let value = object.get(attr.name);
         let is_in_use = match attr.group() {
             Some(group) => !group.entries(value).is_empty(),
             None => !value.has_unknown() && !attr.same(value, &Value::Null),
@@ -33,10 +38,11 @@ pub fn version_needs(attrs: &'static [Attr], config: &Value) -> Vec<(Path, (u32,
     needs
 }
 
+/// Shows `look` each attribute, with the object that holds it.
 fn visit(attrs: &'static [Attr], object: &Value, parent: &Path, look: &mut dyn FnMut(&Attr, &Value, &Path)) {
     for attr in attrs {
         let (value, path) = (object.get(attr.name), parent.attribute(attr.name));
-        look(attr, value, &path);
+        look(attr, object, &path);
         let Some(group) = attr.group() else { continue };
         for (index, (name, entry)) in group.entries(value).into_iter().enumerate() {
             let is_hole = matches!(group.slots, Slots::Numbered(_)) && *entry == group.hole();

@@ -45,6 +45,11 @@ pub struct Node {
     /// `online`, `offline` or `unknown`, as of the first time that anyone asked.
     #[serde(default)]
     pub status: String,
+    /// In bytes. Absent for a caller without `Sys.Audit` on the node.
+    #[serde(default, rename = "maxmem", deserialize_with = "crate::lenient::optional")]
+    pub memory_total: Option<u64>,
+    #[serde(default, rename = "mem", deserialize_with = "crate::lenient::optional")]
+    pub memory_used: Option<u64>,
 }
 
 impl Node {

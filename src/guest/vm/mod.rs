@@ -8,6 +8,7 @@ mod import_file;
 mod interfaces;
 mod kinds;
 mod merge;
+mod readiness;
 mod review;
 mod table;
 mod view;
@@ -22,7 +23,9 @@ pub use import_file::import_file;
 
 use self::table::VM;
 use super::model::{Hardware, Image, Look, Model, Proposal, Settings, Source, Timeouts};
+use super::source::Selector;
 use crate::provider::{Context, Spec};
+use crate::table::kind::Span;
 use crate::table::{Edit, Planned, Record};
 
 static SPEC: Spec = Spec {
@@ -52,9 +55,13 @@ impl Model for Vm {
         let text = |name: &str| setting(name).as_text().map(str::to_owned);
         let count = |name: &str| setting(name).as_int().and_then(|count| u32::try_from(count).ok()).unwrap_or_default();
         let seconds = |name: &str| Duration::from_secs(count(name).into());
+        let texts = |name: &str| setting(name).items().iter().filter_map(Value::as_text).map(str::to_owned).collect();
+        let is_clone = ["clone.vm_id", "clone.name", "clone.tags"].iter().any(|name| !setting(name).is_null());
         Settings {
-            source: (!setting("clone.vm_id").is_null()).then(|| Source {
+            allowed_nodes: texts("allowed_nodes"),
+            source: is_clone.then(|| Source {
                 vmid: count("clone.vm_id"),
+                selector: Selector { name: text("clone.name"), tags: texts("clone.tags") },
                 node: text("clone.node_name"),
                 storage: text("clone.datastore_id"),
                 is_full: setting("clone.full").as_bool() != Some(false),
@@ -110,8 +117,16 @@ impl Model for Vm {
         }
     }
 
-    async fn observe(&self, context: &Context, look: Look<'_>, state: &mut Value, diagnostics: &mut Diagnostics) {
+    async fn observe(&self, context: &Context, mut look: Look<'_>, state: &mut Value, diagnostics: &mut Diagnostics) {
         state.set("current_node_name", look.live.guest.node.as_str());
+        let setting = |name: &str| look.record.setting(VM, state, name);
+        if look.has_booted && setting("agent.wait_for_cloud_init").is_true() {
+            let timeout = setting("agent.timeout").as_str().and_then(Span::parse).unwrap_or_default();
+            if let Err(error) = readiness::wait_for_cloud_init(context, &look.live.guest, timeout, diagnostics).await {
+                diagnostics.push(error);
+                look.should_wait = false;
+            }
+        }
         addresses::observe(context, look, state, diagnostics).await;
     }
 }

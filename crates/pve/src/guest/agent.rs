@@ -65,9 +65,7 @@ pub struct Agents {
 impl Agents {
     /// Asks once.
     pub async fn ask(&self, vm: &Guest) -> Answer {
-        let questions = self.questions_on(&vm.node);
-        let _permit = questions.acquire().await;
-        match vm.client.get_once::<Value>(vm.path("agent/network-get-interfaces"), ()).await {
+        match self.in_turn(vm, vm.client.get_once::<Value>(vm.path("agent/network-get-interfaces"), ())).await {
             Ok(reply) => match reply.get("result").and_then(Value::as_array) {
                 Some(entries) => Answer::Interfaces(entries.iter().map(Interface::from_json).collect()),
                 None => Answer::Silence,
@@ -96,6 +94,12 @@ impl Agents {
         };
         let answer = vm.client.poll(deadline, "the guest agent", probe).await;
         answer.unwrap_or_else(|_| last_seen.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub(super) async fn in_turn<T>(&self, vm: &Guest, question: impl Future<Output = T>) -> T {
+        let questions = self.questions_on(&vm.node);
+        let _permit = questions.acquire().await;
+        question.await
     }
 
     fn questions_on(&self, node: &str) -> Arc<Semaphore> {

@@ -23,6 +23,10 @@ pub struct Listed {
     pub name: String,
     #[serde(default)]
     pub status: String,
+    #[serde(default, deserialize_with = "lenient::text")]
+    pub tags: String,
+    #[serde(default, deserialize_with = "lenient::flag")]
+    pub template: bool,
     /// Absent too if the caller may not audit the pool.
     #[serde(default)]
     pub pool: Option<String>,

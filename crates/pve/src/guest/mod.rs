@@ -1,6 +1,7 @@
 //! VMs and containers.
 
 pub mod agent;
+pub mod cloud_init;
 mod directory;
 
 use std::fmt;

@@ -2,8 +2,8 @@
 
 use crate::guest::kinds::{PublicKeys, STORAGE, VOLUME};
 use crate::guest::vm::kinds::{CD_SLOT, FORMAT};
-use crate::table::kind::{Address, Flag, OneOf, Text, Words};
-use crate::table::{Attr, Slots, block, field, key, sub};
+use crate::table::kind::{Address, Flag, Int, OneOf, Text, Words};
+use crate::table::{Attr, Slots, block, field, key, local, sub};
 
 const fn snippet(name: &'static str, part: &'static str, doc: &'static str) -> Attr {
     sub(name, &VOLUME, ("cicustom", part), doc).also_computed().replaces_when_recorded()
@@ -43,8 +43,11 @@ const IPV6: &[Attr] = &[
     field("gateway", &Address::V6, "gw6", "The gateway, for a static address.").or(""),
 ];
 
+#[rustfmt::skip]
 const USER_ACCOUNT: &[Attr] = &[
     key("username", &Text, "ciuser", "The user's name. By default, the image's own."),
     key("password", &Text, "cipassword", "The password, or a crypt hash of it.").sensitive(),
+    key("password_wo", &Text, "cipassword", "The same, kept out of plans and state.").write_only(),
+    local("password_wo_version", &Int::ANY, "Change this to send `password_wo` again.").must_be_recorded(),
     key("keys", &PublicKeys, "sshkeys", "The SSH public keys that may log in."),
 ];

@@ -20,7 +20,8 @@ const LISTS_OF_TEXTS: Opaque = Opaque(|| Type::List(Box::new(Type::List(Box::new
 pub const VM: &[Attr] = &[
     key("id", &Text, VMID, "The vmid, as text.").computed(),
     key("vm_id", &kinds::VMID, VMID, "The vmid. A free one is drawn if this is left out.").chosen().replaces(),
-    local("node_name", &Text, "The node to run on. Changing it replaces the VM unless `migrate` is set.").required(),
+    local("node_name", &Text, "The node to run on. Changing it replaces the VM unless `migrate` is set.").chosen(),
+    local("allowed_nodes", &Words::unordered(&Text, ","), "In place of `node_name`: a new VM goes to the one of these with the most free memory."),
     derived("current_node_name", &Text, "The node that the VM is on, which HA may have changed."),
     local("migrate", &Flag, "Move the VM when `node_name` changes, live if it can be.").or("0"),
     block("clone", Slots::Optional, CLONE, "Make the VM as a copy of another.").history(),
@@ -96,7 +97,9 @@ pub const VM: &[Attr] = &[
 
 #[rustfmt::skip]
 const CLONE: &[Attr] = &[
-    local("vm_id", &kinds::VMID, "The template or VM to copy.").required().history().replaces_when_recorded(),
+    local("vm_id", &kinds::VMID, "The template or VM to copy.").history().replaces_when_recorded(),
+    local("name", &Text, "In place of `vm_id`: the name of the template.").history().replaces_when_recorded(),
+    local("tags", &TAGS, "In place of `vm_id`, alone or with `name`: tags that the template has.").history().replaces_when_recorded(),
     local("node_name", &Text, "The node that it is on. It is found if this is left out.").or("").history(),
     local("datastore_id", &Text, "The storage for a full clone's disks.").or("").history().replaces_when_recorded(),
     local("full", &Flag, "Copy the disks. A linked clone shares its template's instead.").or("1").history().replaces_when_recorded(),
@@ -109,6 +112,7 @@ const AGENT: &[Attr] = &[
     sub("trim", &Flag, ("agent", "fstrim_cloned_disks"), "Trim the file systems after a disk moves.").or_implied("0"),
     sub("type", &OneOf(&["virtio", "isa"]), ("agent", "type"), "The channel to the agent.").or_implied("virtio"),
     local("timeout", &Span, "How long a start waits for an address. Running out is a warning.").or("15m"),
+    local("wait_for_cloud_init", &Flag, "After a start, wait until cloud-init has finished. Its failure, or running out of `timeout`, fails the apply.").or("0"),
     block("wait_for_ip", Slots::Optional, WAIT_FOR_IP, "What a start waits for. By default, any address that others can reach."),
 ];
 

@@ -1,0 +1,133 @@
+//! Finding the guest to clone, by its vmid or by a template's name and tags.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures_util::future::try_join_all;
+use pve::guest::{Directory, Guest, GuestKind, Listed};
+use tfplug::{Diagnostic, Diagnostics};
+use tokio::sync::OnceCell;
+
+use super::live::Live;
+use super::model::{Hardware, Source};
+use crate::provider::Context;
+use crate::report::OrReport;
+
+/// What a template must have. Empty if the source is named by its vmid.
+#[derive(Clone, Default)]
+pub struct Selector {
+    pub name: Option<String>,
+    pub tags: Vec<String>,
+}
+
+impl Selector {
+    pub fn is_empty(&self) -> bool {
+        self.name.is_none() && self.tags.is_empty()
+    }
+
+    fn matches(&self, guest: &Listed) -> bool {
+        let has_tag = |tag: &String| guest.tags.split([';', ',', ' ']).any(|own| own.eq_ignore_ascii_case(tag));
+        guest.template && self.name.as_ref().is_none_or(|name| *name == guest.name) && self.tags.iter().all(has_tag)
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.name.iter().map(|name| format!("the name {name}"));
+        f.write_str(&name.chain(self.tags.iter().map(|tag| format!("the tag {tag}"))).collect::<Vec<_>>().join(" and "))
+    }
+}
+
+/// The sources that this run has read, so that a hundred clones cost one read.
+#[derive(Default)]
+pub struct Originals(Mutex<BTreeMap<u32, Arc<OnceCell<Live>>>>);
+
+impl Originals {
+    fn cell(&self, vmid: u32) -> Arc<OnceCell<Live>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(vmid).or_default().clone()
+    }
+
+    /// For a guest that this run has changed.
+    pub fn forget(&self, vmid: u32) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&vmid);
+    }
+}
+
+/// `node` is where the clone will be; without it, any of several matches will do.
+pub async fn find(
+    context: &Context,
+    hardware: &dyn Hardware,
+    source: &Source,
+    node: Option<&str>,
+) -> Result<Live, Diagnostic> {
+    let (client, kind) = (context.client()?.clone(), hardware.kind());
+    let (home, vmid) = if source.selector.is_empty() {
+        let home = match source.node.as_deref().or(node) {
+            Some(home) => home,
+            None => client.nodes().await.or_report("Could not list the nodes")?.iter().find(|node| node.is_online()).map_or("", |node| &node.name),
+        };
+        (home.to_owned(), source.vmid)
+    } else {
+        // A template that this run has made is not in the lists that it read before.
+        let mut matches = matches(context, &Directory::default(), kind, source).await?;
+        matches.truncate(if node.is_some() { usize::MAX } else { 1 });
+        choose(matches, &source.selector, node)?
+    };
+    let original = Guest { client, kind, node: home, vmid };
+    let read = || async {
+        Live::find(&original, hardware).await?.ok_or_else(|| {
+            let cure = "Create the template first, or clone the vmid that it has.";
+            Diagnostic::error(format!("There is no {original} to clone"), cure).at("clone")
+        })
+    };
+    context.guests.originals.cell(vmid).get_or_try_init(read).await.cloned()
+}
+
+/// Only warns, because the same run may still make or remove a template.
+pub async fn review(context: &Context, kind: GuestKind, source: &Source, node: Option<&str>, diagnostics: &mut Diagnostics) {
+    if source.selector.is_empty() {
+        return;
+    }
+    let Ok(matches) = matches(context, &context.guests.directory, kind, source).await else { return };
+    if let Some(problem) = (node.is_some() || matches.is_empty()).then(|| choose(matches, &source.selector, node).err()).flatten() {
+        let detail = format!("Unless this run changes that, the apply will fail. {}", problem.detail);
+        diagnostics.push(Diagnostic::warning(problem.summary, detail).at("clone"));
+    }
+}
+
+/// Asks the nodes, since the cluster's own list learns of names and templates late.
+async fn matches(
+    context: &Context,
+    directory: &Directory,
+    kind: GuestKind,
+    source: &Source,
+) -> Result<Vec<(String, u32)>, Diagnostic> {
+    const SUMMARY: &str = "Could not look for the template";
+    let client = context.client()?;
+    let nodes = client.nodes().await.or_report(SUMMARY)?.iter();
+    let nodes = nodes.filter(|node| source.node.as_ref().map_or(node.is_online(), |only| *only == node.name));
+    let lists = try_join_all(nodes.map(|node| async move {
+        let listed = directory.on_node(client, &node.name, kind).await?;
+        let found = listed.values().filter(|guest| source.selector.matches(guest));
+        Ok(found.map(|guest| (node.name.clone(), guest.vmid)).collect::<Vec<_>>())
+    }));
+    Ok(lists.await.or_report(SUMMARY)?.concat())
+}
+
+/// Clusters without shared storage keep a copy of each template on every node, so the clone's own node comes first.
+fn choose(mut matches: Vec<(String, u32)>, selector: &Selector, node: Option<&str>) -> Result<(String, u32), Diagnostic> {
+    if matches.iter().any(|(home, _)| Some(home.as_str()) == node) {
+        matches.retain(|(home, _)| Some(home.as_str()) == node);
+    }
+    let (summary, cure) = match &matches[..] {
+        [only] => return Ok(only.clone()),
+        [] => (format!("No template has {selector}"), "Check the spelling, and that the login has VM.Audit on it.".to_owned()),
+        several => {
+            let all: Vec<_> = several.iter().map(|(home, vmid)| format!("{vmid} on {home}")).collect();
+            let cure = format!("They are {}. Narrow the choice with `tags` or `node_name`, or use `vm_id`.", all.join(", "));
+            (format!("Several templates have {selector}"), cure)
+        }
+    };
+    Err(Diagnostic::error(summary, cure).at("clone"))
+}
