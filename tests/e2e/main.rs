@@ -2,4 +2,5 @@
 
 mod harness;
 mod objects;
+mod network;
 mod vm;

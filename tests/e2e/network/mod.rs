@@ -1,0 +1,56 @@
+//! Bridges, VLANs, bonds and the applier.
+
+mod attributes;
+mod failures;
+mod foreign;
+mod reloads;
+
+use serde_json::{Value, json};
+
+use crate::harness::Lab;
+
+pub const NODES: [&str; 3] = ["pve1", "pve2", "pve3"];
+
+/// What the API cannot show of a node: `running`, `staged` and the counts of reloads.
+pub fn network(lab: &Lab, node: &str) -> Value {
+    lab.control("GET", &format!("nodes/{node}/network"), Value::Null)
+}
+
+/// The interfaces that pve1 runs, which must have nothing staged.
+#[track_caller]
+fn running(lab: &Lab) -> Value {
+    let network = network(lab, "pve1");
+    assert_eq!(network["staged"], Value::Null);
+    network["running"].clone()
+}
+
+fn reloads(lab: &Lab) -> [u64; 3] {
+    NODES.map(|node| network(lab, node)["reloads"].as_u64().unwrap())
+}
+
+/// Someone else's edit of pve1, which stays staged.
+pub fn stage(lab: &Lab, method: &str, name: &str, params: Value) {
+    lab.api(method, &format!("/nodes/pve1/network/{name}"), params);
+}
+
+fn reload(lab: &Lab) {
+    lab.api("PUT", "/nodes/pve1/network", json!({}));
+}
+
+/// A resource on pve1 whose label is its interface's name, with `_` for a dot.
+fn interface(kind: &str, name: &str, arguments: &str) -> String {
+    let label = name.replace('.', "_");
+    format!(
+        "resource \"proxmox_network_linux_{kind}\" \"{label}\" {{\nnode_name = \"pve1\"\nname = \"{name}\"\n{}\n}}\n",
+        arguments.replace("; ", "\n")
+    )
+}
+
+/// Compares the keys that `expected` names; null stands for a key that is absent.
+#[track_caller]
+pub fn assert_holds(found: &Value, expected: Value) {
+    assert!(found.is_object(), "nothing is there to hold {expected}");
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(&found[key], value, "{key} in {found}");
+    }
+}
