@@ -1,0 +1,16 @@
+terraform {
+  required_providers {
+    proxmox = { source = "terraform.local/ferrox/proxmox" }
+  }
+}
+
+# The API token comes from PROXMOX_VE_API_TOKEN.
+provider "proxmox" {
+  endpoint = "https://pve.example.com:8006/"
+
+  # Only for snippets, backups, disk.file_id and a container's idmap.
+  ssh {
+    username = "root"
+    agent    = true
+  }
+}

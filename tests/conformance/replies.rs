@@ -1,0 +1,41 @@
+//! What the simulator answered, by field name. Types are not compared, since Proxmox does not keep to its own.
+
+use serde_json::Value;
+
+use crate::api::{EXCHANGES, property};
+use crate::{Faults, assert_none};
+
+/// Fields that Proxmox's handlers return although its schema does not list them, by the end of a path.
+#[rustfmt::skip]
+const STRAYS: &[(&str, &[&str])] = &[
+];
+
+#[test]
+#[ignore = "needs Proxmox's schema and the requests of the end-to-end tests"]
+fn every_field_of_a_reply_is_one_that_proxmox_has() {
+    let mut faults = Faults::new();
+    for exchange in EXCHANGES.iter().filter(|exchange| exchange.status == Some(200)) {
+        let Some((path, call)) = exchange.call() else { continue };
+        let strays = STRAYS.iter().filter(|(end, _)| path.ends_with(end)).flat_map(|(_, fields)| *fields);
+        let strays: Vec<&str> = strays.copied().collect();
+        let unlisted = unlisted(&call["returns"], &exchange.reply["data"]);
+        let unknown = unlisted.iter().filter(|field| !strays.contains(&field.as_str()));
+        faults.extend(unknown.map(|field| format!("{}: {field}", exchange.name())));
+    }
+    assert_none(&faults);
+}
+
+/// A schema that lists no field, or says that there are more, leaves the reply open.
+fn unlisted(schema: &Value, data: &Value) -> Vec<String> {
+    let properties = &schema["properties"];
+    let is_closed = properties.as_object().is_some_and(|listed| !listed.is_empty()) && schema["additionalProperties"] != 1;
+    let field = |(name, value): (&String, &Value)| match property(properties, name) {
+        Some(schema) => unlisted(schema, value).iter().map(|inner| format!("{name}.{inner}")).collect(),
+        None => vec![name.clone()],
+    };
+    match data {
+        Value::Array(items) => items.iter().flat_map(|item| unlisted(&schema["items"], item)).collect(),
+        Value::Object(fields) if is_closed => fields.iter().flat_map(field).collect(),
+        _ => Vec::new(),
+    }
+}

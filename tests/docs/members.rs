@@ -1,0 +1,103 @@
+//! The tables of a type's arguments and attributes.
+
+use ferrox::table::{Attr, Group, Replace, Shape, Syntax};
+use tfplug::{Presence, Type, Value};
+
+/// The environment variables that stand in for an argument, by its dotted name.
+type Variables<'a> = &'a [(&'a str, &'a [&'a str])];
+
+pub fn tables(attrs: &[Attr], variables: Variables<'_>) -> String {
+    let (attributes, arguments): (Vec<&Attr>, Vec<&Attr>) = attrs.iter().partition(|attr| is_read_only(attr));
+    let parts = [("Arguments", arguments), ("Attributes", attributes)].into_iter().filter(|(_, attrs)| !attrs.is_empty());
+    parts.map(|(title, attrs)| format!("## {title}\n\n{}", with_nested("", &attrs, variables))).collect::<Vec<_>>().join("\n")
+}
+
+fn is_read_only(attr: &Attr) -> bool {
+    attr.presence == Presence::Computed
+}
+
+fn with_nested(prefix: &str, attrs: &[&Attr], variables: Variables<'_>) -> String {
+    let mut attrs = attrs.to_vec();
+    attrs.sort_by_key(|attr| (attr.presence != Presence::Required, is_read_only(attr)));
+    let mut text = "| Name | Type | Description |\n|---|---|---|\n".to_owned();
+    text.extend(attrs.iter().map(|attr| row(&format!("{prefix}{}", attr.name), attr, variables)));
+    for (attr, group) in attrs.iter().filter_map(|attr| Some((attr, attr.group()?))) {
+        let path = format!("{prefix}{}", attr.name);
+        text += &format!("\n### `{path}`\n\n{}", with_nested(&format!("{path}."), &Vec::from_iter(group.attrs), variables));
+    }
+    text
+}
+
+fn row(path: &str, attr: &Attr, variables: Variables<'_>) -> String {
+    let (name, mut ty) = match &attr.shape {
+        Shape::Leaf(kind, _) => (format!("`{}`", attr.name), type_name(&kind.wire())),
+        Shape::Group(group) => (format!("[`{}`](#{})", attr.name, path.replace('.', "")), group_name(group)),
+    };
+    let flags = [
+        (attr.presence == Presence::Required, ", required"),
+        (is_read_only(attr) && path.contains('.'), ", read-only"),
+        (attr.is_sensitive, ", sensitive"),
+    ];
+    ty.extend(flags.iter().filter(|(holds, _)| *holds).map(|(_, flag)| *flag));
+    let variable = variables.iter().find(|(name, _)| *name == path);
+    let variable = variable.map(|(_, names)| format!("Environment: `{}`.", names.join("`, `")));
+    let sentences: Vec<String> = [attr.doc.to_owned()].into_iter().chain(notes(attr)).chain(variable).collect();
+    format!("| {name} | {ty} | {} |\n", cell(&sentences.join(" ")))
+}
+
+fn notes(attr: &Attr) -> Vec<String> {
+    if is_read_only(attr) {
+        return Vec::new();
+    }
+    let default = attr.default_value();
+    let has_default = attr.default.is_some_and(|text| !text.is_empty()) && !default.is_null();
+    let notes = [
+        attr.kind().and_then(|kind| kind.limits()).map(|limits| format!("Takes {limits}.")),
+        has_default.then(|| format!("Default: `{}`.", literal(&default))),
+        (attr.replace != Replace::Never).then(|| "A change replaces the resource.".to_owned()),
+        attr.since.map(|(major, minor)| format!("Needs Proxmox VE {major}.{minor}.")),
+        attr.deprecation.map(|advice| format!("**Deprecated.** {advice}")),
+    ];
+    notes.into_iter().flatten().collect()
+}
+
+pub fn cell(text: &str) -> String {
+    text.replace('|', "\\|").replace('\n', " ")
+}
+
+fn literal(value: &Value) -> String {
+    match value {
+        Value::Bool(flag) => flag.to_string(),
+        Value::Int(number) => number.to_string(),
+        Value::Float(number) => number.to_string(),
+        Value::String(text) => format!("{text:?}"),
+        Value::List(items) => format!("[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", ")),
+        Value::Object(fields) => {
+            let fields: Vec<_> = fields.iter().map(|(name, field)| format!("{name} = {}", literal(field))).collect();
+            format!("{{{}}}", fields.join(", "))
+        }
+        Value::Null | Value::Unknown => "null".to_owned(),
+    }
+}
+
+fn type_name(ty: &Type) -> String {
+    match ty {
+        Type::List(item) => format!("list({})", type_name(item)),
+        Type::Set(item) => format!("set({})", type_name(item)),
+        Type::Map(item) => format!("map({})", type_name(item)),
+        Type::Object(fields) => format!("object: {}", Vec::from_iter(fields.keys().cloned()).join(", ")),
+        primitive => format!("{primitive:?}").to_lowercase(),
+    }
+}
+
+fn group_name(group: &Group) -> String {
+    match (group.syntax, group.max_items) {
+        (Syntax::Object, _) => "object".to_owned(),
+        (Syntax::List, _) => "list(object)".to_owned(),
+        (Syntax::Set, _) => "set(object)".to_owned(),
+        (Syntax::Map, _) => "map(object)".to_owned(),
+        (_, 0) => "blocks".to_owned(),
+        (_, 1) => "block".to_owned(),
+        (_, max) => format!("up to {max} blocks"),
+    }
+}
