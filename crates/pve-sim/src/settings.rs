@@ -24,6 +24,14 @@ pub struct Settings {
     pub idle_timeout: Duration,
     /// How long a new file is missing from its storage's listing.
     pub listing_lag: Duration,
+    /// How long a call waits for a guest agent that does not answer.
+    pub agent_timeout: Duration,
+    /// How long after its task Proxmox does what it only filed: an HA request, the start after a reboot.
+    pub follow_up: Duration,
+    /// Caps the wait for a guest that ignores a shutdown, whatever the request's `timeout`.
+    pub longest_shutdown_wait: Duration,
+    /// How often the cluster's list learns of names and power states.
+    pub statistics_interval: Duration,
     /// How long each type of task works, by the type in its UPID. `default` covers the types not named.
     pub tasks: BTreeMap<String, Duration>,
 }
@@ -37,6 +45,10 @@ impl Default for Settings {
             proxy_timeout: Duration::from_secs(30),
             idle_timeout: Duration::from_secs(5),
             listing_lag: Duration::ZERO,
+            agent_timeout: Duration::from_secs(3),
+            follow_up: Duration::from_millis(200),
+            longest_shutdown_wait: Duration::from_secs(86_400),
+            statistics_interval: Duration::from_secs(10),
             tasks: BTreeMap::new(),
         }
     }
@@ -51,6 +63,10 @@ impl Settings {
             ("proxy_timeout", &mut self.proxy_timeout),
             ("idle_timeout", &mut self.idle_timeout),
             ("listing_lag", &mut self.listing_lag),
+            ("agent_timeout", &mut self.agent_timeout),
+            ("follow_up", &mut self.follow_up),
+            ("longest_shutdown_wait", &mut self.longest_shutdown_wait),
+            ("statistics_interval", &mut self.statistics_interval),
         ]
     }
 

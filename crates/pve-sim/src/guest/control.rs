@@ -12,12 +12,12 @@ use crate::qemu::password;
 use crate::{ApiError, Result, State};
 
 pub fn routes(router: &mut Router) {
-    router.control("GET", "/guests", |state, _| Ok(state.guests.iter().map(|guest| report(state, guest)).collect()));
-    router.control("GET", "/guests/{guest}", |state, control| Ok(report(state, find(state, control)?.get(state)?)));
-    router.control("PUT", "/guests/{guest}", |state, control| set_script(state, control, Some(control.parse()?)));
-    router.control("DELETE", "/guests/{guest}", |state, control| set_script(state, control, None));
-    router.control("POST", "/guests/{guest}/check-password", check_password);
-    router.control("POST", "/guests/{guest}/power-off", |state, control| {
+    router.control("GET", "/_sim/guests", |state, _| Ok(state.guests.iter().map(|guest| report(state, guest)).collect()));
+    router.control("GET", "/_sim/guests/{guest}", |state, control| Ok(report(state, find(state, control)?.get(state)?)));
+    router.control("PUT", "/_sim/guests/{guest}", |state, control| set_script(state, control, Some(control.parse()?)));
+    router.control("DELETE", "/_sim/guests/{guest}", |state, control| set_script(state, control, None));
+    router.control("POST", "/_sim/guests/{guest}/check-password", check_password);
+    router.control("POST", "/_sim/guests/{guest}/power-off", |state, control| {
         power_off(state, &find(state, control)?, true);
         Ok(Value::Null)
     });

@@ -15,6 +15,7 @@ macro_rules! guest_path {
 
 pub mod config;
 mod control;
+pub(crate) mod creation;
 pub(crate) mod destroy;
 pub mod drive;
 mod id;

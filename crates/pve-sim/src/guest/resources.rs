@@ -33,7 +33,7 @@ pub fn routes(router: &mut Router) {
     let types = one_of(&["vm", "storage", "node", "sdn"]);
     router.get("/cluster/resources", Perm::User).params(&[opt("type", types)]).run(resources);
     router.get("/cluster/nextid", Perm::User).params(&[opt("vmid", formats::VMID)]).run(next_id);
-    router.control("POST", "/statistics", |state, _| {
+    router.control("POST", "/_sim/statistics", |state, _| {
         push(state, Instant::now());
         Ok(Value::Null)
     });

@@ -80,7 +80,7 @@ impl Login {
         let found = if let Some(volid) = volid_at(state, &self.node, path) {
             let volume = state.storage.find(&self.node, &volid);
             volume.and_then(|volume| Some(File { data: volume.data.clone()?, mode: volume.mode }))
-        } else if let Some(config) = proxmox::read_guest_config(state, self, path) {
+        } else if let Some(config) = crate::lxc::file::read(state, &self.nodes, path) {
             Some(text(&config, 0o640))
         } else if let Some(suffix @ ("" | ".new")) = path.strip_prefix("/etc/network/interfaces") {
             state
@@ -120,7 +120,7 @@ impl Login {
         }
         if is_within(&path, "/etc") {
             let text = file.as_ref().and_then(|file| str::from_utf8(file.data.bytes()?).ok());
-            return text.and_then(|text| proxmox::write_container_config(state, self, &path, text)).ok_or(DENIED);
+            return text.and_then(|text| crate::lxc::file::write(state, &self.nodes, &path, text)).ok_or(DENIED);
         }
         for node in &self.nodes {
             match (volid_at(state, node, &path), file.clone()) {

@@ -1,10 +1,11 @@
-//! Proxmox's own commands, and guests' files under `/etc/pve`.
+//! Proxmox's own commands.
 
 use serde_json::{Map, Value};
 
 use super::Login;
 use super::shell::Output;
-use crate::{ApiError, State};
+use crate::ApiError;
+use crate::qemu::qm;
 
 /// How these programs exit when they die.
 const DIED: u32 = 255;
@@ -16,7 +17,8 @@ pub(super) async fn run(login: &Login, program: &str, words: &[&str]) -> Output 
             "ipcc_send_rec[1] failed: Is a directory\nUnable to load access control list: Is a directory",
         );
     }
-    let (operands, _) = split_options(words);
+    let (operands, options) = split_options(words);
+    let unknown = || Err(ApiError::failed(format!("ERROR: pve-sim does not know '{program} {}'", words.join(" "))));
     let outcome = match (program, &operands[..]) {
         ("pvesm", ["apiinfo"]) => Ok("APIVER 12\nAPIAGE 3\n".to_owned()),
         ("pvesm", ["path", volid]) => login.cluster.with(|state| state.storage.path(volid)).map(|path| path + "\n"),
@@ -26,7 +28,8 @@ pub(super) async fn run(login: &Login, program: &str, words: &[&str]) -> Output 
             login.cluster.call("DELETE", &path, &Value::Null).await.map(|_| format!("Removed volume '{volid}'\n"))
         }
         ("qm", [] | ["help"]) => Ok("USAGE: qm <COMMAND> [ARGS] [OPTIONS]\n".to_owned()),
-        _ => Err(ApiError::failed(format!("ERROR: pve-sim does not know '{program} {}'", words.join(" ")))),
+        ("qm", _) => qm::run(&login.cluster, &login.nodes, &operands, options).await.unwrap_or_else(unknown),
+        _ => unknown(),
     };
     outcome.map_or_else(|error| Output::failure(DIED, error.to_string()), Output::success)
 }
@@ -44,12 +47,4 @@ fn split_options<'a>(words: &[&'a str]) -> (Vec<&'a str>, Map<String, Value>) {
         }
     }
     (operands, options)
-}
-
-pub(super) fn read_guest_config(_: &State, _: &Login, _: &str) -> Option<String> {
-    None
-}
-
-pub(super) fn write_container_config(_: &mut State, _: &Login, _: &str, _: &str) -> Option<()> {
-    None
 }
