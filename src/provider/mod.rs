@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use pve::CancellationToken;
 use tfplug::{Block, DataSource, Diagnostic, Diagnostics, Provider, Resource, Value};
 
-pub use config::TLS_VERSIONS;
+pub use config::{ENVIRONMENT, TABLE, TLS_VERSIONS};
 pub use context::{Behaviour, Context};
 
 use crate::table::{self, Attr};

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use pve::{CancellationToken, Client};
 use tfplug::{Diagnostic, Diagnostics, Value};
 
+pub use self::settings::ENVIRONMENT;
 use self::settings::Settings;
 use crate::report::OrReport;
 use crate::table::kind::{Flag, Int, OneOf, Opaque, Span, Text};

@@ -65,7 +65,7 @@ fn list(state: &mut State, call: &Call) -> Result<Value> {
 fn check_exists(access: &Access, subject: &Subject) -> Result<()> {
     match subject {
         Subject::User(id) if !access.users.contains_key(id) => fail!("user '{id}' does not exist"),
-        Subject::Group(id) if !access.groups.contains(id) => fail!("group '{id}' does not exist"),
+        Subject::Group(id) if !access.groups.contains_key(id) => fail!("group '{id}' does not exist"),
         Subject::Token(id) => {
             let (user, token) = id.rsplit_once('!').unwrap_or((id, ""));
             match access.users.get(user) {

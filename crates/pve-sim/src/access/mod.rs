@@ -1,9 +1,13 @@
 //! Users, tokens, roles, ACLs and pools, and the privileges that follow from them.
 
 mod acl;
+mod groups;
 mod login;
 mod pools;
+mod realms;
 mod roles;
+mod tokens;
+mod users;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -11,6 +15,7 @@ use std::fmt;
 pub use login::{Credentials, totp_code};
 
 use crate::api::Router;
+use crate::section::{Section, Sections};
 use crate::{ApiError, Cluster, Result, Version};
 
 pub const ROOT: &str = "root@pam";
@@ -27,8 +32,15 @@ pub(crate) fn root_token() -> String {
 pub(crate) fn routes(router: &mut Router) {
     login::routes(router);
     acl::routes(router);
+    groups::routes(router);
     pools::routes(router);
+    realms::routes(router);
+    roles::routes(router);
+    tokens::routes(router);
+    users::routes(router);
 }
+
+const LOCK: &str = "file-user_cfg";
 
 pub type Privileges = BTreeSet<String>;
 
@@ -67,6 +79,8 @@ pub struct User {
     /// The secret of a TOTP second factor, in base 32.
     pub totp: Option<String>,
     pub tokens: BTreeMap<String, Token>,
+    /// Its names, address, comment and keys.
+    pub details: Section,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -74,6 +88,7 @@ pub struct Token {
     pub secret: String,
     /// Whether the token has only what both its own ACL entries and its user's grant.
     pub privsep: bool,
+    pub comment: String,
     pub expire: u64,
 }
 
@@ -102,7 +117,9 @@ pub struct Pool {
 
 pub struct Access {
     pub users: BTreeMap<String, User>,
-    pub groups: BTreeSet<String>,
+    /// Each with its comment.
+    pub groups: BTreeMap<String, String>,
+    pub realms: Sections,
     pub roles: BTreeMap<String, Privileges>,
     pub acl: Vec<AclEntry>,
     pub pools: BTreeMap<String, Pool>,
@@ -117,7 +134,8 @@ impl Access {
         Self {
             tickets: login::Tickets::default(),
             users: BTreeMap::from([(ROOT.to_owned(), root)]),
-            groups: BTreeSet::new(),
+            groups: BTreeMap::new(),
+            realms: realms::built_in(),
             roles: roles::built_in(version),
             acl: Vec::new(),
             pools: BTreeMap::new(),
@@ -225,7 +243,7 @@ impl Access {
 impl Cluster {
     /// Changes users, ACLs or pools under their common lock. Any failure becomes a 500 that starts with `prefix`.
     pub async fn edit_access<T>(&self, prefix: &str, edit: impl FnOnce(&mut Access) -> Result<T>) -> Result<T> {
-        let lock = self.lock_cluster("file-user_cfg").await;
+        let lock = self.lock_cluster(LOCK).await;
         lock.and_then(|_lock| self.with(|state| edit(&mut state.access))).map_err(|error| error.prefixed(prefix))
     }
 }

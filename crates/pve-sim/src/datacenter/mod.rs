@@ -6,6 +6,7 @@ mod calendar;
 mod mapping;
 mod metrics;
 mod options;
+mod replication;
 
 use std::collections::BTreeMap;
 
@@ -23,8 +24,26 @@ pub struct Datacenter {
     pub acme: acme::Acme,
     /// In the order of their making.
     backup_jobs: Vec<Section>,
+    replication_jobs: Sections,
     /// What the API takes and never returns, under names such as `storage/nas/password`.
     pub secrets: Section,
+}
+
+impl Datacenter {
+    pub fn is_replicated(&self, vmid: u32) -> bool {
+        self.replication_jobs.values().any(|job| job["guest"] == vmid)
+    }
+
+    /// Takes a guest that was purged out of every job.
+    pub fn forget_guest(&mut self, vmid: u32) {
+        self.replication_jobs.retain(|_, job| job["guest"] != vmid);
+        self.backup_jobs.retain_mut(|job| {
+            let Some(listed) = job.get_mut("vmid") else { return true };
+            let others = listed.as_str().unwrap_or_default().split(',').filter(|other| *other != vmid.to_string());
+            *listed = Vec::from_iter(others).join(",").into();
+            listed != ""
+        });
+    }
 }
 
 pub(crate) fn routes(router: &mut Router) {
@@ -33,5 +52,6 @@ pub(crate) fn routes(router: &mut Router) {
     mapping::routes(router);
     metrics::routes(router);
     options::routes(router);
+    replication::routes(router);
     router.control("GET", "/_sim/secrets", |state, _| Ok(state.datacenter.secrets.clone().into()));
 }

@@ -47,6 +47,10 @@ impl Config {
         self.get(key)?.parse().ok()
     }
 
+    pub fn max_cpus(&self) -> u64 {
+        self.number("sockets").unwrap_or(1).saturating_mul(self.number("cores").unwrap_or(1))
+    }
+
     pub fn set(&mut self, key: &str, value: impl Into<String>) {
         self.current.insert(key.to_owned(), value.into());
     }

@@ -52,7 +52,7 @@ where
         let state = &mut *task.cluster.state();
         if call.params.flag("ha-managed") {
             let wanted = if call.params.flag("start") { "started" } else { "stopped" };
-            id.get_mut(state)?.ha_resource = Some(Section::from([("state".to_owned(), wanted.to_owned())]));
+            crate::ha::enrol(state, &id, [("state".to_owned(), wanted.into())].into_iter().collect())?;
         }
         if call.params.flag("start") {
             start_unawaited(state, &call, id);
@@ -91,6 +91,7 @@ pub fn inherited_keys(call: &Call, source: &Config) -> Result<Section> {
 pub async fn finish_clone(call: &Call, clone: &Id, config: Config) -> Result<()> {
     call.cluster.with(|state| -> Result<()> {
         clone.save(state, config)?;
+        state.firewall.copy_guest(call.params.number("vmid").unwrap_or_default(), clone.vmid);
         let guest = clone.get_mut(state)?;
         guest.made_with.insert("source", call.params.text("vmid").to_owned());
         if let Some(target) = call.params.get("target").filter(|target| *target != "localhost") {

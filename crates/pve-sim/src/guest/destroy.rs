@@ -25,6 +25,9 @@ fn check(state: &State, call: &Call, id: &Id) -> Result<()> {
     if state.guests.is_ha_managed(id.vmid) && !call.params.flag("purge") {
         fail!("unable to remove {id} - used in HA resources and purge parameter not set.");
     }
+    if !call.params.flag("purge") && state.datacenter.is_replicated(id.vmid) {
+        fail!("There is a replication job for guest '{}' - Please remove that first.", id.vmid);
+    }
     match id.kind {
         _ if !id.is_running(state) || call.params.flag("force") => Ok(()),
         GuestKind::Qemu => fail!("{id} is running - destroy failed"),
@@ -52,6 +55,11 @@ fn destroy(state: &mut State, call: &Call, id: Id) -> Result<String> {
         let _users = task.cluster.lock_cluster("file-user_cfg").await?;
         let mut state = task.cluster.state();
         state.access.forget_guest(id.vmid);
+        state.firewall.forget_guest(id.vmid);
+        if call.params.flag("purge") {
+            crate::ha::withdraw(&mut state, id.vmid);
+            state.datacenter.forget_guest(id.vmid);
+        }
         id.remove(&mut state);
         Ok(())
     }))

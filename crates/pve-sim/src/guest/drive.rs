@@ -3,10 +3,10 @@
 use std::fmt;
 
 use super::config::{Section, family, main_option};
-use super::{Config, Id};
-use crate::schema::{Props, format_size, matches, parse_size};
+use super::{Config, GuestKind, Id};
+use crate::schema::{Props, format_size, matches, parse_props, parse_size};
 use crate::storage::{NewDisk, StorageKind, split_volid};
-use crate::{Cluster, Result, State};
+use crate::{ApiError, Cluster, Result, State, Version};
 
 const DRIVE_FAMILIES: &[&str] =
     &["ide", "sata", "scsi", "virtio", "efidisk", "tpmstate", "rootfs", "mp", "unused", "vmstate"];
@@ -25,6 +25,18 @@ impl Drive {
             volume: main_option(text, "volume").unwrap_or_default().to_owned(),
             options: pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
         }
+    }
+
+    /// Reads a value from a request, whose aliases and flags may be spelled in several ways.
+    pub fn checked(kind: GuestKind, key: &str, text: &str, version: Version) -> Result<Self> {
+        let format = kind.key(key).ok_or_else(|| ApiError::param(key, "unable to parse drive options"))?.kind;
+        let mut options = parse_props(format, text, version).map_err(|problem| ApiError::param(key, problem))?;
+        let volume = options.remove(kind.pick("file", "volume")).unwrap_or_default();
+        Ok(Self { volume, options })
+    }
+
+    pub fn is_to_be_made(&self) -> bool {
+        self.requested_size().is_some() || self.volume.ends_with(":cloudinit")
     }
 
     pub fn get(&self, option: &str) -> Option<&str> {

@@ -8,8 +8,12 @@ use super::system::Run;
 use super::{GuestKind, Id};
 use crate::access::Caller;
 use crate::api::{Call, Params};
+use crate::schema::{BOOL, Param, int_from, opt};
 use crate::task::{self, Task, pause};
 use crate::{ApiError, Cluster, Result, State, fail, lxc, qemu};
+
+pub const SKIP_LOCK: Param = opt("skiplock", BOOL);
+pub const TIMEOUT: Param = opt("timeout", int_from(0));
 
 /// Runs `action` a moment after the call has ended, as root, with nobody waiting for it.
 pub fn follow_up(call: &Call, params: Params, action: impl FnOnce(&mut State, &Call) + Send + 'static) {

@@ -4,7 +4,7 @@ use super::config::option;
 use super::{GuestKind, Id};
 use crate::api::{Call, Perm};
 use crate::schema::formats::{self, ensure};
-use crate::schema::{Kind, matches};
+use crate::schema::{Kind, Param, TEXT, matches, opt};
 use crate::{ApiError, Result, State, fail};
 
 pub const AUDIT: Perm = Perm::All("/vms/{vmid}", &["VM.Audit"]);
@@ -18,6 +18,8 @@ pub const CLONE: Perm = Perm::Custom(|state, call| {
 });
 
 pub const KEY_LIST: Kind = Kind::List(formats::config_id);
+pub const DIGEST: Param = opt("digest", TEXT).max_length(40);
+pub const UPDATE: &[Param] = &[opt("delete", KEY_LIST), opt("revert", KEY_LIST)];
 pub const RESIZE: Kind = Kind::Pattern(r"\+?\d+(\.\d+)?[KMGT]?");
 pub const TAGS: Kind =
     Kind::List(|tag| ensure(matches(r"(?i)[a-z0-9_][a-z0-9_+.-]*", tag), "invalid characters in tag"));
@@ -112,13 +114,15 @@ pub fn check_root_options(call: &Call, options: &[&str]) -> Result<()> {
 pub fn check_bridge_use(state: &State, call: &Call, nic: &str) -> Result<()> {
     let Some(bridge) = option(nic, "bridge") else { return Ok(()) };
     let tag = option(nic, "tag").map(|tag| format!("/{tag}")).unwrap_or_default();
-    state.access.check(&call.caller, &format!("/sdn/zones/localnetwork/{bridge}{tag}"), &["SDN.Use"])
+    let zone = state.sdn.zone_of(&call.node, bridge).unwrap_or("localnetwork");
+    state.access.check(&call.caller, &format!("/sdn/zones/{zone}/{bridge}{tag}"), &["SDN.Use"])
 }
 
 /// Fails as plugging a NIC into a bridge that is not up on the node does.
 pub fn check_bridge_exists(state: &State, node: &str, nic: &str) -> Result<()> {
+    let network = &state.nodes.get(node)?.network;
     match option(nic, "bridge") {
-        Some(bridge) if !state.network.has_bridge(node, bridge) => fail!("bridge '{bridge}' does not exist"),
+        Some(bridge) if !network.has_bridge(bridge) && state.sdn.zone_of(node, bridge).is_none() => fail!("bridge '{bridge}' does not exist"),
         _ => Ok(()),
     }
 }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Value, json};
 
 /// The default is a well-behaved guest: its agent answers at once and it shuts down when asked.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -60,6 +61,24 @@ pub struct Interface {
     pub mac: Option<String>,
     #[serde(default)]
     pub addresses: Vec<Address>,
+}
+
+impl Interface {
+    /// As the agent lists it; `families` are its words for IPv4 and IPv6.
+    pub fn describe(&self, families: [&str; 2]) -> Value {
+        let address = |Address(network): &Address| {
+            let family = families[usize::from(network.addr().is_ipv6())];
+            json!({"ip-address": network.addr(), "ip-address-type": family, "prefix": network.prefix_len()})
+        };
+        let mut entry = json!({"name": self.name});
+        if let Some(mac) = &self.mac {
+            entry["hardware-address"] = mac.as_str().into();
+        }
+        if !self.addresses.is_empty() {
+            entry["ip-addresses"] = self.addresses.iter().map(address).collect();
+        }
+        entry
+    }
 }
 
 /// What `cloud-init status` ends up saying.

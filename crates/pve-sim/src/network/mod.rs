@@ -134,6 +134,10 @@ impl Network {
         self.running.get(name).is_some_and(|interface| interface.kind() == "bridge") && self.active().contains(name)
     }
 
+    pub fn running_mtu(&self, name: &str) -> u32 {
+        self.running.get(name).and_then(|interface| interface.get("mtu")?.parse().ok()).unwrap_or(1500)
+    }
+
     /// The text of `/etc/network/interfaces`, or of the staged file.
     pub fn text(&self, staged: bool) -> Option<&str> {
         if staged { self.staged.as_deref() } else { Some(&self.current) }

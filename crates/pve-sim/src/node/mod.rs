@@ -20,6 +20,8 @@ use crate::{ApiError, Result, Version, fail};
 
 const WORKERS: usize = 3;
 
+pub const CORES: u64 = 32;
+
 pub(crate) fn routes(router: &mut crate::api::Router) {
     apt::routes(router);
     certificates::routes(router);

@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Node;
+use super::CORES;
 use crate::api::{Call, Control, Perm, Router};
 use crate::schema::{Param, TEXT, formats, opt, req};
 use crate::{Result, State, Version};
 
-const CORES: u64 = 32;
 const MEMORY: u64 = 256 << 30;
 const USED_MEMORY: u64 = 4 << 30;
 const ROOT_DISK: u64 = 100 << 30;

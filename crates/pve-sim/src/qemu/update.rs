@@ -162,9 +162,10 @@ impl Update {
 
     fn check_change(&self, state: &State, key: &str, value: &str) -> Result<Config> {
         let config = self.id.load(state)?;
-        let mut values = config.get(key).into_iter().chain([value]);
-        values.try_for_each(|value| check_value(state, &self.call, key, value, "modify"))?;
-        let version = |value| Drive::parse(value).get("version").unwrap_or("v1.2").to_owned();
+        for value in config.get(key).into_iter().chain([value]) {
+            check_value(state, &self.call, key, value, "modify")?;
+        }
+        let version = |value: &str| Drive::parse(value).get("version").unwrap_or("v1.2").to_owned();
         if key == "tpmstate0"
             && let Some(old) = config.get(key)
             && Drive::parse(old).volume == Drive::parse(value).volume

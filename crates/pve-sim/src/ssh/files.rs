@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Login, proxmox};
+use super::Login;
 use crate::State;
 use crate::storage::Blob;
 

@@ -88,7 +88,8 @@ impl Storages {
     pub fn copy(&mut self, node: &str, source: &str, target_node: &str, disk: NewDisk) -> Result<String> {
         let source = self.get(node, source)?.clone();
         let volid = self.alloc(target_node, NewDisk { size: source.virtual_size(), ..disk })?;
-        self.get_mut(target_node, &volid)?.data = source.data;
+        let copy = self.get_mut(target_node, &volid)?;
+        (copy.data, copy.content_id) = (source.data, source.content_id);
         Ok(volid)
     }
 
@@ -111,7 +112,8 @@ impl Storages {
             _ => format!("{storage}:{}/{leaf}", name.leaf),
         };
         let empty = Volume::new(&volid, self.parse(&volid)?, source.size);
-        let clone = Volume { parent: Some(base.to_owned()), data: source.data, content: source.content, ..empty };
+        let Volume { data, content, content_id, .. } = source;
+        let clone = Volume { parent: Some(base.to_owned()), data, content, content_id, ..empty };
         self.shelf(node, storage)?.insert(volid.clone(), clone);
         Ok(volid)
     }

@@ -20,6 +20,10 @@ pub struct Volume {
     pub parent: Option<String>,
     /// The bytes of a file; for a disk, those of the image that it was made from.
     pub data: Option<Blob>,
+    /// Stays with a disk through renames, moves and migrations.
+    pub disk_id: u32,
+    /// Stays with its data, and so is also that of every copy and clone.
+    pub content_id: u32,
     pub ctime: u64,
     /// The permission bits of a file.
     pub mode: u32,
@@ -36,6 +40,8 @@ impl Volume {
             owner: name.owner,
             parent: None,
             data: None,
+            disk_id: fastrand::u32(..),
+            content_id: fastrand::u32(..),
             ctime: now(),
             mode: 0o644,
             written: Instant::now(),
