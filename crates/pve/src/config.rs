@@ -10,6 +10,8 @@ use crate::{Error, Result};
 pub struct Config {
     /// Such as `https://pve.example.com:8006/`, with or without `/api2/json`.
     pub endpoint: String,
+    /// Other nodes of the same cluster, tried in turn when the one in use cannot be reached.
+    pub fallback_endpoints: Vec<String>,
     pub credentials: Credentials,
     /// Accept any certificate.
     pub insecure: bool,
@@ -31,6 +33,7 @@ impl Config {
     pub fn new(endpoint: impl Into<String>, credentials: Credentials) -> Self {
         Self {
             endpoint: endpoint.into(),
+            fallback_endpoints: Vec::new(),
             credentials,
             insecure: false,
             min_tls: TlsVersion::default(),
@@ -42,13 +45,18 @@ impl Config {
         }
     }
 
-    /// The endpoint up to, and without, `/api2/json`.
-    pub(crate) fn base_url(&self) -> Result<String> {
+    /// Each endpoint up to, and without, `/api2/json`.
+    pub(crate) fn base_urls(&self) -> Result<Vec<String>> {
+        let fallbacks = self.fallback_endpoints.iter().map(|endpoint| Self::base_url("fallback_endpoints", endpoint));
+        [Self::base_url("endpoint", &self.endpoint)].into_iter().chain(fallbacks).collect()
+    }
+
+    fn base_url(name: &'static str, endpoint: &str) -> Result<String> {
         let invalid = |why: &str| Error::Setting {
-            name: "endpoint",
+            name,
             problem: format!("{why}. Write it like https://pve.example.com:8006/"),
         };
-        let url = Url::parse(self.endpoint.trim()).map_err(|_| invalid("is not a URL"))?;
+        let url = Url::parse(endpoint.trim()).map_err(|_| invalid("is not a URL"))?;
         if url.scheme() != "https" {
             return Err(invalid("must start with https://"));
         }
@@ -108,7 +116,7 @@ mod tests {
     use super::*;
 
     fn base_url(endpoint: &str) -> Result<String> {
-        Config::new(endpoint, Credentials::Token("".into())).base_url()
+        Config::base_url("endpoint", endpoint)
     }
 
     #[test]

@@ -1,9 +1,13 @@
 //! Following the tasks in which Proxmox does its slow work.
 
+use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use crate::client::backoff;
 use crate::{ApiPath, Client, Deadline, Error, Method, Params, Result, Upid, lenient, path};
@@ -11,6 +15,22 @@ use crate::{ApiPath, Client, Deadline, Error, Method, Params, Result, Upid, leni
 const LOG_TAIL_LINES: usize = 12;
 /// Most logs are shorter, and so take one request.
 const LOG_PAGE_LINES: u64 = 500;
+
+/// How long the last task of each type took, so that the next one is not asked after before it can have ended.
+#[derive(Default)]
+pub(crate) struct Times(Mutex<HashMap<String, Duration>>);
+
+impl Times {
+    /// A little less than last time, or the estimate could never fall.
+    fn first_pause(&self, kind: &str) -> Duration {
+        let known = self.0.lock().unwrap_or_else(PoisonError::into_inner).get(kind).copied();
+        known.unwrap_or_default().mul_f32(0.96).min(Duration::from_secs(1))
+    }
+
+    fn note(&self, kind: &str, time: Duration) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(kind.to_owned(), time);
+    }
+}
 
 /// How a task that succeeded ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -93,8 +113,8 @@ impl Client {
     }
 
     /// Follows a task through lost connections. The task itself goes on after a deadline or a cancellation.
-    pub async fn wait_task(&self, upid: &Upid, deadline: Deadline) -> Result<TaskEnd> {
-        self.with_grace(self.uncancellable().follow(upid, deadline)).await?
+    pub fn wait_task<'a>(&'a self, upid: &'a Upid, deadline: Deadline) -> BoxFuture<'a, Result<TaskEnd>> {
+        Box::pin(async move { self.with_grace(self.uncancellable().follow(upid, deadline)).await? })
     }
 
     async fn follow(&self, upid: &Upid, deadline: Deadline) -> Result<TaskEnd> {
@@ -121,13 +141,19 @@ impl Client {
     async fn exit_status(&self, upid: &Upid, deadline: Deadline) -> Result<String> {
         let path = path!("nodes", upid.node(), "tasks", upid, "status");
         let last_fault = Mutex::new(None);
+        let (started, times) = (Instant::now(), &self.shared.task_times);
+        tokio::time::sleep(times.first_pause(upid.kind()).min(deadline.remaining())).await;
         let probe = || async {
+            let waited = started.elapsed();
             let (exit_status, fault) = match self.get_once::<Status>(&path, ()).await {
                 Ok(Status { status, exitstatus }) => (exitstatus.filter(|_| status == "stopped"), None),
                 Err(error) if error.is_transient() || error.status() == Some(500) => (None, Some(error)),
                 Err(error) => return Err(Error::TaskLost { upid: upid.clone(), cause: Box::new(error) }),
             };
             *last_fault.lock().unwrap_or_else(PoisonError::into_inner) = fault;
+            if exit_status.is_some() {
+                times.note(upid.kind(), waited);
+            }
             Ok(exit_status)
         };
         let result = self.poll(deadline, &format!("task {upid}, which may still be running"), probe).await;
@@ -186,8 +212,6 @@ impl Client {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
     use crate::{CancellationToken, Config, Credentials, Outcome};
 

@@ -16,10 +16,12 @@ pub fn config(settings: &Settings<'_>) -> Result<Config, Diagnostic> {
     let endpoint = settings.text("endpoint")?.ok_or_else(|| {
         missing("Set endpoint in the provider block, or PROXMOX_VE_ENDPOINT, to an address like https://pve.example.com:8006/.")
     })?;
+    let fallbacks = settings.value("fallback_endpoints")?;
     let headers = settings.value("headers")?;
     let max_requests = settings.value("max_requests_per_node")?.as_int().and_then(|count| count.try_into().ok());
     Ok(Config {
         endpoint,
+        fallback_endpoints: fallbacks.items().iter().filter_map(Value::as_text).map(str::to_owned).collect(),
         credentials: credentials(settings)?,
         insecure: settings.flag("insecure")?,
         min_tls: settings.text("min_tls")?.as_deref().and_then(TlsVersion::at_least).unwrap_or_default(),

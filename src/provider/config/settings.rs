@@ -10,6 +10,7 @@ pub const UNUSABLE: &str = "The provider is not set up to reach Proxmox VE";
 /// The variables that stand in for each setting. The first one that is set wins.
 pub const ENVIRONMENT: &[(&str, &[&str])] = &[
     ("endpoint", &["PROXMOX_VE_ENDPOINT", "PM_VE_ENDPOINT"]),
+    ("fallback_endpoints", &["PROXMOX_VE_FALLBACK_ENDPOINTS"]),
     ("api_token", &["PROXMOX_VE_API_TOKEN", "PM_VE_API_TOKEN"]),
     ("auth_ticket", &["PROXMOX_VE_AUTH_TICKET", "PM_VE_AUTH_TICKET"]),
     ("csrf_prevention_token", &["PROXMOX_VE_CSRF_PREVENTION_TOKEN", "PM_VE_CSRF_PREVENTION_TOKEN"]),

@@ -58,7 +58,9 @@ impl Client {
     pub fn anonymous(sim: &Sim) -> Self {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(sim.ca_pem().as_bytes()).unwrap()).unwrap();
-        let tls = Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth());
+        let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+        let builder = builder.with_safe_default_protocol_versions().unwrap();
+        let tls = Arc::new(builder.with_root_certificates(roots).with_no_client_auth());
         let address = sim.endpoint().trim_start_matches("https://").trim_end_matches('/').to_owned();
         Self { address, tls, headers: String::new() }
     }

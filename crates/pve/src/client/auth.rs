@@ -92,6 +92,13 @@ impl Auth {
         &self.user
     }
 
+    pub fn password(&self) -> Option<&str> {
+        match &self.credentials {
+            Credentials::Password { password, .. } => Some(password.expose_secret()),
+            _ => None,
+        }
+    }
+
     pub fn can_log_in_again(&self) -> bool {
         matches!(self.credentials, Credentials::Password { .. })
     }

@@ -7,9 +7,11 @@ mod transport;
 mod upload;
 
 use std::collections::HashMap;
+use std::ops::Deref;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
@@ -30,7 +32,9 @@ const CANCELLATION_GRACE: Duration = Duration::from_secs(5);
 /// A connection to one cluster. Clones share everything.
 #[derive(Clone)]
 pub struct Client {
-    pub(crate) shared: Arc<Shared>,
+    /// Behind `dyn`, or the compiler proves all of reqwest and russh `Sync` again in each async method that holds a
+    /// client, which takes it minutes.
+    pub(crate) shared: Arc<dyn Deref<Target = Shared> + Send + Sync>,
     cancellation: CancellationToken,
 }
 
@@ -42,6 +46,7 @@ pub(crate) struct Shared {
     pub cluster: ClusterCache,
     pub listings: crate::storage::Listings,
     pub ssh: ssh::Pool,
+    pub task_times: crate::task::Times,
 }
 
 impl std::fmt::Debug for Client {
@@ -61,8 +66,9 @@ impl Client {
             cluster: ClusterCache::default(),
             listings: Default::default(),
             ssh: ssh::Pool::new(config.ssh),
+            task_times: Default::default(),
         };
-        Ok(Self { shared: Arc::new(shared), cancellation })
+        Ok(Self { shared: Arc::new(Box::new(shared)), cancellation })
     }
 
     pub fn endpoint(&self) -> &str {
@@ -123,7 +129,19 @@ impl Client {
         params: impl Into<Params>,
     ) -> Result<Reply<T>> {
         let request = Request::new(method, path, params);
-        self.retrying(method, || self.attempt(&request)).await?.decode(&request)
+        self.send(&request).await?.decode(&request)
+    }
+
+    /// Boxed, like [`Self::attempt`], to keep the pipeline out of each caller's future.
+    fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply>> {
+        Box::pin(self.retrying(request.method, || self.attempt(request)))
+    }
+
+    /// Proxmox takes this only from a login, and from anyone but root only with that login's own password.
+    pub async fn set_password(&self, user: &str, password: &str) -> Result<()> {
+        let own = self.shared.auth.password().filter(|_| !self.is_root_pam());
+        let params = Params::new().with("userid", user).with("password", password);
+        self.put(crate::path!("access", "password"), params.with_opt("confirmation-password", own)).await
     }
 
     async fn retrying<F: Future<Output = Result<Reply>>>(
@@ -140,7 +158,7 @@ impl Client {
             };
             failures += 1;
             let history = retry::History {
-                failures,
+                failures: failures / self.shared.transport.endpoint_count(),
                 elapsed: started.elapsed(),
                 ever_answered: self.shared.transport.ever_answered(),
             };
@@ -152,9 +170,9 @@ impl Client {
         }
     }
 
-    async fn attempt(&self, request: &Request) -> Result<Reply> {
+    fn attempt<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply>> {
         let queue = request.path.node().unwrap_or_default();
-        self.authorized(request.method, queue, |proof| self.shared.transport.send(request, proof)).await
+        Box::pin(self.authorized(request.method, queue, |proof| self.shared.transport.send(request, proof)))
     }
 
     /// Sends a request, and once more if its ticket had expired: a 401 means that it did not run.
@@ -162,7 +180,7 @@ impl Client {
     where
         F: Future<Output = Result<Reply>>,
     {
-        let Shared { transport, auth, .. } = &*self.shared;
+        let Shared { transport, auth, .. } = &**self.shared;
         let mut rejected = None;
         loop {
             let proof = self.before_sending(auth.proof(transport, rejected.as_ref())).await??;

@@ -1,7 +1,7 @@
 //! One HTTP exchange.
 
 use std::error::Error as StdError;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
@@ -20,7 +20,9 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Transport {
-    base_url: String,
+    base_urls: Vec<String>,
+    /// Which of them is in use. It moves on when that one fails, and never back by itself.
+    current: AtomicUsize,
     insecure: bool,
     min_tls: TlsVersion,
     roots: Option<Vec<Certificate>>,
@@ -34,7 +36,8 @@ pub struct Transport {
 impl Transport {
     pub fn new(config: &Config) -> Result<Self> {
         Ok(Self {
-            base_url: config.base_url()?,
+            base_urls: config.base_urls()?,
+            current: AtomicUsize::new(0),
             insecure: config.insecure,
             min_tls: config.min_tls,
             roots: config.ca_pem.as_deref().map(parse_roots).transpose()?,
@@ -46,7 +49,19 @@ impl Transport {
     }
 
     pub fn base_url(&self) -> &str {
-        &self.base_url
+        &self.base_urls[self.current.load(Ordering::Relaxed)]
+    }
+
+    pub fn endpoint_count(&self) -> u32 {
+        self.base_urls.len().try_into().unwrap_or(u32::MAX)
+    }
+
+    /// Many requests fail together, and only the first of them moves on.
+    fn leave(&self, failed: usize) {
+        let next = (failed + 1) % self.base_urls.len();
+        if self.current.compare_exchange(failed, next, Ordering::Relaxed, Ordering::Relaxed).is_ok() && next != failed {
+            tracing::info!(from = self.base_urls[failed], to = self.base_urls[next], "changing the endpoint");
+        }
     }
 
     pub fn ever_answered(&self) -> bool {
@@ -69,17 +84,18 @@ impl Transport {
 
     pub async fn prepare(&self, request: &Request, query: &str) -> Result<RequestBuilder> {
         let separator = if query.is_empty() { "" } else { "?" };
-        let url = format!("{}/api2/json{}{separator}{query}", self.base_url, request.path.encode()?);
+        let url = format!("{}/api2/json{}{separator}{query}", self.base_url(), request.path.encode()?);
         let http = self.http.get_or_try_init(|| async { self.build() }).await?;
         Ok(http.request(request.method.into(), url))
     }
 
     pub async fn exchange(&self, request: &Request, builder: RequestBuilder) -> Result<Reply> {
         let started = Instant::now();
-        let mut response = builder.send().await.map_err(|error| self.classify(request, error))?;
+        let used = self.current.load(Ordering::Relaxed);
+        let mut response = builder.send().await.map_err(|error| self.classify(used, request, error))?;
         self.ever_answered.store(true, Ordering::Relaxed);
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.classify(request, error))? {
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.classify(used, request, error))? {
             if body.len() + chunk.len() > MAX_REPLY_BYTES {
                 return Err(reply::bad_reply(request, format!("it is larger than {} MiB", MAX_REPLY_BYTES >> 20)));
             }
@@ -108,19 +124,20 @@ impl Transport {
             builder = builder.proxy(proxy.clone());
         }
         builder.build().map_err(|error| Error::Tls {
-            endpoint: self.base_url.clone(),
+            endpoint: self.base_url().to_owned(),
             cause: root_cause(&error),
             bad_certificate: true,
         })
     }
 
-    fn classify(&self, request: &Request, error: reqwest::Error) -> Error {
+    fn classify(&self, used: usize, request: &Request, error: reqwest::Error) -> Error {
+        self.leave(used);
         let error = error.without_url();
         let cause = root_cause(&error);
         if !error.is_connect() {
             return Error::ConnectionLost { call: request.to_string(), cause };
         }
-        let endpoint = self.base_url.clone();
+        let endpoint = self.base_urls[used].clone();
         match tls_error(&error) {
             Some(tls) => {
                 Error::Tls { endpoint, cause, bad_certificate: matches!(tls, rustls::Error::InvalidCertificate(_)) }

@@ -2,6 +2,7 @@
 
 use std::io::Cursor;
 
+use futures_util::FutureExt;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap};
 use tokio::io::AsyncReadExt;
 use tokio_util::io::ReaderStream;
@@ -17,10 +18,9 @@ const UPLOAD_QUEUE: &str = "/upload";
 impl Client {
     /// Proxmox's multipart parser wants the fields in a fixed order, the file last, and a length up front.
     pub(crate) async fn post_file(&self, request: &Request, file_name: &str, payload: &Payload) -> Result<Upid> {
-        let attempt = || {
-            self.authorized(request.method, UPLOAD_QUEUE, |proof| self.send_file(request, file_name, payload, proof))
-        };
-        Ok(self.retrying(request.method, attempt).await?.decode(request)?.data)
+        let send = |proof| self.send_file(request, file_name, payload, proof);
+        let attempt = || self.authorized(request.method, UPLOAD_QUEUE, send).boxed();
+        Ok(self.retrying(request.method, attempt).boxed().await?.decode(request)?.data)
     }
 
     async fn send_file(

@@ -1,5 +1,6 @@
 //! Running a command, with its arguments quoted.
 
+use futures_util::future::BoxFuture;
 use russh::{ChannelMsg, ChannelReadHalf};
 
 use super::{Shell, SshStep, Target};
@@ -65,7 +66,12 @@ impl Shell<'_> {
         self.execute(Command { argv: &argv, input, sudo: !self.is_root() }).await
     }
 
-    pub(super) async fn execute(&self, command: Command<'_>) -> Result<String> {
+    /// Boxed, so that russh's types stay out of each caller's future.
+    pub(super) fn execute<'a>(&'a self, command: Command<'a>) -> BoxFuture<'a, Result<String>> {
+        Box::pin(self.exchange(command))
+    }
+
+    async fn exchange(&self, command: Command<'_>) -> Result<String> {
         let line = command.line()?;
         let input = match command.input {
             Some(payload) => Some(payload.open().await?),

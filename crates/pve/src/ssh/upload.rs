@@ -3,6 +3,7 @@
 //! Where it can, it writes under a hidden name, checks the result and renames it, so that a failure leaves the old
 //! file whole. A sudo user may run only `tee` on the final name, so there a failure can leave half a file.
 
+use futures_util::future::BoxFuture;
 use russh_sftp::client::SftpSession;
 use russh_sftp::protocol::FileAttributes;
 
@@ -51,7 +52,11 @@ fn touched_if_sent(error: Error) -> UploadError {
 }
 
 impl Shell<'_> {
-    pub async fn upload(&self, transfer: Transfer<'_>) -> Result<(), UploadError> {
+    pub fn upload<'a>(&'a self, transfer: Transfer<'a>) -> BoxFuture<'a, Result<(), UploadError>> {
+        Box::pin(self.upload_by_any_means(transfer))
+    }
+
+    async fn upload_by_any_means(&self, transfer: Transfer<'_>) -> Result<(), UploadError> {
         if matches!(transfer.file_name, "" | "." | "..") || transfer.file_name.contains('/') {
             return Err(untouched(Error::Invalid(format!("{:?} is not the name of a file", transfer.file_name))));
         }
