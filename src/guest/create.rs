@@ -1,12 +1,13 @@
 //! Creating a guest, from nothing or as a clone.
 
-use pve::guest::Guest;
-use pve::{Deadline, Params, VolumeId, path};
+use pve::guest::{Guest, GuestKind};
+use pve::{Deadline, VolumeId, path};
 use tfplug::{Change, Diagnostic, Diagnostics, Failure, Instance, Value};
 
 use super::birth::{self, Birth, Miscarriage, UNCONFIRMED_NOTE};
 use super::live::{Live, view_of, vmid_of};
-use super::model::{Look, Model, NODE, POOL, STARTED, Settings, Source, VMID};
+use super::model::{Look, Model, NODE, POOL, STARTED, VMID};
+use super::settings::{Settings, Source};
 use super::reconcile::Run;
 use super::step::Goal;
 use super::update::finish;
@@ -93,7 +94,9 @@ impl Creation<'_> {
     fn creating(&self, guest: &Guest) -> Result<Birth, Diagnostic> {
         let mut edits = [self.model.edits(&Value::Null, self.planned()), self.write_only_edits()].concat();
         edits.retain(|edit| edit.place.key != "description");
-        let params = self.model.hardware().creation(&Goal::new(0, &Keys::default(), &edits, &self.settings.images))?;
+        let mut params = self.model.birth_params(&self.change.config);
+        let goal_params = self.model.hardware().creation(&Goal::new(0, &Keys::default(), &edits, &self.settings.images))?;
+        params.extend(goal_params.iter());
         Ok(Birth {
             path: path!("nodes", guest.node, guest.kind.api_name()),
             params: params.with_opt("pool", self.wanted().get(POOL)),
@@ -119,14 +122,18 @@ impl Creation<'_> {
             let mut sources = volumes.iter().filter_map(|volume| VolumeId::parse(volume).ok());
             // Otherwise Proxmox can only clone on the source's node, and the reconcile migrates the clone.
             goes_straight_there = sources.all(|volume| is_shared(volume.storage())) && storage.is_none_or(is_shared);
+            // A container's volumes are copied by the source's node, so only where they land matters.
+            goes_straight_there |= guest.kind == GuestKind::Container && storage.is_some_and(is_shared);
             storage = storage.filter(|name| storages.iter().any(|storage| storage.name == *name));
         }
         let wanted = self.wanted();
-        let params = Params::new()
+        let params = source
+            .options
+            .clone()
             .with("full", source.is_full)
             .with_opt("storage", storage)
             .with_opt("target", goes_straight_there.then_some(&guest.node))
-            .with_opt("pool", wanted.get(POOL))
+            .with_opt("pool", wanted.get(POOL).filter(|_| source.options.get("pool").is_none()))
             .with_opt("name", wanted.get("name"))
             .with_opt("hostname", wanted.get("hostname"));
         let birth = Birth {
@@ -187,7 +194,7 @@ impl Creation<'_> {
             let mut newborn = run.live.clone();
             newborn.view.put("description", description);
             edits.iter().for_each(|edit| edit.write(&mut newborn.view));
-            base = newborn.state(attrs, &Value::Null);
+            base = newborn.state(self.model, &Value::Null);
             let fresh = Record::new(Origin::Cloned);
             target = self.model.merge(&fresh, &base, &self.change.config).value;
             self.record = fresh.after_apply(attrs, &self.change.config, &base, self.planned());

@@ -9,7 +9,8 @@ use tfplug::{Diagnostic, Diagnostics, Instance};
 
 use super::birth::{self, UNCONFIRMED_NOTE};
 use super::live::{Live, address_of};
-use super::model::{Hardware, Model, Settings};
+use super::model::{Hardware, Model};
+use super::settings::Settings;
 use super::power;
 use super::reconcile::{ATTEMPTS, report_task};
 use crate::provider::Context;
@@ -110,7 +111,7 @@ async fn strays(live: &Live, hardware: &dyn Hardware) -> pve::Result<Vec<String>
 }
 
 /// One of the volumes that another guest has in its config, and that guest.
-async fn find_user(guest: &Guest, volumes: &[String]) -> pve::Result<Option<(String, u32)>> {
+pub async fn find_user(guest: &Guest, volumes: &[String]) -> pve::Result<Option<(String, u32)>> {
     let listed = pve::guest::Directory::default().in_cluster(&guest.client).await?;
     for other in listed.values().filter(|other| other.vmid != guest.vmid) {
         let kind = if other.kind == GuestKind::Vm.api_name() { GuestKind::Vm } else { GuestKind::Container };

@@ -30,7 +30,8 @@ impl Identity {
         let Some((uuid, macs)) = record.notes.get(UUID_NOTE).zip(record.notes.get(MACS_NOTE)) else { return false };
         let was_recognisable = !uuid.is_empty() || !macs.is_empty();
         let shares_a_mac = macs.split(',').any(|mac| self.macs.iter().any(|own| own == mac));
-        was_recognisable && !uuid.eq_ignore_ascii_case(&self.uuid) && !shares_a_mac
+        let shares_the_uuid = !uuid.is_empty() && uuid.eq_ignore_ascii_case(&self.uuid);
+        was_recognisable && !shares_the_uuid && !shares_a_mac
     }
 
     pub fn confirm(&self, guest: &Guest, record: &Record) -> Result<(), Diagnostic> {

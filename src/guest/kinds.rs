@@ -15,6 +15,8 @@ pub const VLAN: Int = Int::within(1, 4094).or_unset(0);
 const TAG: Pattern = Pattern(r"(?i)[a-z0-9_][a-z0-9_+.-]*", "made of letters, digits, `_`, `-`, `+` and `.`");
 pub const TAGS: Words = Words::unordered(&AnyCase(&TAG), ";");
 
+pub const TAG_SET: Words = Words::set(&AnyCase(&TAG), ";");
+
 pub const DNS_NAME: Pattern = Pattern(
     r"(?i)([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)*[a-z0-9]([a-z0-9-]*[a-z0-9])?",
     "a DNS name: letters, digits, and hyphens or dots between them",
@@ -45,6 +47,24 @@ impl Kind for Gibibytes {
 
     fn decode(&self, text: &str) -> Option<Value> {
         Size::parse(text).ok().map(|size| size.gib().into())
+    }
+}
+
+/// A size with its unit. `1024M` and `1G` are the same.
+pub struct Capacity;
+
+impl Kind for Capacity {
+    fn check(&self, value: &Value) -> Result<(), String> {
+        let is_size = value.as_str().is_some_and(|text| Size::parse(text).is_ok_and(|size| size.mib() > 0 || size.bytes() == 0));
+        crate::table::kind::require(is_size, || self.limits().unwrap_or_default())
+    }
+
+    fn encode(&self, value: &Value) -> Option<String> {
+        Size::parse(value.as_text()?).ok().map(|size| size.to_string())
+    }
+
+    fn limits(&self) -> Option<String> {
+        Some("a size with its unit, such as `512M` or `10G`".to_owned())
     }
 }
 

@@ -77,7 +77,8 @@ impl Live {
     }
 
     /// The state that mirrors the guest. What Proxmox cannot tell is taken from `prior`.
-    pub fn state(&self, attrs: &'static [Attr], prior: &Value) -> Value {
+    pub fn state(&self, model: &dyn Model, prior: &Value) -> Value {
+        let attrs = model.spec().attrs;
         let before = view_of(attrs, prior);
         let mut view = self.view.clone();
         for (key, _) in self.view.iter().filter(|(_, text)| *text == MASK) {
@@ -87,6 +88,7 @@ impl Live {
         if view.is_on("template") && before.get(STARTED).is_some() {
             view.put(STARTED, before.get(STARTED));
         }
+        model.hardware().keep_spelling(&mut view, &before);
         table::read(attrs, &view, prior)
     }
 

@@ -12,11 +12,15 @@
 //! costs one more round and no more.
 
 mod birth;
+mod common;
+mod container;
 mod create;
 mod destroy;
 mod identity;
+mod interfaces;
 mod kinds;
 mod live;
+mod lookup;
 mod model;
 mod placement;
 mod plan;
@@ -24,11 +28,13 @@ mod power;
 mod reconcile;
 mod refresh;
 mod resource;
+mod settings;
 mod source;
 mod step;
 mod update;
 mod vm;
 mod vmid;
+mod volume;
 
 use std::sync::Arc;
 
@@ -36,6 +42,7 @@ use pve::guest::Directory;
 use pve::guest::agent::Agents;
 
 use crate::provider::ServedResource;
+pub use lookup::data_sources;
 use model::Model;
 use resource::GuestResource;
 
@@ -50,6 +57,7 @@ pub struct Shared {
 }
 
 pub fn resources() -> Vec<ServedResource> {
-    let models: [&'static dyn Model; 1] = [&vm::Vm];
-    models.into_iter().map(|model| (model.spec(), Arc::new(GuestResource(model)) as _)).collect()
+    let models: [&'static dyn Model; 4] = [&vm::Vm, &container::Container, &vm::BareVm, &vm::ClonedVm];
+    let guests = models.into_iter().map(|model| (model.spec(), Arc::new(GuestResource(model)) as _));
+    guests.chain(crate::object::serve(&[&volume::DISK])).collect()
 }

@@ -1,8 +1,5 @@
 //! What tells one type of guest resource from another.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
 use async_trait::async_trait;
 use pve::Params;
 use pve::guest::GuestKind;
@@ -10,7 +7,7 @@ use tfplug::{Diagnostic, Diagnostics, Value};
 
 use super::identity::Identity;
 use super::live::Live;
-use super::source::Selector;
+use super::settings::Settings;
 use super::step::{Goal, Step};
 use crate::provider::{Context, Spec};
 use crate::table::{Edit, Keys, Record};
@@ -27,6 +24,9 @@ pub trait Hardware: Sync {
 
     /// The view of a config as Proxmox sends it.
     fn expand(&self, config: &serde_json::Value) -> Keys;
+
+    /// Spells a view as `before` did, where only the two together show that they mean the same.
+    fn keep_spelling(&self, _view: &mut Keys, _before: &Keys) {}
 
     fn identity(&self, view: &Keys) -> Identity;
 
@@ -72,11 +72,16 @@ pub trait Model: Sync {
     /// The edits from one state to the other; `base` is null for a guest made from nothing.
     fn edits(&self, base: &Value, target: &Value) -> Vec<Edit>;
 
+    /// What only the call that makes the guest from nothing takes.
+    fn birth_params(&self, _config: &Value) -> Params {
+        Params::new()
+    }
+
     /// Adds to a plan what needs the cluster or the other resources, such as warnings.
-    async fn review(&self, context: &Context, proposal: Proposal<'_>, diagnostics: &mut Diagnostics);
+    async fn review(&self, _context: &Context, _proposal: Proposal<'_>, _diagnostics: &mut Diagnostics) {}
 
     /// Fills in the state's addresses.
-    async fn observe(&self, context: &Context, look: Look<'_>, state: &mut Value, diagnostics: &mut Diagnostics);
+    async fn observe(&self, _context: &Context, _look: Look<'_>, _state: &mut Value, _diagnostics: &mut Diagnostics) {}
 }
 
 pub struct Proposal<'a> {
@@ -95,53 +100,4 @@ pub struct Look<'a> {
     /// Whether the guest has just booted or had its networking changed.
     pub should_wait: bool,
     pub has_booted: bool,
-}
-
-/// The arguments that steer the provider and never reach Proxmox.
-pub struct Settings {
-    pub source: Option<Source>,
-    /// Empty if the configuration names one node.
-    pub allowed_nodes: Vec<String>,
-    /// By slot, the images that new disks are filled from.
-    pub images: BTreeMap<String, Image>,
-    pub migrates: bool,
-    pub may_restart: bool,
-    pub restarts_after_create: bool,
-    pub stops_on_destroy: bool,
-    pub purges_on_destroy: bool,
-    pub deletes_unreferenced_disks: bool,
-    pub timeouts: Timeouts,
-}
-
-/// The guest to clone.
-pub struct Source {
-    /// Zero while it is unknown, and with a selector.
-    pub vmid: u32,
-    pub selector: Selector,
-    pub node: Option<String>,
-    pub storage: Option<String>,
-    pub is_full: bool,
-    pub attempts: u32,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Image {
-    pub volume: String,
-    /// The format for the new disk, unless the configuration has one.
-    pub format: Option<&'static str>,
-    /// A smaller image grows to this, unless the configuration has a size.
-    pub least_size: pve::Size,
-}
-
-#[derive(Clone, Copy)]
-pub struct Timeouts {
-    pub create: Duration,
-    pub clone: Duration,
-    pub configure: Duration,
-    pub migrate: Duration,
-    pub move_disk: Duration,
-    pub start: Duration,
-    pub shutdown: Duration,
-    pub restart: Duration,
-    pub stop: Duration,
 }

@@ -9,7 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use tfplug::{Diagnostic, Value};
 
 use super::live::view_of;
-use super::model::{Model, Settings};
+use super::model::Model;
+use super::settings::Settings;
 use super::source;
 use crate::provider::Context;
 use crate::report::OrReport;

@@ -3,13 +3,14 @@
 use tfplug::{Diagnostic, Diagnostics, Instance, Path, Plan, PlanRequest, Value};
 
 use super::live::{node_of, view_of, vmid_of};
-use super::model::{Model, NODE, Proposal, STARTED, Settings};
+use super::model::{Model, NODE, Proposal, STARTED};
+use super::settings::Settings;
 use super::reconcile::restart_forbidden;
 use super::source;
 use super::step::Goal;
 use super::update::RESTART_OWED_NOTE;
 use crate::provider::Context;
-use crate::table::{Edit, Keys, MASK, Origin, Record, Slots, write_only_edits};
+use crate::table::{Edit, Keys, MASK, Origin, Record, Slots, Start, write_only_edits};
 
 /// What an update will do. The plan and the apply both work it out from the two states, and so agree.
 pub struct Intent {
@@ -62,6 +63,15 @@ impl Intent {
 
     pub fn may_restart(&self) -> bool {
         self.is_restart_allowed && !self.restart_causes.is_empty()
+    }
+}
+
+/// What a configuration is laid over; `base` is null for a guest that does not exist yet.
+pub fn start<'a>(record: &Record, base: &'a Value) -> Start<'a> {
+    match (base.is_null(), record.origin) {
+        (false, _) => Start::State(base),
+        (true, Origin::Cloned) => Start::Template,
+        (true, _) => Start::Nothing,
     }
 }
 

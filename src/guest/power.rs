@@ -9,7 +9,7 @@ use pve::guest::{Guest, GuestKind};
 use pve::{Deadline, Method, Outcome, Params};
 use tfplug::{Diagnostic, Diagnostics};
 
-use super::model::Timeouts;
+use super::settings::Timeouts;
 use super::reconcile::{ATTEMPTS, report_task};
 use crate::report::OrReport;
 

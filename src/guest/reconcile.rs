@@ -8,7 +8,8 @@ use pve::{Deadline, Method, Outcome, Params, TaskEnd, path};
 use tfplug::{Diagnostic, Diagnostics};
 
 use super::live::Live;
-use super::model::{Hardware, POOL, Settings};
+use super::model::{Hardware, POOL};
+use super::settings::Settings;
 use super::power;
 use super::step::{Goal, Patch, Step};
 use crate::report;
@@ -174,6 +175,10 @@ impl<'a> Run<'a> {
                 let params = Params::new().with_opt("poolid", to.as_ref().or(from.as_ref())).with("vms", guest.vmid);
                 let params = params.with(if to.is_some() { "allow-move" } else { "delete" }, true);
                 guest.client.run_task(Method::Put, path!("pools"), params, deadline).await
+            }
+            Step::MapIds(lines) => {
+                self.sent_keys.insert(super::container::ID_MAPS.to_owned());
+                super::container::write_id_maps(guest, lines, deadline).await
             }
             Step::Template => {
                 let end = guest.run(Method::Post, "template", Params::new(), deadline).await?;

@@ -37,7 +37,7 @@ pub async fn refresh(
     }
     complete(context, &mut live, view_of(attrs, &state.value).get(POOL)).await?;
     live.note_in(&mut record, hardware);
-    let mut value = live.state(attrs, &state.value);
+    let mut value = live.state(model, &state.value);
     if !model.settings(&value, &record).allowed_nodes.is_empty() {
         value.set("node_name", live.guest.node.as_str());
     }
@@ -104,7 +104,7 @@ pub async fn import(model: &dyn Model, context: &Context, id: &str) -> Result<In
     complete(context, &mut live, None).await?;
     let mut record = Record::new(Origin::Imported);
     live.note_in(&mut record, hardware);
-    let mut value = live.state(model.spec().attrs, &Value::Null);
+    let mut value = live.state(model, &Value::Null);
     value.set("node_name", guest.node);
     Ok(Instance { value, private: record.to_bytes() })
 }

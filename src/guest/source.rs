@@ -10,7 +10,8 @@ use tfplug::{Diagnostic, Diagnostics};
 use tokio::sync::OnceCell;
 
 use super::live::Live;
-use super::model::{Hardware, Source};
+use super::model::Hardware;
+use super::settings::Source;
 use crate::provider::Context;
 use crate::report::OrReport;
 

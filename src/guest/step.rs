@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use pve::Size;
 use tfplug::Diagnostic;
 
-use super::model::{Hardware, Image, POOL};
+use super::model::{Hardware, POOL};
+use super::settings::Image;
 use crate::table::{Edit, Keys};
 
 /// One call, with its task. It can hold a password, so it is never logged.
@@ -38,6 +39,8 @@ pub enum Step {
         to: Option<String>,
     },
     Template,
+    /// Replaces the `lxc.idmap` lines of a container, for which the API has no call.
+    MapIds(Vec<String>),
 }
 
 /// Changes to the config, in Proxmox's own keys.
@@ -70,6 +73,7 @@ impl Step {
             Self::Resize { slot, size } => format!("grow {slot} to {size} for"),
             Self::Migrate { .. } => "migrate".to_owned(),
             Self::Pool { .. } => "change the pool of".to_owned(),
+            Self::MapIds(_) => "write the id maps of".to_owned(),
             Self::Template => "make a template of".to_owned(),
         }
     }

@@ -1,5 +1,6 @@
 //! Changing a guest in place.
 
+use pve::guest::GuestKind;
 use pve::{Deadline, Method, Params};
 use tfplug::{Change, Diagnostic, Diagnostics, Failure, Instance, Value};
 
@@ -120,7 +121,7 @@ async fn waiting_keys(run: &Run<'_>) -> Result<Vec<String>, Diagnostic> {
     let guest = &run.live.guest;
     let (mut waiting, others): (Vec<_>, Vec<_>) =
         run.sent_keys.iter().cloned().partition(|key| run.hardware.is_read_at_boot(&run.live.view, key));
-    if !waiting.is_empty() {
+    if !waiting.is_empty() && guest.kind == GuestKind::Vm {
         // Without this, a reboot from inside the guest would find the old data.
         let rebuilt =
             guest.run(Method::Put, "cloudinit", Params::new(), Deadline::after(run.settings.timeouts.configure));
@@ -150,7 +151,7 @@ pub async fn finish(
         Identity::forget(&mut record);
     }
     let has_failed_update = outcome.is_err() && !prior.is_null();
-    let mut actual = live.state(attrs, if has_failed_update { prior } else { planned });
+    let mut actual = live.state(model, if has_failed_update { prior } else { planned });
     for attr in attrs.iter().filter(|attr| attr.is(Pve::Derived)) {
         actual.set(attr.name, addresses.get(attr.name).clone());
     }

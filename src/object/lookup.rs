@@ -7,12 +7,11 @@ use pve::Params;
 use serde_json::Value as Json;
 use tfplug::{Block, DataSource, Diagnostic, Diagnostics, Presence, Type, Value};
 
-use super::kinds::Column;
 use super::template::{Template, api_path};
 use super::{Object, Target, keys_of};
 use crate::provider::{Context, ServedDataSource, Spec};
 use crate::report::OrReport;
-use crate::table::{self, Attr, Pve, Record, Replace, Shape, Slots, Syntax};
+use crate::table::{self, Attr, Kind, Pve, Record, Replace, Shape, Slots, Syntax};
 
 type Names = &'static [&'static str];
 
@@ -41,6 +40,15 @@ fn output(attr: &Attr) -> Attr {
 fn input(attr: &Attr) -> Attr {
     let presence = if attr.presence == Presence::Required { attr.presence } else { Presence::Optional };
     Attr { presence, replace: Replace::Never, is_chosen: false, ..*attr }
+}
+
+/// The type of a data source's column.
+struct Column(Type);
+
+impl Kind for Column {
+    fn wire(&self) -> Type {
+        self.0.clone()
+    }
 }
 
 #[derive(Clone, Copy)]

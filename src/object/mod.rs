@@ -6,7 +6,7 @@
 //! 1. Write its [table](crate::table). Attributes that stand in the path are `local(..).required().replaces()`.
 //!    [`ID`] is filled in. `.unreadable()` marks a secret that Proxmox never returns (give it
 //!    `.replaces_when_recorded()`, never `.replaces()`), and `.history()` a key that only a create takes.
-//!    [`Slots::Listed`](crate::table::Slots::Listed) is an array of property strings, and [`Pairs`] is a map.
+//!    [`Slots::Listed`](crate::table::Slots::Listed) is an array of property strings, and [`Pairs`](crate::table::Pairs) is a map.
 //!    `x_wo` and `x_wo_version`, both local, are the write-only form of the attribute `x`.
 //! 2. Declare a `static` [`Object::member`] of a collection, or [`Object::settings`] that always exist, and name its
 //!    oddities with the builder's methods. What those cannot say goes into [`Hooks`].
@@ -23,7 +23,6 @@
 mod apply;
 mod declare;
 mod hooks;
-mod kinds;
 mod lookup;
 mod resource;
 mod secrets;
@@ -35,7 +34,6 @@ use std::sync::Arc;
 
 pub use declare::Object;
 pub use hooks::{Draft, Hooks};
-pub use kinds::Pairs;
 pub use lookup::{Lookup, outputs};
 pub use target::{Target, Turns, keys_of};
 pub use write::Write;

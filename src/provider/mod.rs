@@ -51,6 +51,7 @@ pub fn data_sources() -> Vec<ServedDataSource> {
         // One line for each area.
         crate::access::data_sources(),
         crate::files::data_sources(),
+        crate::guest::data_sources(),
     ]
     .concat()
 }

@@ -127,6 +127,11 @@ impl Attr {
         }
     }
 
+    /// The same attribute under the name that another type gives it.
+    pub const fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+
     pub const fn required(self) -> Self {
         Self { presence: Presence::Required, ..self }
     }

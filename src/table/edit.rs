@@ -41,6 +41,11 @@ impl Edit {
         edit
     }
 
+    /// The same edit, made only where its key exists and lacks the sub-key.
+    pub fn into_filler(self) -> Self {
+        Self { role: Role::Filler, ..self }
+    }
+
     fn of_whole_key(key: String, role: Role) -> Self {
         Self { place: Place { key, sub_key: None, is_main: false }, text: None, attr: None, role }
     }
@@ -102,7 +107,7 @@ pub(super) fn edit_object(attrs: &'static [Attr], slot: &str, base: &Value, targ
         let is_touched =
             |place: &Place| edits[first..].iter().any(|edit| edit.place.key == place.key && !edit.is_unknown());
         if let Some(place) = attr.place(slot).filter(is_touched) {
-            edits.push(Edit { role: Role::Filler, ..Edit::new(attr, place, target.get(attr.name)) });
+            edits.push(Edit::new(attr, place, target.get(attr.name)).into_filler());
         }
     }
 }

@@ -24,6 +24,8 @@ pub enum Slots {
     Device(&'static str),
     /// Entry N is the key `<prefix>N`.
     Numbered(&'static str),
+    /// An entry of a map is named as its key is: `<prefix>N`.
+    Keyed(&'static str),
     /// An entry is the key `<family>/<name>`, its name being its [`Pve::Slot`] attribute or its key in a map.
     Named(&'static str),
     /// The entries are the lines of this key: property strings if they have fields, JSON objects if they have keys.
@@ -47,7 +49,7 @@ pub enum Syntax {
 }
 
 pub const fn block(name: &'static str, slots: Slots, attrs: &'static [Attr], doc: &'static str) -> Attr {
-    let max_items = if matches!(slots, Slots::Numbered(_) | Slots::Named(_) | Slots::Listed(_)) { 0 } else { 1 };
+    let max_items = if matches!(slots, Slots::Always | Slots::Optional | Slots::Device(_)) { 1 } else { 0 };
     Attr::new(name, Shape::Group(Group { slots, syntax: Syntax::Blocks, attrs, max_items }), doc)
 }
 
@@ -113,6 +115,7 @@ impl Group {
             Slots::Always | Slots::Optional | Slots::Listed(_) => None,
             Slots::Device(key) => Some(key.to_owned()),
             Slots::Numbered(prefix) => Some(format!("{prefix}{name}")),
+            Slots::Keyed(_) => Some(name.to_owned()),
             Slots::Named(family) => Some(format!("{family}/{name}")),
         }
     }
@@ -134,6 +137,7 @@ impl Group {
     pub(super) fn live_names(&self, keys: &Keys, outer: &str) -> Vec<String> {
         let mut names: Vec<String> = match self.slots {
             Slots::Numbered(prefix) => keys.numbered(prefix).map(|(number, _)| number.to_string()).collect(),
+            Slots::Keyed(prefix) => keys.numbered(prefix).map(|(number, _)| format!("{prefix}{number}")).collect(),
             Slots::Named(family) => keys.family(family).map(|(name, _)| name.to_owned()).collect(),
             Slots::Always => vec![String::new()],
             Slots::Device(key) | Slots::Listed(key) => keys.get(key).map(|_| String::new()).into_iter().collect(),
@@ -167,7 +171,7 @@ impl Group {
         if let Some(switch) = self.member(Pve::Switch) {
             return !entry.get(switch.name).is_true();
         }
-        if matches!(self.slots, Slots::Named(_)) {
+        if matches!(self.slots, Slots::Named(_) | Slots::Keyed(_)) {
             return entry.is_null();
         }
         self.attrs.iter().all(|attr| {
@@ -175,7 +179,9 @@ impl Group {
             match attr.group() {
                 Some(inner) => inner.entries(value).iter().all(|(_, entry)| inner.is_void(entry)),
                 // A write-only secret shows only in its version.
-                None if attr.is_write_only => entry.get(&format!("{}_version", attr.name)).is_null(),
+                None if attr.is_write_only && !attr.is(Pve::Local) => {
+                    entry.get(&format!("{}_version", attr.name)).is_null()
+                }
                 None => attr.place("").is_none() || value.has_unknown() || attr.same(value, &Value::Null),
             }
         })

@@ -169,6 +169,11 @@ impl Record {
         self
     }
 
+    /// For a type that only stops managing what leaves its configuration.
+    pub fn owning_nothing(&self) -> Self {
+        Self { owned: BTreeSet::new(), added: BTreeSet::new(), inherited: BTreeMap::new(), ..self.clone() }
+    }
+
     /// A provider-only setting outside any list: from state, else as last applied, else its default.
     pub fn setting(&self, attrs: &'static [Attr], state: &Value, dotted: &str) -> Value {
         match (state.at(dotted), find(attrs, dotted)) {

@@ -9,9 +9,9 @@ use pve::guest::agent::{Answer, Interface};
 use tfplug::{Diagnostic, Diagnostics, Value};
 
 use super::hardware::macs;
-use super::interfaces::{self, Filter};
 use super::table::VM;
 use super::view::CLOUD_INIT;
+use crate::guest::interfaces::{self, Filter};
 use crate::guest::live::view_of;
 use crate::guest::model::Look;
 use crate::provider::Context;

@@ -6,7 +6,7 @@ use pve::{Size, VolumeId};
 use tfplug::Diagnostic;
 
 use super::view::{CLOUD_INIT, config_key, drive_options, is_drive, volume_id};
-use crate::guest::model::Image;
+use crate::guest::settings::Image;
 use crate::guest::step::{Goal, Patch, Step};
 use crate::table::Keys;
 

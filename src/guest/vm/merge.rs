@@ -7,8 +7,10 @@ use super::hardware::{is_host_device, is_windows};
 use super::kinds::Machine;
 use super::table::VM;
 use super::view::{CLOUD_INIT, stem};
+use crate::guest::common::{blocks, is_given};
 use crate::guest::live::view_of;
-use crate::table::{self, Edit, Origin, Planned, Record, Start};
+use crate::guest::plan::start;
+use crate::table::{self, Edit, Planned, Record};
 
 /// The options of a disk, each with the buses that lack it.
 pub const MISSING_ON_BUS: [(&str, &[&str]); 3] =
@@ -23,16 +25,8 @@ pub fn image_of(disk: &Value) -> &Value {
     if file_id.is_unknown() || file_id.as_text().is_some() { file_id } else { disk.get("import_from") }
 }
 
-fn is_given(value: &Value) -> bool {
-    value.is_unknown() || value.as_text().is_some()
-}
-
 pub fn disk_at<'a>(vm: &'a Value, interface: &Value) -> &'a Value {
     vm.get("disk").items().iter().find(|disk| disk.get("interface") == interface).unwrap_or(&Value::Null)
-}
-
-fn blocks<'a>(object: &'a mut Value, name: &str) -> &'a mut [Value] {
-    object.get_mut(name).map(Value::items_mut).unwrap_or_default()
 }
 
 pub fn merge(record: &Record, base: &Value, config: &Value) -> Planned {
@@ -43,12 +37,7 @@ pub fn merge(record: &Record, base: &Value, config: &Value) -> Planned {
             disk.set(option, Value::Null);
         }
     }
-    let start = match (base.is_null(), record.origin) {
-        (false, _) => Start::State(base),
-        (true, Origin::Cloned) => Start::Template,
-        (true, _) => Start::Nothing,
-    };
-    let mut planned = table::plan(VM, record, start, &config);
+    let mut planned = table::plan(VM, record, start(record, base), &config);
     let vm = &mut planned.value;
     for disk in blocks(vm, "disk") {
         let interface = disk.get("interface").clone();

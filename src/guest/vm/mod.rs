@@ -1,11 +1,12 @@
-//! `proxmox_virtual_environment_vm`.
+//! VMs. `proxmox_virtual_environment_vm` is the full type; two smaller ones share its hardware.
 
 mod addresses;
+mod bare;
+mod cloned;
 mod drives;
 mod hardware;
 mod hotplug;
 mod import_file;
-mod interfaces;
 mod kinds;
 mod merge;
 mod readiness;
@@ -13,29 +14,31 @@ mod review;
 mod table;
 mod view;
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use pve::Size;
 use tfplug::{Diagnostics, Value};
 
+pub use bare::BareVm;
+pub use cloned::ClonedVm;
 pub use import_file::import_file;
 
 use self::table::VM;
-use super::model::{Hardware, Image, Look, Model, Proposal, Settings, Source, Timeouts};
-use super::source::Selector;
+use super::model::{Hardware, Look, Model, Proposal};
+use super::settings::{Image, Reader, Settings, Timeouts};
 use crate::provider::{Context, Spec};
 use crate::table::kind::Span;
 use crate::table::{Edit, Planned, Record};
+
+const PRIVILEGES: &str = "`VM.Allocate`, `VM.Audit`, `VM.Config.*` and `VM.PowerMgmt` on `/vms`; `Datastore.AllocateSpace` and \
+                 `Datastore.Audit` on its storages; `SDN.Use` on its bridges. To clone, `VM.Clone`; to migrate, \
+                 `VM.Migrate`; for addresses, `VM.GuestAgent.Audit` (`VM.Monitor` on Proxmox VE 8).";
 
 static SPEC: Spec = Spec {
     names: &["proxmox_virtual_environment_vm"],
     doc: "A virtual machine, made from nothing or as a clone, or a template.",
     attrs: VM,
     import_id: Some("pve1/100"),
-    privileges: "`VM.Allocate`, `VM.Audit`, `VM.Config.*` and `VM.PowerMgmt` on `/vms`; `Datastore.AllocateSpace` and \
-                 `Datastore.Audit` on its storages; `SDN.Use` on its bridges. To clone, `VM.Clone`; to migrate, \
-                 `VM.Migrate`; for addresses, `VM.GuestAgent.Audit` (`VM.Monitor` on Proxmox VE 8).",
+    privileges: PRIVILEGES,
 };
 
 pub struct Vm;
@@ -51,41 +54,18 @@ impl Model for Vm {
     }
 
     fn settings(&self, state: &Value, record: &Record) -> Settings {
-        let setting = |name: &str| record.setting(VM, state, name);
-        let text = |name: &str| setting(name).as_text().map(str::to_owned);
-        let count = |name: &str| setting(name).as_int().and_then(|count| u32::try_from(count).ok()).unwrap_or_default();
-        let seconds = |name: &str| Duration::from_secs(count(name).into());
-        let texts = |name: &str| setting(name).items().iter().filter_map(Value::as_text).map(str::to_owned).collect();
-        let is_clone = ["clone.vm_id", "clone.name", "clone.tags"].iter().any(|name| !setting(name).is_null());
-        Settings {
-            allowed_nodes: texts("allowed_nodes"),
-            source: is_clone.then(|| Source {
-                vmid: count("clone.vm_id"),
-                selector: Selector { name: text("clone.name"), tags: texts("clone.tags") },
-                node: text("clone.node_name"),
-                storage: text("clone.datastore_id"),
-                is_full: setting("clone.full").as_bool() != Some(false),
-                attempts: count("clone.retries"),
-            }),
-            images: state.get("disk").items().iter().filter_map(image).collect(),
-            migrates: setting("migrate").is_true(),
-            may_restart: setting("reboot_after_update").as_bool() != Some(false),
-            restarts_after_create: setting("reboot").is_true(),
-            stops_on_destroy: setting("stop_on_destroy").is_true(),
-            purges_on_destroy: setting("purge_on_destroy").is_true(),
-            deletes_unreferenced_disks: setting("delete_unreferenced_disks_on_destroy").is_true(),
-            timeouts: Timeouts {
-                create: seconds("timeout_create"),
-                clone: seconds("timeout_clone"),
-                configure: seconds("timeout_create"),
-                migrate: seconds("timeout_migrate"),
-                move_disk: seconds("timeout_move_disk"),
-                start: seconds("timeout_start_vm"),
-                shutdown: seconds("timeout_shutdown_vm"),
-                restart: seconds("timeout_reboot"),
-                stop: seconds("timeout_stop_vm"),
-            },
-        }
+        let reader = Reader { attrs: VM, state, record };
+        let timeouts = Timeouts {
+            clone: reader.seconds("timeout_clone"),
+            migrate: reader.seconds("timeout_migrate"),
+            move_disk: reader.seconds("timeout_move_disk"),
+            start: reader.seconds("timeout_start_vm"),
+            shutdown: reader.seconds("timeout_shutdown_vm"),
+            restart: reader.seconds("timeout_reboot"),
+            stop: reader.seconds("timeout_stop_vm"),
+            ..Timeouts::all(reader.seconds("timeout_create"))
+        };
+        Settings { images: state.get("disk").items().iter().filter_map(image).collect(), ..reader.settings(timeouts) }
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {

@@ -4,17 +4,13 @@ use tfplug::{Diagnostic, Diagnostics, Path, Value};
 
 use super::drives::can_import_by_id;
 use super::merge::{MISSING_ON_BUS, bus_of, disk_at, image_of};
+use crate::guest::common::{self, is_given};
 use crate::guest::model::Proposal;
 use crate::provider::Context;
 
 pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
-    if let Some(vmid) = config.get("vm_id").as_int().filter(|vmid| Some(*vmid) == config.at("clone.vm_id").as_int()) {
-        let detail = format!(
-            "`vm_id` and `clone.vm_id` are both {vmid}. Give the clone a vmid of its own, or leave `vm_id` out."
-        );
-        diagnostics.push(Diagnostic::error("A VM cannot be a clone of itself", detail).at("vm_id"));
-    }
-    validate_choices(config, diagnostics);
+    common::validate(config, diagnostics);
+    validate_agent(config, diagnostics);
     for (index, disk) in config.get("disk").items().iter().enumerate() {
         validate_disk(disk, &Path::from("disk").index(index), diagnostics);
     }
@@ -28,19 +24,7 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// Arguments that stand in for each other, or need each other.
-fn validate_choices(config: &Value, diagnostics: &mut Diagnostics) {
-    let is_given = |value: &Value| value.is_unknown() || value.as_text().is_some() || value.as_int().is_some() || !value.items().is_empty();
-    let mut one_of = |at: &str, first: &Value, others: &[&Value], names: &str| {
-        let is_open = first.is_unknown() || others.iter().any(|other| other.is_unknown());
-        if !is_open && is_given(first) == others.iter().copied().any(is_given) {
-            diagnostics.push(Diagnostic::error(format!("Set either {names}"), "One is needed, and they exclude each other.").at(at));
-        }
-    };
-    one_of("node_name", config.get("node_name"), &[config.get("allowed_nodes")], "`node_name` or `allowed_nodes`");
-    for clone in config.get("clone").items() {
-        one_of("clone", clone.get("vm_id"), &[clone.get("name"), clone.get("tags")], "`clone.vm_id`, or `clone.name` and `clone.tags`");
-    }
+fn validate_agent(config: &Value, diagnostics: &mut Diagnostics) {
     let agent = config.get("agent").item(0);
     let may_inherit = agent.get("enabled").is_null() && is_given(config.get("clone"));
     let has_agent = may_inherit || agent.get("enabled").is_unknown() || agent.get("enabled").is_true();

@@ -1,5 +1,6 @@
 //! The `initialization` block.
 
+use crate::guest::common;
 use crate::guest::kinds::{PublicKeys, STORAGE, VOLUME};
 use crate::guest::vm::kinds::{CD_SLOT, FORMAT};
 use crate::table::kind::{Address, Flag, Int, OneOf, Text, Words};
@@ -35,12 +36,12 @@ const IP_CONFIG: &[Attr] =
 
 const IPV4: &[Attr] = &[
     field("address", &Address { words: &["dhcp"], ..Address::CIDR4 }, "ip", "The address.").or(""),
-    field("gateway", &Address::V4, "gw", "The gateway, for a static address.").or(""),
+    common::GATEWAY4,
 ];
 
 const IPV6: &[Attr] = &[
     field("address", &Address { words: &["dhcp", "auto"], ..Address::CIDR6 }, "ip6", "The address.").or(""),
-    field("gateway", &Address::V6, "gw6", "The gateway, for a static address.").or(""),
+    common::GATEWAY6,
 ];
 
 #[rustfmt::skip]

@@ -5,8 +5,8 @@ use crate::guest::vm::kinds::{CD_SLOT, DISK_SLOT, FORMAT};
 use crate::table::kind::{Flag, Int, OneOf, Pattern, Text};
 use crate::table::{Attr, Pve, Slots, attr, block, field, local};
 
-const CACHE: OneOf = OneOf(&["none", "directsync", "writethrough", "writeback", "unsafe"]);
-const SERIAL: Pattern = Pattern(r"[\w.!~*'()%-]{1,60}", "up to 20 letters, digits, `-`, `_` or `.`");
+pub const CACHE: OneOf = OneOf(&["none", "directsync", "writethrough", "writeback", "unsafe"]);
+pub const SERIAL: Pattern = Pattern(r"[\w.!~*'()%-]{1,60}", "up to 20 letters, digits, `-`, `_` or `.`");
 
 #[rustfmt::skip]
 pub const DISK: &[Attr] = &[

@@ -1,16 +1,16 @@
 //! The attributes of `proxmox_virtual_environment_vm`.
 
 mod cloud_init;
-mod devices;
-mod drives;
-mod system;
+pub mod devices;
+pub mod drives;
+pub mod system;
 
 use tfplug::Type;
 
 use super::kinds::{Hotplug, Machine};
-use crate::guest::kinds::{self, DNS_NAME, SECONDS, TAGS, VOLUME};
-use crate::guest::model::{POOL, STARTED, VMID};
-use crate::table::kind::{Flag, Int, OneOf, Opaque, Prose, Span, Text, Words};
+use crate::guest::common;
+use crate::guest::kinds::{DNS_NAME, SECONDS, VOLUME};
+use crate::table::kind::{Flag, OneOf, Opaque, Prose, Span, Text, Words};
 use crate::table::{Attr, Slots, Syntax, block, derived, key, local, sub};
 
 const TEXTS: Opaque = Opaque(|| Type::List(Box::new(Type::String)));
@@ -18,28 +18,28 @@ const LISTS_OF_TEXTS: Opaque = Opaque(|| Type::List(Box::new(Type::List(Box::new
 
 #[rustfmt::skip]
 pub const VM: &[Attr] = &[
-    key("id", &Text, VMID, "The vmid, as text.").computed(),
-    key("vm_id", &kinds::VMID, VMID, "The vmid. A free one is drawn if this is left out.").chosen().replaces(),
-    local("node_name", &Text, "The node to run on. Changing it replaces the VM unless `migrate` is set.").chosen(),
-    local("allowed_nodes", &Words::unordered(&Text, ","), "In place of `node_name`: a new VM goes to the one of these with the most free memory."),
-    derived("current_node_name", &Text, "The node that the VM is on, which HA may have changed."),
-    local("migrate", &Flag, "Move the VM when `node_name` changes, live if it can be.").or("0"),
-    block("clone", Slots::Optional, CLONE, "Make the VM as a copy of another.").history(),
+    common::ID,
+    common::VM_ID,
+    common::NODE_NAME,
+    common::ALLOWED_NODES,
+    common::CURRENT_NODE_NAME,
+    common::MIGRATE,
+    common::CLONE,
     key("name", &DNS_NAME, "name", "The VM's name, which cloud-init makes its host name.").or(""),
-    key("description", &Prose, "description", "Notes, shown as Markdown in Proxmox.").or(""),
-    key("tags", &TAGS, "tags", "Tags. Their order and case do not matter."),
-    key("pool_id", &Text, POOL, "The pool to put the VM in.").also_computed().implied("").never_inherited(),
-    key("template", &Flag, "template", "Make the VM a template. This cannot be undone.").or_implied("0").quiet().never_inherited(),
-    key("protection", &Flag, "protection", "Have Proxmox refuse to delete the VM or its disks.").or_implied("0"),
+    common::DESCRIPTION,
+    common::TAG_LIST,
+    common::POOL_ID,
+    common::TEMPLATE,
+    common::PROTECTION,
 
-    key("started", &Flag, STARTED, "Keep the VM running. A template never runs.").or("1").never_inherited(),
-    key("on_boot", &Flag, "onboot", "Start the VM when its node boots.").or("1").implied("0").never_inherited(),
-    block("startup", Slots::Device("startup"), system::STARTUP, "The VM's place in the node's start and shutdown."),
+    common::IS_STARTED,
+    common::ON_BOOT,
+    common::STARTUP,
     local("reboot", &Flag, "Restart the VM once after its first boot.").or("0"),
-    local("reboot_after_update", &Flag, "Allow a restart when a change is waiting for one.").or("1"),
-    local("stop_on_destroy", &Flag, "Cut the power on destroy instead of shutting down.").or("0"),
-    local("purge_on_destroy", &Flag, "Also take the VM out of HA, backup and replication jobs.").or("1").must_be_recorded(),
-    local("delete_unreferenced_disks_on_destroy", &Flag, "Also delete volumes that bear the vmid and that no guest has attached.").or("1").must_be_recorded(),
+    common::REBOOT_AFTER_UPDATE,
+    common::STOP_ON_DESTROY,
+    common::PURGE_ON_DESTROY,
+    common::SWEEP_ON_DESTROY,
 
     key("acpi", &Flag, "acpi", "Give the guest ACPI, by which it is asked to shut down.").or_implied("1"),
     key("bios", &OneOf(&["seabios", "ovmf"]), "bios", "The firmware. `ovmf` is UEFI, and wants an `efi_disk`.").or_implied("seabios"),
@@ -96,17 +96,6 @@ pub const VM: &[Attr] = &[
 ];
 
 #[rustfmt::skip]
-const CLONE: &[Attr] = &[
-    local("vm_id", &kinds::VMID, "The template or VM to copy.").history().replaces_when_recorded(),
-    local("name", &Text, "In place of `vm_id`: the name of the template.").history().replaces_when_recorded(),
-    local("tags", &TAGS, "In place of `vm_id`, alone or with `name`: tags that the template has.").history().replaces_when_recorded(),
-    local("node_name", &Text, "The node that it is on. It is found if this is left out.").or("").history(),
-    local("datastore_id", &Text, "The storage for a full clone's disks.").or("").history().replaces_when_recorded(),
-    local("full", &Flag, "Copy the disks. A linked clone shares its template's instead.").or("1").history().replaces_when_recorded(),
-    local("retries", &Int::at_least(0), "How often to try a clone whose task fails. Waiting for a lock does not count.").or("1").history(),
-];
-
-#[rustfmt::skip]
 const AGENT: &[Attr] = &[
     sub("enabled", &Flag, ("agent", "enabled"), "Talk to the agent. The guest must run `qemu-guest-agent`.").main().or_implied("0"),
     sub("trim", &Flag, ("agent", "fstrim_cloned_disks"), "Trim the file systems after a disk moves.").or_implied("0"),
@@ -118,6 +107,6 @@ const AGENT: &[Attr] = &[
 
 const WAIT_FOR_IP: &[Attr] = &[
     local("disabled", &Flag, "Never ask the agent for addresses.").or("0"),
-    local("ipv4", &Flag, "Wait for an IPv4 address.").or("0"),
-    local("ipv6", &Flag, "Wait for an IPv6 address.").or("0"),
+    common::WAIT_FOR_IPV4,
+    common::WAIT_FOR_IPV6,
 ];

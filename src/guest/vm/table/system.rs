@@ -1,12 +1,12 @@
 //! Processors, memory and firmware.
 
-use crate::guest::kinds::{COUNT, POSITION};
+use crate::guest::kinds::COUNT;
 use crate::guest::vm::kinds::{Base64, RANGES};
 use crate::table::kind::{AnyCase, Decimal, Flag, Int, OneOf, Pattern, Text, Words};
 use crate::table::{Attr, Pve, attr, field, key, sub};
 
-const CPU_SET: Pattern = Pattern(r"\d+(-\d+)?(,\d+(-\d+)?)*", "numbers or ranges separated by commas, such as `0-3,8`");
-const CPU_FLAG: Pattern = Pattern(r"[+-][\w.-]+", "a flag with `+` or `-` in front, such as `+aes`");
+pub const CPU_SET: Pattern = Pattern(r"\d+(-\d+)?(,\d+(-\d+)?)*", "numbers or ranges separated by commas, such as `0-3,8`");
+pub const CPU_FLAG: Pattern = Pattern(r"[+-][\w.-]+", "a flag with `+` or `-` in front, such as `+aes`");
 const UUID: Pattern = Pattern(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "a UUID");
 
 #[rustfmt::skip]
@@ -61,10 +61,4 @@ pub const AMD_SEV: &[Attr] = &[
     field("kernel_hashes", &Flag, "kernel-hashes", "Measure the kernel too.").or_implied("0"),
     field("no_debug", &Flag, "no-debug", "Forbid debugging the guest.").or_implied("0"),
     field("no_key_sharing", &Flag, "no-key-sharing", "Forbid sharing keys with other guests.").or_implied("0"),
-];
-
-pub const STARTUP: &[Attr] = &[
-    field("order", &POSITION, "order", "Lower numbers start first and stop last.").main().or("-1"),
-    field("up_delay", &POSITION, "up", "Seconds before the next guest starts.").or("-1"),
-    field("down_delay", &POSITION, "down", "Seconds that the node waits for it to shut down.").or("-1"),
 ];

@@ -1,8 +1,8 @@
-//! Types of attributes that only objects have.
+//! Maps that Proxmox keeps under one key.
 
 use tfplug::{Type, Value};
 
-use crate::table::Kind;
+use super::Kind;
 
 /// A map under one key: `Pairs(&Text, '=', ',')` is `a=1,b=2`. A null value is its name alone.
 pub struct Pairs(pub &'static dyn Kind, pub char, pub char);
@@ -46,14 +46,5 @@ impl Kind for Pairs {
 
     fn limits(&self) -> Option<String> {
         self.0.limits().map(|each| format!("values that are each {each}"))
-    }
-}
-
-/// The type of a data source's column.
-pub(super) struct Column(pub Type);
-
-impl Kind for Column {
-    fn wire(&self) -> Type {
-        self.0.clone()
     }
 }

@@ -1,0 +1,104 @@
+//! The planner for the root volume and the mount points. No volume is ever freed.
+
+use std::collections::BTreeMap;
+
+use pve::{Size, VolumeId};
+use tfplug::Diagnostic;
+
+use super::view::{ROOT, is_mount, is_request, mount_options, names_volume, storage_of};
+use crate::guest::step::{Goal, Patch, Step};
+use crate::table::Keys;
+
+#[derive(Default)]
+pub struct MountPlan {
+    pub reshapes: Vec<Step>,
+    pub patch: Patch,
+    /// Each storage that a volume leaves, with where it goes.
+    pub storage_moves: BTreeMap<String, String>,
+}
+
+pub fn plan(goal: &Goal<'_>) -> Result<MountPlan, Diagnostic> {
+    let mut plan = MountPlan::default();
+    let changes: Vec<_> = goal.live.changes_to(&goal.wanted).filter(|(key, _)| is_mount(key)).collect();
+    let mut removed: Vec<&str> = changes.iter().filter(|(_, wanted)| wanted.is_none()).map(|(key, _)| *key).collect();
+    for (key, _) in changes.into_iter().filter(|(_, wanted)| wanted.is_some()) {
+        // A mount whose path changes is the same volume in the same slot.
+        let volid = goal.wanted.sub(key, "volid");
+        let former = removed.extract_if(.., |old| volid.is_some() && goal.live.sub(old, "volid") == volid).next();
+        let mount = Mount { goal, key, live_key: former.unwrap_or(key) };
+        if goal.live.get(mount.live_key).is_some() { mount.change(&mut plan)? } else { mount.add(&mut plan) }
+    }
+    plan.patch.delete.extend(removed.iter().filter_map(|key| goal.live.sub(key, "slot")));
+    Ok(plan)
+}
+
+fn size_in(view: &Keys, key: &str) -> Option<Size> {
+    Size::parse(&view.sub(key, "size")?).ok()
+}
+
+struct Mount<'a> {
+    goal: &'a Goal<'a>,
+    key: &'a str,
+    live_key: &'a str,
+}
+
+impl Mount<'_> {
+    fn refuse(&self, summary: &str, cure: String) -> Diagnostic {
+        let (name, block) = self.key.strip_prefix("mount/").map_or(("The root volume", "disk"), |path| (path, "mount_point"));
+        Diagnostic::error(format!("{name} {summary}"), cure).at(block)
+    }
+
+    /// Its own slot, else the one that matches its place in the configuration, else the first that is free.
+    fn slot(&self, patch: &Patch) -> String {
+        let Goal { live, wanted, .. } = self.goal;
+        let is_free = |slot: &String| {
+            !patch.set.contains_key(slot) && !live.iter().any(|(key, _)| is_mount(key) && live.sub(key, "slot").as_ref() == Some(slot))
+        };
+        let mut candidates = wanted.sub(self.key, "slot").into_iter().chain((0..256).map(|number| format!("mp{number}")));
+        let own = if self.key == ROOT { Some(ROOT.to_owned()) } else { live.sub(self.live_key, "slot") };
+        own.or_else(|| candidates.find(is_free)).unwrap_or_default()
+    }
+
+    fn attach(&self, volume: &str, size: Option<Size>, plan: &mut MountPlan) {
+        let size = size.map(|size| format!(",size={size}")).unwrap_or_default();
+        plan.patch.set.insert(self.slot(&plan.patch), format!("{volume}{}{size}", mount_options(&self.goal.wanted, self.key)));
+    }
+
+    fn add(&self, plan: &mut MountPlan) {
+        let Some(source) = self.goal.wanted.sub(self.key, "source") else { return };
+        match size_in(&self.goal.wanted, self.key) {
+            Some(size) if is_request(&source) => {
+                let gibibytes = size.bytes() as f64 / f64::from(1 << 30);
+                self.attach(&format!("{}:{gibibytes}", storage_of(&source).unwrap_or_default()), None, plan);
+            }
+            size => self.attach(&source, size, plan),
+        }
+    }
+
+    fn change(&self, plan: &mut MountPlan) -> Result<(), Diagnostic> {
+        let Goal { live, wanted, vmid, .. } = self.goal;
+        let (volid, source) = (live.sub(self.live_key, "volid").unwrap_or_default(), wanted.sub(self.key, "source").unwrap_or_default());
+        let is_own = VolumeId::parse(&volid).is_ok_and(|id| id.owner() == Some(*vmid));
+        let slot = self.slot(&plan.patch);
+        if !names_volume(&source, &volid) {
+            let Some((from, to)) = storage_of(&volid).zip(storage_of(&source)).filter(|_| is_own && is_request(&source)) else {
+                self.add(plan);
+                return Ok(());
+            };
+            plan.storage_moves.insert(from.to_owned(), to.to_owned());
+            plan.reshapes.push(Step::Move { slot: slot.clone(), storage: to.to_owned(), format: None });
+        }
+        let (old_size, new_size) = (size_in(live, self.live_key), size_in(wanted, self.key));
+        match old_size.zip(new_size).filter(|_| is_own) {
+            Some((old, new)) if new < old => {
+                return Err(self.refuse(&format!("cannot shrink from {old} to {new}"), format!("Proxmox can only grow a volume. Keep {old} or more.")));
+            }
+            Some((old, new)) if new > old => plan.reshapes.push(Step::Resize { slot, size: new }),
+            _ => {}
+        }
+        if mount_options(wanted, self.key) != mount_options(live, self.live_key) || (!is_own && old_size != new_size) {
+            self.attach(&volid, new_size, plan);
+        }
+        Ok(())
+    }
+}
