@@ -1,14 +1,20 @@
 //! Users, groups, roles, tokens, permissions, realms and pools.
 
+mod acl;
+mod group;
+mod pool;
+mod realm;
 mod role;
+mod token;
+mod user;
 
 use crate::object;
 use crate::provider::{ServedDataSource, ServedResource};
 
 pub fn resources() -> Vec<ServedResource> {
-    object::serve(&[&role::ROLE])
+    object::serve(&[&acl::ACL, &group::GROUP, &pool::POOL, &pool::MEMBERSHIP, &realm::LDAP, &realm::OPENID, &realm::SYNC, &role::ROLE, &token::TOKEN, &user::USER])
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {
-    [role::data_sources()].concat()
+    [group::data_sources(), pool::data_sources(), role::data_sources(), user::data_sources()].concat()
 }

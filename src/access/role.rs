@@ -7,15 +7,13 @@ use tfplug::Type;
 use crate::object::{Hooks, Lookup, Object, SETTABLE_ID, Target};
 use crate::provider::{ServedDataSource, Spec};
 use crate::table::kind::{Flag, Pattern, Text, Words};
-use crate::table::{Attr, key, local};
+use crate::table::{Attr, identifier, key};
 
 pub const NAME: Pattern = Pattern(r"[A-Za-z0-9._-]+", "a name of letters, digits, `.`, `_` and `-`");
 
 const TABLE: &[Attr] = &[
     SETTABLE_ID,
-    local("role_id", &NAME, "The name of the role. Names that start with `PVE` are Proxmox's own.")
-        .required()
-        .replaces(),
+    identifier("role_id", &NAME, "The name of the role. Names that start with `PVE` are Proxmox's own."),
     key("privileges", &Words::set(&Text, ","), "privs", "What the role allows, such as `VM.Audit`.")
         .required()
         .implied(""),

@@ -50,24 +50,6 @@ impl Kind for Gibibytes {
     }
 }
 
-/// A size with its unit. `1024M` and `1G` are the same.
-pub struct Capacity;
-
-impl Kind for Capacity {
-    fn check(&self, value: &Value) -> Result<(), String> {
-        let is_size = value.as_str().is_some_and(|text| Size::parse(text).is_ok_and(|size| size.mib() > 0 || size.bytes() == 0));
-        crate::table::kind::require(is_size, || self.limits().unwrap_or_default())
-    }
-
-    fn encode(&self, value: &Value) -> Option<String> {
-        Size::parse(value.as_text()?).ok().map(|size| size.to_string())
-    }
-
-    fn limits(&self) -> Option<String> {
-        Some("a size with its unit, such as `512M` or `10G`".to_owned())
-    }
-}
-
 /// SSH public keys, one to a line. Blank lines, comment lines and a byte-order mark are dropped.
 pub struct PublicKeys;
 

@@ -25,7 +25,9 @@ fn explain(verb: &str, target: &Target<'_>, config: &Value, error: &Error) -> Di
         if diagnostic.path.is_none() && attr.place("").is_some_and(is_refused) {
             diagnostic = diagnostic.at(attr.name);
         }
-        if let Some(secret) = config.get(attr.name).as_text().filter(|_| attr.is_sensitive) {
+        let value = config.get(attr.name);
+        let texts = value.fields().map(|(_, item)| item).chain([value]).filter_map(Value::as_text);
+        for secret in texts.filter(|_| attr.is_sensitive) {
             diagnostic.detail = diagnostic.detail.replace(secret, "(sensitive)");
         }
     }
@@ -83,7 +85,8 @@ impl Apply<'_> {
 
     async fn create(&mut self) -> Result<(), Failure> {
         let hooks = self.target.object.hooks;
-        if hooks.fetch(&self.target).await.map_err(|error| self.explain("create", &error))?.is_some() {
+        let is_overwriting = self.target.object.is_overwriting;
+        if !is_overwriting && hooks.fetch(&self.target).await.map_err(|error| self.explain("create", &error))?.is_some() {
             return Err(already_exists(&self.target).into());
         }
         let mut was_unclear = false;
@@ -94,7 +97,7 @@ impl Apply<'_> {
             let Err(error) = sent else { return Ok(()) };
             let diagnostic = self.explain("create", &error);
             let is_taken = error.says("already");
-            if is_taken && !was_unclear {
+            if (is_taken && !was_unclear) || is_overwriting {
                 return Err(diagnostic.into());
             }
             let last_look = Target { client: self.target.client.uncancellable(), ..self.target.clone() };
@@ -128,6 +131,7 @@ impl Apply<'_> {
             let live = live.ok_or_else(|| self.vanished())?;
             object.check_type(&live, self.target.value)?;
             let mut write = Write::planned(self.target.clone(), prior, config, Some(&live));
+            write.is_repeated = attempts > 0;
             let sent = object.hooks.update(&mut write).await;
             self.keep(&write.results);
             attempts += 1;

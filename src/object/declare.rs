@@ -1,6 +1,5 @@
 //! What is said of one type of object.
 
-use pve::Method;
 use serde_json::Value as Json;
 use tfplug::{Diagnostic, Value};
 
@@ -12,7 +11,6 @@ use crate::report::OrReport;
 use crate::table;
 
 type Names = &'static [&'static str];
-type Fixed = &'static [(&'static str, &'static str)];
 
 pub struct Object {
     pub spec: Spec,
@@ -20,14 +18,14 @@ pub struct Object {
     pub(super) path: Template,
     /// The parameter of a create, and the field of a listing, that is the path's last segment. Settings have none.
     pub(super) id_key: Option<&'static str>,
+    /// The field of a listing, where that is another.
+    pub(super) listed_as: Option<&'static str>,
+    pub(super) is_overwriting: bool,
     pub(super) id: Option<Template>,
     pub(super) import: Option<Template>,
     pub(super) pve_type: Option<&'static str>,
-    pub(super) query: Fixed,
     pub(super) gone_phrases: Names,
-    pub(super) is_read_from_listing: bool,
     pub(super) is_created_in_place: bool,
-    pub(super) update_method: Method,
     pub(super) always_sent: Names,
     pub(super) arrays: Names,
     pub(super) varying: Names,
@@ -49,14 +47,13 @@ impl Object {
             noun,
             path: Template(path),
             id_key: None,
+            listed_as: None,
+            is_overwriting: false,
             id: None,
             import: None,
             pve_type: None,
-            query: &[],
             gone_phrases: &[],
-            is_read_from_listing: false,
             is_created_in_place: false,
-            update_method: Method::Put,
             always_sent: &[],
             arrays: &[],
             varying: &[],
@@ -89,9 +86,14 @@ impl Object {
         Self { pve_type: Some(pve_type), ..self }
     }
 
-    /// Parameters of every read and listing.
-    pub const fn read_with(self, query: Fixed) -> Self {
-        Self { query, ..self }
+    /// The field that names it in a listing, where that is not the parameter of a create.
+    pub const fn listed_as(self, field: &'static str) -> Self {
+        Self { listed_as: Some(field), ..self }
+    }
+
+    /// A create leaves it to Proxmox to refuse one that exists.
+    pub const fn overwriting(self) -> Self {
+        Self { is_overwriting: true, ..self }
     }
 
     /// Proxmox's words that prove it gone where no listing can, as when its parent is gone. Any one is enough.
@@ -99,18 +101,9 @@ impl Object {
         Self { gone_phrases, ..self }
     }
 
-    /// Its row in the listing is read, not its own path.
-    pub const fn read_from_listing(self) -> Self {
-        Self { is_read_from_listing: true, ..self }
-    }
-
     /// A create is a POST to its own path.
     pub const fn created_in_place(self) -> Self {
         Self { is_created_in_place: true, ..self }
-    }
-
-    pub const fn updated_by(self, update_method: Method) -> Self {
-        Self { update_method, ..self }
     }
 
     /// Keys that an update needs even if they do not change.

@@ -25,10 +25,13 @@ fn output(attr: &Attr) -> Attr {
     let implied = attr.implied.or(empty_default);
     let mut output =
         Attr { default: None, implied, replace: Replace::Never, deprecation: None, since: None, ..attr.computed() };
+    if attr.is(Pve::Derived) {
+        output.presence = attr.presence;
+    }
     if let Shape::Group(group) = &mut output.shape {
         group.attrs = group.attrs.iter().map(self::output).collect::<Vec<_>>().leak();
         group.syntax = match group.syntax {
-            Syntax::Blocks => Syntax::AttributeAsBlocks,
+            Syntax::Blocks | Syntax::UnorderedBlocks => Syntax::AttributeAsBlocks,
             Syntax::BlockSet => Syntax::PlainSet,
             Syntax::SingleBlock => Syntax::Object,
             nested => nested,
@@ -69,13 +72,15 @@ pub struct Lookup {
     row_attrs: Vec<Attr>,
     filters: Vec<&'static str>,
     is_of_any_type: bool,
+    query: fn(&Value) -> Params,
+    reshape: fn(&mut Json),
     finish: fn(&Json, &mut Value),
 }
 
 impl Lookup {
     fn new(source: Source, spec: Spec) -> Self {
         let (attrs, lists, row_attrs, filters) = (spec.attrs.to_vec(), Vec::new(), Vec::new(), Vec::new());
-        Self { spec, attrs, source, id: None, lists, row_attrs, filters, is_of_any_type: false, finish: |_, _| () }
+        Self { spec, attrs, source, id: None, lists, row_attrs, filters, is_of_any_type: false, query: |_| Params::new(), reshape: |_| (), finish: |_, _| () }
     }
 
     /// One object, with its resource's attributes. Those in its path are the arguments.
@@ -94,9 +99,14 @@ impl Lookup {
             .rows_with(&own.collect::<Vec<_>>())
     }
 
-    /// One GET, read by the spec's own table. A reply that is an array is filed under the key `items`.
-    pub fn at(spec: Spec, path: &'static str) -> Self {
-        Self::new(Source::At(Template(path)), spec)
+    /// One GET, read by a table of its own. A reply that is an array is filed under the key `items`.
+    pub fn at(path: &'static str, attrs: &'static [Attr], names: Names, doc: &'static str, privileges: &'static str) -> Self {
+        Self::new(Source::At(Template(path)), Spec { names, doc, attrs, import_id: None, privileges })
+    }
+
+    /// [`Self::one`] under the resource's own names and privileges.
+    pub fn twin(object: &'static Object, doc: &'static str) -> Self {
+        Self::one(object, object.spec.names, doc, object.spec.privileges)
     }
 
     /// Adds attributes, or replaces those of the same names.
@@ -153,6 +163,16 @@ impl Lookup {
     pub fn filter(mut self, argument: Attr) -> Self {
         self.filters.push(argument.name);
         self.with(&[argument])
+    }
+
+    /// The parameters of a listing or a GET, given the arguments.
+    pub fn query(self, query: fn(&Value) -> Params) -> Self {
+        Self { query, ..self }
+    }
+
+    /// Amends each row of a listing before it is read.
+    pub fn reshaping(self, reshape: fn(&mut Json)) -> Self {
+        Self { reshape, ..self }
     }
 
     /// Amends the result, given the reply.
@@ -216,7 +236,7 @@ impl Lookup {
         context: &Context,
         config: &Value,
     ) -> Result<(Json, Value), Diagnostic> {
-        let (own, id_key) = (object.path.names().last().unwrap_or_default(), object.id_key.unwrap_or_default());
+        let (own, id_key) = (object.path.names().last().unwrap_or_default(), object.listed_as.or(object.id_key).unwrap_or_default());
         let named = |name: Value| {
             let mut identity = Value::object([(own, name)]);
             object
@@ -227,8 +247,9 @@ impl Lookup {
             identity
         };
         let parent = Target::new(object, context, &named("-".into()), &Record::default())?.parent;
-        let listing = context.client()?.get(&parent, object.query.iter().copied().collect::<Params>()).await;
+        let listing = context.client()?.get(&parent, (self.query)(config)).await;
         let mut listing: Vec<Json> = listing.or_report(format!("Could not read {parent}"))?;
+        listing.iter_mut().for_each(self.reshape);
         listing.retain(|row| self.is_of_any_type || object.pve_type.is_none_or(|own| row["type"] == own));
         listing.sort_by(|a, b| a[id_key].as_str().cmp(&b[id_key].as_str()));
         let row = |row: &Json| Self::describe(object, &self.row_attrs, row, &named(row[id_key].as_str().into()));
@@ -245,7 +266,7 @@ impl Lookup {
         let missing =
             || Diagnostic::error("An argument is empty", format!("Check {}.", Vec::from_iter(path.names()).join(", ")));
         let path = api_path(&path.segments(config).ok_or_else(missing)?);
-        let reply: Json = context.client()?.get(&path, ()).await.or_report(format!("Could not read {path}"))?;
+        let reply: Json = context.client()?.get(&path, (self.query)(config)).await.or_report(format!("Could not read {path}"))?;
         let keys = if reply.is_array() { serde_json::json!({"items": reply}) } else { reply.clone() };
         Ok((reply, Self::fill(self.spec.attrs, &keys, &[], config)))
     }

@@ -3,7 +3,7 @@
 //! # Adding a resource
 //! `src/access/role.rs` is a whole one, with its data sources.
 //!
-//! 1. Write its [table](crate::table). Attributes that stand in the path are `local(..).required().replaces()`.
+//! 1. Write its [table](crate::table). Attributes that stand in the path are each an `identifier`.
 //!    [`ID`] is filled in. `.unreadable()` marks a secret that Proxmox never returns (give it
 //!    `.replaces_when_recorded()`, never `.replaces()`), and `.history()` a key that only a create takes.
 //!    [`Slots::Listed`](crate::table::Slots::Listed) is an array of property strings, and [`Pairs`](crate::table::Pairs) is a map.
@@ -36,6 +36,7 @@ pub use declare::Object;
 pub use hooks::{Draft, Hooks};
 pub use lookup::{Lookup, outputs};
 pub use target::{Target, Turns, keys_of};
+use tfplug::{Diagnostic, Diagnostics, Value};
 pub use write::Write;
 
 use crate::provider::ServedResource;
@@ -46,6 +47,24 @@ pub const ID: Attr = derived("id", &Text, "What identifies it in the state.");
 /// The `id` of a type that lets a configuration write one, to no effect.
 pub const SETTABLE_ID: Attr = ID.also_computed();
 
+/// The names of a type that has a short and a long one.
+#[macro_export]
+macro_rules! both_names {
+    ($name:literal) => {
+        &[concat!("proxmox_", $name), concat!("proxmox_virtual_environment_", $name)]
+    };
+}
+
 pub fn serve(objects: &[&'static Object]) -> Vec<ServedResource> {
     objects.iter().map(|object| -> ServedResource { (&object.spec, Arc::new(*object)) }).collect()
+}
+
+/// Requires one of the arguments, and no more than one.
+pub fn exactly_one(config: &Value, names: &[&str], diagnostics: &mut Diagnostics) {
+    let values = || names.iter().map(|name| config.get(name));
+    let given = values().filter(|value| !value.is_null() && value.as_str() != Some("")).count();
+    if given != 1 && !values().any(Value::is_unknown) {
+        let summary = format!("Set one of `{}`", names.join("`, `"));
+        diagnostics.push(Diagnostic::error(summary, "One is needed, and they exclude each other."));
+    }
 }

@@ -34,7 +34,6 @@ impl Resource<Context> for &'static Object {
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
         table::validate(self.spec.attrs, config, diagnostics);
-        secrets::validate(self.spec.attrs, config, diagnostics);
         let is_needed = |name: &&str| {
             table::find(self.spec.attrs, name).is_some_and(|attr| attr.presence == tfplug::Presence::Required)
         };

@@ -1,6 +1,6 @@
 //! Write-only attributes: `x_wo` is sent in place of `x` by a create, and again when `x_wo_version` changes.
 
-use tfplug::{Diagnostic, Diagnostics, Value};
+use tfplug::Value;
 
 use super::Write;
 use crate::table::{self, Attr, Record};
@@ -12,16 +12,6 @@ fn twins(attrs: &'static [Attr]) -> impl Iterator<Item = (&'static str, &'static
 
 fn version_of(name: &str) -> String {
     format!("{name}_version")
-}
-
-pub fn validate(attrs: &'static [Attr], config: &Value, diagnostics: &mut Diagnostics) {
-    for (name, twin) in twins(attrs) {
-        let is_set = |name: &str| !config.get(name).is_unknown() && twin.is_written(config.get(name));
-        if is_set(name) && is_set(twin.name) {
-            let detail = format!("It cannot be combined with {}. Remove one of the two.", twin.name);
-            diagnostics.push(Diagnostic::error(format!("Invalid value for {name}"), detail).at(name));
-        }
-    }
 }
 
 /// The configuration as plans and records may see it.

@@ -75,34 +75,29 @@ impl<'a> Target<'a> {
     }
 
     pub async fn fetch(&self) -> pve::Result<Option<Json>> {
-        let found = if self.object.is_read_from_listing {
-            self.find_in_listing().await
-        } else {
-            self.client.get(&self.path, self.query()).await.map(Some)
-        };
-        match found {
+        match self.client.get(&self.path, ()).await {
             Err(error) if self.is_gone(&error).await => Ok(None),
-            found => found,
+            found => found.map(Some),
         }
+    }
+
+    /// The rows of its collection.
+    pub async fn siblings(&self) -> pve::Result<Vec<Json>> {
+        self.client.get(&self.parent, ()).await
     }
 
     /// Whether a failed read proves that the object does not exist.
     pub async fn is_gone(&self, error: &Error) -> bool {
         let object = self.object;
-        let can_be_listed = object.id_key.is_some() && !object.is_read_from_listing;
+        let can_be_listed = object.id_key.is_some();
         matches!(error, Error::Api { status: 400 | 404 | 500, .. })
             && (object.gone_phrases.iter().any(|phrase| error.says(phrase))
                 || (can_be_listed && matches!(self.find_in_listing().await, Ok(None))))
     }
 
-    async fn find_in_listing(&self) -> pve::Result<Option<Json>> {
-        let rows: Vec<Json> = self.client.get(&self.parent, self.query()).await?;
-        let id_key = self.object.id_key.unwrap_or_default();
-        Ok(rows.into_iter().find(|row| scalar(&row[id_key]).as_ref() == Some(&self.name)))
-    }
-
-    fn query(&self) -> Params {
-        self.object.query.iter().copied().collect()
+    pub async fn find_in_listing(&self) -> pve::Result<Option<Json>> {
+        let field = self.object.listed_as.or(self.object.id_key).unwrap_or_default();
+        Ok(self.siblings().await?.into_iter().find(|row| scalar(&row[field]).as_ref() == Some(&self.name)))
     }
 
     pub async fn delete(&self) -> pve::Result<()> {

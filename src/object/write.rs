@@ -20,12 +20,14 @@ pub struct Write<'a> {
     pub wanted: Keys,
     /// Attributes that only this write can know, such as a secret in its reply. They go into the state.
     pub results: Value,
+    /// Whether an earlier attempt may have done some of it.
+    pub is_repeated: bool,
 }
 
 impl<'a> Write<'a> {
     pub(super) fn new(target: Target<'a>, prior: &'a Value, config: &'a Value, live: &Json) -> Self {
         let live = keys_of(live, target.object.spec.attrs, target.object.arrays);
-        Self { target, prior, config, wanted: live.clone(), live, results: Value::Null }
+        Self { target, prior, config, wanted: live.clone(), live, results: Value::Null, is_repeated: false }
     }
 
     /// Lays the plan over the live keys. `live` is `None` for a member that is to be created.
@@ -46,6 +48,11 @@ impl<'a> Write<'a> {
             let edit = |attr: &'static table::Attr| Some(Edit::new(attr, attr.place("")?, planned.get(attr.name)));
             edits.extend(emptied.filter_map(edit).filter(|edit| edit.text.is_none()));
         }
+        // What Proxmox implies for a new object need not be said.
+        let is_unsaid = |attr: &table::Attr| {
+            attr.default.is_none() && attrs.iter().any(|own| std::ptr::eq(own, attr)) && config.get(attr.name).is_null()
+        };
+        edits.retain(|edit| !(prior.is_null() && edit.attr.is_some_and(is_unsaid)));
         let is_history = |edit: &Edit| !prior.is_null() && edit.attr.is_some_and(|attr| attr.is_history);
         edits.iter().filter(|edit| !is_history(edit)).for_each(|edit| edit.write(&mut write.wanted));
         secrets::add(&mut write);
@@ -92,7 +99,9 @@ impl<'a> Write<'a> {
                 None => deleted.push(key),
             }
         }
-        params.extend((!deleted.is_empty()).then(|| ("delete", deleted.join(","))));
+        if !deleted.is_empty() {
+            self.push(&mut params, "delete", &deleted.join(if object.arrays.contains(&"delete") { "\n" } else { "," }));
+        }
         if params.is_empty() {
             return None;
         }
@@ -112,6 +121,6 @@ impl<'a> Write<'a> {
 
     pub async fn update(&self) -> pve::Result<()> {
         let Some(params) = self.update_params() else { return Ok(()) };
-        self.target.send(self.target.object.update_method, &self.target.path, params).await
+        self.target.send(Method::Put, &self.target.path, params).await
     }
 }

@@ -39,9 +39,14 @@ pub fn resources() -> Vec<ServedResource> {
     [
         // One line for each area.
         crate::access::resources(),
+        crate::cluster::resources(),
         crate::files::resources(),
+        crate::firewall::resources(),
         crate::guest::resources(),
         crate::network::resources(),
+        crate::node::resources(),
+        crate::sdn::resources(),
+        crate::storage::resources(),
     ]
     .concat()
 }
@@ -50,8 +55,11 @@ pub fn data_sources() -> Vec<ServedDataSource> {
     [
         // One line for each area.
         crate::access::data_sources(),
+        crate::cluster::data_sources(),
         crate::files::data_sources(),
         crate::guest::data_sources(),
+        crate::node::data_sources(),
+        crate::sdn::data_sources(),
     ]
     .concat()
 }

@@ -93,6 +93,21 @@ pub const fn derived(name: &'static str, kind: &'static dyn Kind, doc: &'static 
     attr(name, kind, Pve::Derived, doc).computed()
 }
 
+/// A part of an object's address.
+pub const fn identifier(name: &'static str, kind: &'static dyn Kind, doc: &'static str) -> Attr {
+    local(name, kind, doc).required().replaces()
+}
+
+/// A key that can only be read.
+pub const fn shown(name: &'static str, kind: &'static dyn Kind, key: &'static str, doc: &'static str) -> Attr {
+    attr(name, kind, Pve::Key(key), doc).computed()
+}
+
+/// A flag that is `implied` unless it is set, here and in Proxmox.
+pub const fn toggle(name: &'static str, key: &'static str, implied: bool, doc: &'static str) -> Attr {
+    attr(name, &super::kind::Flag, Pve::Key(key), doc).also_computed().implied(if implied { "1" } else { "0" })
+}
+
 /// Looks an attribute up by dotted names: `"cpu.cores"`.
 pub fn find(attrs: &'static [Attr], dotted: &str) -> Option<&'static Attr> {
     let (name, rest) = dotted.split_once('.').map_or((dotted, None), |(name, rest)| (name, Some(rest)));

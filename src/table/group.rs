@@ -35,6 +35,8 @@ pub enum Slots {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
     Blocks,
+    /// A list of blocks whose order means nothing.
+    UnorderedBlocks,
     BlockSet,
     /// A list of objects that people may write as blocks.
     AttributeAsBlocks,

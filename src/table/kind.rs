@@ -341,6 +341,25 @@ impl Kind for Words {
     }
 }
 
+/// Lists and sets of plain words, separated by commas.
+pub const WORD_LIST: Words = Words::unordered(&Text, ",");
+pub const WORD_SET: Words = Words::set(&Text, ",");
+/// What names a section in most of Proxmox's files.
+pub const CONFIG_ID: Pattern = Pattern(r"(?i)[a-z][a-z0-9_-]+", "a letter followed by letters, digits, `_` and `-`");
+
+/// Text that is kept on one line of a file, without the spaces around it.
+pub struct Line;
+
+impl Kind for Line {
+    fn check(&self, value: &Value) -> Result<(), String> {
+        require(!value.as_str().unwrap_or_default().trim().contains(['\n', '\r']), || "one line".to_owned())
+    }
+
+    fn encode(&self, value: &Value) -> Option<String> {
+        value.as_str().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
+    }
+}
+
 /// A value of any type that only the resource's own code handles.
 pub struct Opaque(pub fn() -> Type);
 

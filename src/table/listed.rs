@@ -6,7 +6,7 @@ use tfplug::Value;
 
 use super::edit::edit_object;
 use super::read::read_object;
-use super::{Group, Keys, Syntax};
+use super::{Group, Keys, Pve, Syntax};
 
 /// The key under which one line is filed while it is taken apart.
 const LINE: &str = "*";
@@ -37,13 +37,14 @@ impl Group {
     }
 
     pub(super) fn same_entries(&self, left: &Value, right: &Value) -> bool {
-        let same = |a: &Value, b: &Value| self.attrs.iter().all(|attr| attr.same(a.get(attr.name), b.get(attr.name)));
+        let compared = || self.attrs.iter().filter(|attr| !attr.is(Pve::Derived));
+        let same = |a: &Value, b: &Value| compared().all(|attr| attr.same(a.get(attr.name), b.get(attr.name)));
         let within = |some: &[Value], all: &[Value]| some.iter().all(|a| all.iter().any(|b| same(a, b)));
-        let is_known = !left.has_unknown() && !right.has_unknown();
+        let is_known = !left.is_unknown() && !right.is_unknown();
         let (left, right) = (left.items(), right.items());
         is_known
             && match self.syntax {
-                Syntax::Set | Syntax::BlockSet | Syntax::PlainSet => within(left, right) && within(right, left),
+                Syntax::Set | Syntax::BlockSet | Syntax::PlainSet | Syntax::UnorderedBlocks => within(left, right) && within(right, left),
                 _ => left.len() == right.len() && left.iter().zip(right).all(|(a, b)| same(a, b)),
             }
     }

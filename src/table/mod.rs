@@ -23,10 +23,11 @@ mod record;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod units;
 mod validate;
 mod write_only;
 
-pub use attr::{Attr, Pve, Replace, Shape, attr, derived, field, find, key, local, sub};
+pub use attr::{Attr, Pve, Replace, Shape, attr, derived, field, find, identifier, key, local, shown, sub, toggle};
 pub use edit::{Edit, edits};
 pub use generate::generate_config;
 pub use group::{Group, Slots, Syntax, block};
@@ -38,5 +39,6 @@ pub use plan::{Planned, Start, plan};
 pub use read::{read, settle, settle_new};
 pub use record::{Origin, Record};
 pub use schema::schema;
+pub use units::{Capacity, Timestamp};
 pub use validate::{validate, version_needs};
 pub use write_only::write_only_edits;

@@ -14,7 +14,7 @@ pub fn schema(attrs: &[Attr], description: &str) -> Block {
 
 fn nested_block_form(attr: &Attr) -> Option<Nesting> {
     match attr.group()?.syntax {
-        Syntax::Blocks => Some(Nesting::List),
+        Syntax::Blocks | Syntax::UnorderedBlocks => Some(Nesting::List),
         Syntax::BlockSet => Some(Nesting::Set),
         Syntax::SingleBlock => Some(Nesting::Single),
         _ => None,

@@ -4,7 +4,7 @@
 
 use tfplug::{Diagnostic, Diagnostics, Path, Value};
 
-use super::{Attr, Edit};
+use super::{Attr, Edit, Pve};
 
 fn version_of<'a>(attr: &Attr, object: &'a Value) -> &'a Value {
     object.get(&format!("{}_version", attr.name))
@@ -39,9 +39,9 @@ pub(super) fn validate(attr: &Attr, object: &Value, path: &Path, diagnostics: &m
     let version = version_of(attr, object);
     let problem = if value.is_unknown() || version.is_unknown() {
         return;
-    } else if attr.is_written(value) && plain != name && object.get(plain).as_text().is_some() {
+    } else if attr.is_written(value) && plain != name && attr.is_written(object.get(plain)) {
         format!("Keep either `{plain}` or `{name}`.")
-    } else if attr.is_written(value) == version.is_null() {
+    } else if attr.is_written(value) == version.is_null() && !(version.is_null() && attr.is(Pve::Local)) {
         format!("`{name}` and `{name}_version` go together. Raise the number whenever the secret changes.")
     } else {
         return;

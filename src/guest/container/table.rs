@@ -4,9 +4,9 @@ use tfplug::Type;
 
 use super::ID_MAPS;
 use crate::guest::common;
-use crate::guest::kinds::{DNS_NAME, Gibibytes, MAC, PublicKeys, SECONDS, STORAGE, VLAN, VOLUME, Capacity};
+use crate::guest::kinds::{DNS_NAME, Gibibytes, MAC, PublicKeys, SECONDS, STORAGE, VLAN, VOLUME};
 use crate::table::kind::{Address, Decimal, Flag, Int, OneOf, Opaque, Pattern, Text, Words};
-use crate::table::{Attr, Pairs, Pve, Slots, attr, block, derived, field, key, local, sub};
+use crate::table::{Attr, Capacity, Pairs, Pve, Slots, attr, block, derived, field, key, local, sub};
 
 const BY_INTERFACE: Opaque = Opaque(|| Type::Map(Box::new(Type::String)));
 const OPTIONS: Words = Words::unordered(&OneOf(&["discard", "lazytime", "noatime", "nodev", "noexec", "nosuid"]), ";");

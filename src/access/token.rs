@@ -1,0 +1,80 @@
+//! API tokens.
+
+use async_trait::async_trait;
+use pve::{ApiPath, Error, Params};
+use serde_json::Value as Json;
+use tfplug::Value;
+
+use super::user::USER_ID;
+use crate::both_names;
+use crate::object::{Hooks, ID, Object, Write};
+use crate::provider::Spec;
+use crate::table::kind::{Pattern, Text};
+use crate::table::{Attr, Timestamp, derived, identifier, key, toggle};
+
+pub const NAME: Pattern = Pattern(r"[A-Za-z][\w.-]+", "a letter followed by letters, digits, `.`, `_` and `-`");
+
+#[rustfmt::skip]
+const TABLE: &[Attr] = &[
+    ID,
+    identifier("user_id", &USER_ID, "The user whose token it is."),
+    identifier("token_name", &NAME, "The name of the token."),
+    key("comment", &Text, "comment", "A note."),
+    key("expiration_date", &Timestamp, "expire", "When the token ends.").implied("0"),
+    toggle("privileges_separation", "privsep", true, "Give it only what is granted both to it and to its user."),
+    derived("value", &Text, "The token, as `api_token` takes it. Proxmox shows it once, so an import lacks it.").sensitive(),
+];
+
+const SPEC: Spec = Spec {
+    names: both_names!("user_token"),
+    doc: "An API token.",
+    attrs: TABLE,
+    import_id: Some("ci@pve!deploy"),
+    privileges: "`User.Modify` on `/access/groups`, unless it is the login's own.",
+};
+
+pub static TOKEN: Object = Object::member(SPEC, "token", "/access/users/{user_id}/token/{token_name}", "tokenid")
+    .id("{user_id}!{token_name}")
+    .created_in_place()
+    .clears_with_empty()
+    .gone_when(&["no such user", "no such token"])
+    .hooks(&Token);
+
+/// Makes a token, and returns it as `api_token` takes it.
+pub async fn issue(client: &pve::Client, path: &ApiPath, params: Params) -> pve::Result<String> {
+    let reply: Json = client.post(path, params).await?;
+    let both = reply["full-tokenid"].as_str().zip(reply["value"].as_str());
+    both.map(|(id, secret)| format!("{id}={secret}")).ok_or_else(|| Error::Invalid("Proxmox sent no secret".into()))
+}
+
+struct Token;
+
+#[async_trait]
+impl Hooks for Token {
+    fn decode(&self, live: &Json, prior: &Value, state: &mut Value) {
+        if pve::lenient::as_u64(&live["expire"]).unwrap_or_default() == 0 && prior.get("expiration_date").is_null() {
+            state.set("expiration_date", Value::Null);
+        }
+    }
+
+    fn encode(&self, write: &mut Write<'_>) {
+        if write.live.get("expire").is_some() && write.wanted.get("expire").is_none() {
+            write.wanted.set("expire", "0");
+        }
+    }
+
+    async fn create(&self, write: &mut Write<'_>) -> pve::Result<()> {
+        let value = issue(&write.target.client, &write.target.path, write.create_params()).await?;
+        write.results.set("value", value);
+        Ok(())
+    }
+
+    async fn update(&self, write: &mut Write<'_>) -> pve::Result<()> {
+        if !write.target.value.get("value").is_unknown() {
+            return write.update().await;
+        }
+        // The reply of the create was lost, and with it the secret.
+        write.target.delete().await?;
+        self.create(write).await
+    }
+}

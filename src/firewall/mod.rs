@@ -1,0 +1,14 @@
+//! The firewall: options, rules, security groups, aliases and IP sets.
+
+mod addresses;
+mod lists;
+mod options;
+mod rules;
+mod scope;
+
+use crate::object;
+use crate::provider::ServedResource;
+
+pub fn resources() -> Vec<ServedResource> {
+    object::serve(&[&addresses::ALIAS, &addresses::IP_SET, &options::CLUSTER, &options::GUEST, &options::NODE, &rules::RULES, &rules::SECURITY_GROUP])
+}
