@@ -10,12 +10,14 @@ use crate::table::kind::{AnyCase, Flag, Int, Line, OneOf, Pattern, Text, WORD_SE
 use crate::table::{Attr, Kind, Slots, Syntax, block, derived, identifier, key, local, shown, sub, toggle};
 
 const PRIVILEGES: &str = "`Datastore.Allocate` on `/storage`.";
-const NAME: Pattern = Pattern(r"(?i)[a-z][a-z0-9_.-]*[a-z0-9]", "a letter followed by letters, digits, `.`, `_` and `-`");
+const NAME: Pattern =
+    Pattern(r"(?i)[a-z][a-z0-9_.-]*[a-z0-9]", "a letter followed by letters, digits, `.`, `_` and `-`");
 const CONTENT: OneOf = OneOf(&["images", "rootdir", "iso", "vztmpl", "backup", "snippets", "import", "none"]);
 
 const STORAGE_ID: Attr = identifier("id", &NAME, "The name of the storage.");
 const CONTENTS: Attr = key("content", &Words::set(&CONTENT, ","), "content", "What it may hold.").chosen();
-const NODES: Attr = key("nodes", &WORD_SET, "nodes", "The nodes that have it. By default, all.").also_computed().implied("");
+const NODES: Attr =
+    key("nodes", &WORD_SET, "nodes", "The nodes that have it. By default, all.").also_computed().implied("");
 const DISABLE: Attr = toggle("disable", "disable", false, "Turn it off.").quiet();
 const SHARED: Attr = toggle("shared", "shared", false, "Whether every node sees the same content.");
 const SERVER: Attr = fixed("server", "server", "The server's name or address.").required();
@@ -23,12 +25,24 @@ const PASSWORD: Attr = key("password", &Text, "password", "That user's password.
 const USERNAME: Attr = key("username", &Line, "username", "The user to log in as.").required();
 const VOLUME_GROUP: Attr = fixed("volume_group", "vgname", "The volume group, which must exist.").required();
 const OPTIONS: Attr = key("options", &Line, "options", "Options of the mount, separated by commas.");
-const PREALLOCATION: Attr = key("preallocation", &OneOf(&["off", "metadata", "falloc", "full"]), "preallocation", "How much of a new image is allocated at once.");
-const BASE_PATH: Attr = toggle("create_base_path", "create-base-path", true, "Make its folder if that is missing.").quiet();
-const SUBDIRS: Attr = toggle("create_subdirs", "create-subdirs", true, "Make a folder for each type of content.").quiet();
+const PREALLOCATION: Attr = key(
+    "preallocation",
+    &OneOf(&["off", "metadata", "falloc", "full"]),
+    "preallocation",
+    "How much of a new image is allocated at once.",
+);
+const BASE_PATH: Attr =
+    toggle("create_base_path", "create-base-path", true, "Make its folder if that is missing.").quiet();
+const SUBDIRS: Attr =
+    toggle("create_subdirs", "create-subdirs", true, "Make a folder for each type of content.").quiet();
 const VOLUME_CHAIN: Attr =
-    key("snapshot_as_volume_chain", &Flag, "snapshot-as-volume-chain", "Keep each snapshot in a volume of its own.").implied("0").quiet().replaces().since(9, 0);
-const BACKUPS: Attr = block("backups", Slots::Optional, RETENTION, "How many backups of a guest it keeps.").written_as(Syntax::SingleBlock);
+    key("snapshot_as_volume_chain", &Flag, "snapshot-as-volume-chain", "Keep each snapshot in a volume of its own.")
+        .implied("0")
+        .quiet()
+        .replaces()
+        .since(9, 0);
+const BACKUPS: Attr = block("backups", Slots::Optional, RETENTION, "How many backups of a guest it keeps.")
+    .written_as(Syntax::SingleBlock);
 
 const fn fixed(name: &'static str, pve_key: &'static str, doc: &'static str) -> Attr {
     key(name, &Line, pve_key, doc).replaces()
@@ -102,7 +116,12 @@ const BACKUP_SERVER: &[Attr] = &[
     shown("encryption_key_fingerprint", &Text, "encryption-key", "The fingerprint of the key."),
 ];
 
-const fn storage(names: &'static [&'static str], pve_type: &'static str, attrs: &'static [Attr], doc: &'static str) -> Object {
+const fn storage(
+    names: &'static [&'static str],
+    pve_type: &'static str,
+    attrs: &'static [Attr],
+    doc: &'static str,
+) -> Object {
     let spec = Spec { names, doc, attrs, import_id: Some("archive"), privileges: PRIVILEGES };
     Object::member(spec, "storage", "/storage/{id}", "storage").of_type(pve_type).with_digest().hooks(&Storage)
 }
@@ -138,7 +157,9 @@ impl Hooks for Storage {
     fn plan(&self, draft: &mut Draft<'_>) {
         let written = draft.config.get("backups");
         let has_counts = written.fields().any(|(name, count)| name.starts_with("keep_") && count.as_int().is_some());
-        if let Some(backups) = draft.planned.get_mut("backups").filter(|_| has_counts && written.get("keep_all").is_null()) {
+        if let Some(backups) =
+            draft.planned.get_mut("backups").filter(|_| has_counts && written.get("keep_all").is_null())
+        {
             backups.set("keep_all", false);
         }
     }
@@ -146,8 +167,14 @@ impl Hooks for Storage {
     async fn create(&self, write: &mut Write<'_>) -> pve::Result<()> {
         let is_generated = write.config.get("generate_encryption_key").is_true();
         let key = write.config.get("encryption_key").as_text().or(is_generated.then_some("autogen"));
-        let reply: Json = write.target.client.post(&write.target.parent, write.create_params().with_opt("encryption-key", key)).await?;
-        write.results.set("generated_encryption_key", reply["config"]["encryption-key"].as_str().filter(|_| is_generated));
+        let reply: Json = write
+            .target
+            .client
+            .post(&write.target.parent, write.create_params().with_opt("encryption-key", key))
+            .await?;
+        write
+            .results
+            .set("generated_encryption_key", reply["config"]["encryption-key"].as_str().filter(|_| is_generated));
         Ok(())
     }
 

@@ -45,15 +45,16 @@ const GRANT: &[Attr] = &[
     key("propagate", &Flag, "propagate", "Apply it below the path too.").or("0"),
 ];
 
-pub const INLINE: Attr =
-    block("acl", Slots::Listed("acl"), GRANT, "A grant. Those made elsewhere are left alone.").written_as(Syntax::BlockSet);
+pub const INLINE: Attr = block("acl", Slots::Listed("acl"), GRANT, "A grant. Those made elsewhere are left alone.")
+    .written_as(Syntax::BlockSet);
 
 /// A kind of subject, and its name.
 type Subject<'a> = (&'a str, &'a str);
 
 fn describes(grant: &Value, row: &Json) -> bool {
     let trimmed = |path: Option<&str>| path.map(|path| path.trim_end_matches('/').to_owned());
-    trimmed(grant.get("path").as_str()) == trimmed(row["path"].as_str()) && grant.get("role_id").as_str() == row["roleid"].as_str()
+    trimmed(grant.get("path").as_str()) == trimmed(row["path"].as_str())
+        && grant.get("role_id").as_str() == row["roleid"].as_str()
 }
 
 async fn grants_of(target: &Target<'_>, (kind, name): Subject<'_>) -> pve::Result<Vec<Json>> {
@@ -67,7 +68,8 @@ async fn put(target: &Target<'_>, (kind, name): Subject<'_>, grant: &Value, dele
         .with(format!("{kind}s"), name)
         .with_opt("path", grant.get("path").as_str())
         .with_opt("roles", grant.get("role_id").as_str());
-    let params = if deletes { params.with("delete", true) } else { params.with("propagate", grant.get("propagate").is_true()) };
+    let params =
+        if deletes { params.with("delete", true) } else { params.with("propagate", grant.get("propagate").is_true()) };
     target.send(Method::Put, &path!("access", "acl"), params).await
 }
 
@@ -83,11 +85,13 @@ pub async fn with_inline(target: &Target<'_>, kind: &str) -> pve::Result<Option<
 }
 
 pub async fn write_inline(write: &Write<'_>, kind: &str) -> pve::Result<()> {
-    let (target, before, after) = (&write.target, write.prior.get("acl").items(), write.target.value.get("acl").items());
+    let (target, before, after) =
+        (&write.target, write.prior.get("acl").items(), write.target.value.get("acl").items());
     for grant in after.iter().filter(|grant| !before.contains(grant)) {
         put(target, (kind, &target.name), grant, false).await?;
     }
-    let stays = |old: &Value| after.iter().any(|new| ["path", "role_id"].iter().all(|name| new.get(name) == old.get(name)));
+    let stays =
+        |old: &Value| after.iter().any(|new| ["path", "role_id"].iter().all(|name| new.get(name) == old.get(name)));
     for grant in before.iter().filter(|grant| !stays(grant)) {
         put(target, (kind, &target.name), grant, true).await?;
     }
@@ -108,7 +112,13 @@ impl Hooks for Acl {
 
     fn parse_import(&self, id: &str) -> Option<Value> {
         let [path, subject, role] = Vec::from_iter(id.split('?')).try_into().ok()?;
-        let name = if subject.contains('!') { "token_id" } else if subject.contains('@') { "user_id" } else { "group_id" };
+        let name = if subject.contains('!') {
+            "token_id"
+        } else if subject.contains('@') {
+            "user_id"
+        } else {
+            "group_id"
+        };
         Some(Value::object([("path", path.into()), (name, subject.into()), ("role_id", role.into())]))
     }
 

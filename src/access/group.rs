@@ -28,7 +28,8 @@ const SPEC: Spec = Spec {
     privileges: "`Group.Allocate` on `/access/groups`.",
 };
 
-pub static GROUP: Object = Object::member(SPEC, "group", "/access/groups/{group_id}", "groupid").clears_with_empty().hooks(&Group);
+pub static GROUP: Object =
+    Object::member(SPEC, "group", "/access/groups/{group_id}", "groupid").clears_with_empty().hooks(&Group);
 
 struct Group;
 
@@ -54,9 +55,14 @@ impl Hooks for Group {
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {
-    let all = Lookup::list(&GROUP, &["proxmox_virtual_environment_groups"], "Every group, sorted by name.", "`Sys.Audit` on `/access/groups`.")
-        .id(SETTABLE_ID, "groups")
-        .column("group_ids", "group_id", Type::List, "The name of each group.")
-        .column("comments", "comment", Type::List, "The note on each group.");
+    let all = Lookup::list(
+        &GROUP,
+        &["proxmox_virtual_environment_groups"],
+        "Every group, sorted by name.",
+        "`Sys.Audit` on `/access/groups`.",
+    )
+    .id(SETTABLE_ID, "groups")
+    .column("group_ids", "group_id", Type::List, "The name of each group.")
+    .column("comments", "comment", Type::List, "The note on each group.");
     vec![Lookup::twin(&GROUP, "One group, with its members and grants.").serve(), all.serve()]
 }

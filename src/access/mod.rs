@@ -1,6 +1,7 @@
 //! Users, groups, roles, tokens, permissions, realms and pools.
 
 mod acl;
+pub mod ephemeral_token;
 mod group;
 mod pool;
 mod realm;
@@ -12,7 +13,18 @@ use crate::object;
 use crate::provider::{ServedDataSource, ServedResource};
 
 pub fn resources() -> Vec<ServedResource> {
-    object::serve(&[&acl::ACL, &group::GROUP, &pool::POOL, &pool::MEMBERSHIP, &realm::LDAP, &realm::OPENID, &realm::SYNC, &role::ROLE, &token::TOKEN, &user::USER])
+    object::serve(&[
+        &acl::ACL,
+        &group::GROUP,
+        &pool::POOL,
+        &pool::MEMBERSHIP,
+        &realm::LDAP,
+        &realm::OPENID,
+        &realm::SYNC,
+        &role::ROLE,
+        &token::TOKEN,
+        &user::USER,
+    ])
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {

@@ -89,7 +89,9 @@ impl Hooks for Pool {
 struct Membership;
 
 fn member(target: &Target<'_>) -> Params {
-    address(target).with_opt("vms", target.value.get("vm_id").as_int()).with_opt("storage", target.value.get("storage_id").as_text())
+    address(target)
+        .with_opt("vms", target.value.get("vm_id").as_int())
+        .with_opt("storage", target.value.get("storage_id").as_text())
 }
 
 #[async_trait]
@@ -118,8 +120,13 @@ impl Hooks for Membership {
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {
-    let all = Lookup::list(&POOL, &["proxmox_virtual_environment_pools"], "Every pool, sorted by name.", "`Pool.Audit` on `/pool`.")
-        .id(SETTABLE_ID, "pools")
-        .column("pool_ids", "pool_id", Type::List, "The name of each pool.");
+    let all = Lookup::list(
+        &POOL,
+        &["proxmox_virtual_environment_pools"],
+        "Every pool, sorted by name.",
+        "`Pool.Audit` on `/pool`.",
+    )
+    .id(SETTABLE_ID, "pools")
+    .column("pool_ids", "pool_id", Type::List, "The name of each pool.");
     vec![Lookup::twin(&POOL, "One pool, with its members.").serve(), all.serve()]
 }

@@ -106,14 +106,17 @@ const SYNC_SPEC: Spec = Spec {
     privileges: "`Realm.AllocateUser` and `Sys.Audit` on `/access/realm`, and `User.Modify` on `/access/groups`.",
 };
 
-pub static SYNC: Object = Object::settings(SYNC_SPEC, "realm", "/access/domains/{realm}").gone_when(&["does not exist"]).hooks(&Synchronise);
+pub static SYNC: Object =
+    Object::settings(SYNC_SPEC, "realm", "/access/domains/{realm}").gone_when(&["does not exist"]).hooks(&Synchronise);
 
 struct Synchronise;
 
 #[async_trait]
 impl Hooks for Synchronise {
     async fn update(&self, write: &mut Write<'_>) -> pve::Result<()> {
-        let params = SYNC_TABLE[2..].iter().filter_map(|attr| Some((attr.name.replace('_', "-"), attr.encode(write.config.get(attr.name))?)));
+        let params = SYNC_TABLE[2..]
+            .iter()
+            .filter_map(|attr| Some((attr.name.replace('_', "-"), attr.encode(write.config.get(attr.name))?)));
         write.target.send(Method::Post, &write.target.path.join("sync"), params.collect::<Params>()).await
     }
 }

@@ -40,7 +40,8 @@ const SPEC: Spec = Spec {
     privileges: "`User.Modify` on `/access/groups`, and `Realm.AllocateUser` on the realm.",
 };
 
-pub static USER: Object = Object::member(SPEC, "user", "/access/users/{user_id}", "userid").clears_with_empty().hooks(&User);
+pub static USER: Object =
+    Object::member(SPEC, "user", "/access/users/{user_id}", "userid").clears_with_empty().hooks(&User);
 
 struct User;
 
@@ -67,7 +68,9 @@ impl Hooks for User {
         match password {
             Some(password) if !client.user().contains('!') => client.set_password(name, &password).await?,
             Some(_) if !is_only_recorded => {
-                return Err(Error::Invalid("Proxmox lets no API token change a password. Log in with username and password".into()));
+                return Err(Error::Invalid(
+                    "Proxmox lets no API token change a password. Log in with username and password".into(),
+                ));
             }
             _ => {}
         }
@@ -78,18 +81,23 @@ impl Hooks for User {
 
 pub fn data_sources() -> Vec<ServedDataSource> {
     let groups = [shown("groups", &WORD_LIST, "groups", "The groups that the user is in.").implied("")];
-    let all = Lookup::list(&USER, &["proxmox_virtual_environment_users"], "Every user, sorted by name.", "`Sys.Audit` on `/access/groups`.")
-        .id(SETTABLE_ID, "users")
-        .query(|_| Params::new().with("full", true))
-        .rows_with(&groups)
-        .column("user_ids", "user_id", Type::List, "The name and realm of each user.")
-        .column("enabled", "enabled", Type::List, "Whether each may log in.")
-        .column("expiration_dates", "expiration_date", Type::List, "When each account ends.")
-        .column("first_names", "first_name", Type::List, "The first name of each.")
-        .column("last_names", "last_name", Type::List, "The last name of each.")
-        .column("emails", "email", Type::List, "The address of each.")
-        .column("comments", "comment", Type::List, "The note on each.")
-        .column("groups", "groups", Type::List, "The groups of each.")
-        .column("keys", "keys", Type::List, "The YubiKey ids of each.");
+    let all = Lookup::list(
+        &USER,
+        &["proxmox_virtual_environment_users"],
+        "Every user, sorted by name.",
+        "`Sys.Audit` on `/access/groups`.",
+    )
+    .id(SETTABLE_ID, "users")
+    .query(|_| Params::new().with("full", true))
+    .rows_with(&groups)
+    .column("user_ids", "user_id", Type::List, "The name and realm of each user.")
+    .column("enabled", "enabled", Type::List, "Whether each may log in.")
+    .column("expiration_dates", "expiration_date", Type::List, "When each account ends.")
+    .column("first_names", "first_name", Type::List, "The first name of each.")
+    .column("last_names", "last_name", Type::List, "The last name of each.")
+    .column("emails", "email", Type::List, "The address of each.")
+    .column("comments", "comment", Type::List, "The note on each.")
+    .column("groups", "groups", Type::List, "The groups of each.")
+    .column("keys", "keys", Type::List, "The YubiKey ids of each.");
     vec![Lookup::twin(&USER, "One user, with its groups and grants.").with(&groups).serve(), all.serve()]
 }

@@ -36,7 +36,8 @@ const ACCOUNT_SPEC: Spec = Spec {
     privileges: ROOT_ONLY,
 };
 
-pub static ACCOUNT: Object = Object::member(ACCOUNT_SPEC, "ACME account", "/cluster/acme/account/{name}", "name").hooks(&Account);
+pub static ACCOUNT: Object =
+    Object::member(ACCOUNT_SPEC, "ACME account", "/cluster/acme/account/{name}", "name").hooks(&Account);
 
 struct Addresses;
 
@@ -125,10 +126,17 @@ const REGISTRATION: &[Attr] = &[
 
 pub fn data_sources() -> Vec<ServedDataSource> {
     let kind = [shown("type", &Text, "type", "`dns` or `standalone`.")];
-    let registration = block("account", Slots::Always, REGISTRATION, "What the authority holds.").written_as(Syntax::Object).computed();
+    let registration = block("account", Slots::Always, REGISTRATION, "What the authority holds.")
+        .written_as(Syntax::Object)
+        .computed();
     [
         Lookup::twin(&ACCOUNT, "One ACME account.").with(&[registration]),
-        Lookup::list(&ACCOUNT, both_names!("acme_accounts"), "Every ACME account.", "None.").column("accounts", "name", Type::Set, "The name of each."),
+        Lookup::list(&ACCOUNT, both_names!("acme_accounts"), "Every ACME account.", "None.").column(
+            "accounts",
+            "name",
+            Type::Set,
+            "The name of each.",
+        ),
         Lookup::one(&PLUGIN, both_names!("acme_plugin"), "One ACME plugin.", MODIFY).with(&kind),
         Lookup::list(&PLUGIN, both_names!("acme_plugins"), "Every ACME plugin.", MODIFY)
             .of_any_type()

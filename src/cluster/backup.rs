@@ -66,8 +66,9 @@ const SPEC: Spec = Spec {
     privileges: "`Sys.Modify` and `Sys.Audit` on `/`, and `Datastore.Allocate` on the storage.",
 };
 
-pub static JOB: Object =
-    Object::member(SPEC, "backup job", "/cluster/backup/{id}", "id").arrays(&["exclude-path"]).always_sends(&["storage"]);
+pub static JOB: Object = Object::member(SPEC, "backup job", "/cluster/backup/{id}", "id")
+    .arrays(&["exclude-path"])
+    .always_sends(&["storage"]);
 
 pub fn data_sources() -> Vec<ServedDataSource> {
     let all = Lookup::list(&JOB, &["proxmox_backup_jobs"], "Every backup job, sorted by name.", AUDIT);

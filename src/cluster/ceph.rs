@@ -92,10 +92,16 @@ impl Hooks for Pool {
     }
 
     async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {
-        let flags = [("force", "force_destroy"), ("remove_storages", "remove_storages"), ("remove_ecprofile", "remove_ecprofile")];
+        let flags = [
+            ("force", "force_destroy"),
+            ("remove_storages", "remove_storages"),
+            ("remove_ecprofile", "remove_ecprofile"),
+        ];
         let params: Params = flags.into_iter().map(|(key, name)| (key, target.setting(name).is_true())).collect();
         for row in rows(target).await?.iter().rev() {
-            target.send(Method::Delete, &target.parent.join(row["pool_name"].as_str().unwrap_or_default()), &params).await?;
+            target
+                .send(Method::Delete, &target.parent.join(row["pool_name"].as_str().unwrap_or_default()), &params)
+                .await?;
         }
         Ok(())
     }

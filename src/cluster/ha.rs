@@ -11,7 +11,12 @@ use crate::table::{Attr, Pairs, identifier, key, local, toggle};
 
 const PRIVILEGES: &str = "`Sys.Console` and `Sys.Audit` on `/`.";
 const COMMENT: Attr = key("comment", &Prose, "comment", "A note.");
-const NODES: Attr = key("nodes", &Pairs(&Int::within(0, 1000), ':', ','), "nodes", "The nodes, each with its priority or with null. Higher ones are preferred.");
+const NODES: Attr = key(
+    "nodes",
+    &Pairs(&Int::within(0, 1000), ':', ','),
+    "nodes",
+    "The nodes, each with its priority or with null. Higher ones are preferred.",
+);
 const SID: Pattern = Pattern(r"(vm|ct):\d+", "a kind of guest and its vmid, such as `vm:100` or `ct:200`");
 
 #[rustfmt::skip]
@@ -34,7 +39,8 @@ const RESOURCE_SPEC: Spec = Spec {
     privileges: PRIVILEGES,
 };
 
-pub static RESOURCE: Object = Object::member(RESOURCE_SPEC, "HA resource", "/cluster/ha/resources/{resource_id}", "sid").with_digest();
+pub static RESOURCE: Object =
+    Object::member(RESOURCE_SPEC, "HA resource", "/cluster/ha/resources/{resource_id}", "sid").with_digest();
 
 #[rustfmt::skip]
 const GROUP_TABLE: &[Attr] = &[
@@ -75,8 +81,10 @@ const RULE_SPEC: Spec = Spec {
     privileges: PRIVILEGES,
 };
 
-pub static RULE: Object =
-    Object::member(RULE_SPEC, "HA rule", "/cluster/ha/rules/{rule}", "rule").with_digest().always_sends(&["type"]).since(9, 0);
+pub static RULE: Object = Object::member(RULE_SPEC, "HA rule", "/cluster/ha/rules/{rule}", "rule")
+    .with_digest()
+    .always_sends(&["type"])
+    .since(9, 0);
 
 pub fn data_sources() -> Vec<ServedDataSource> {
     let groups = Lookup::list(&GROUP, both_names!("hagroups"), "Every HA group, on Proxmox VE 8.", AUDIT)

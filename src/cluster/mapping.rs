@@ -19,7 +19,9 @@ const DEVICE: Attr = field("id", &DEVICE_ID, "id", "What the device is.").requir
 const NOTE: Attr = field("comment", &Line, "description", "A note.");
 
 const fn map(entry: &'static [Attr]) -> Attr {
-    block("map", Slots::Listed("map"), entry, "What the name stands for on each node.").written_as(Syntax::Set).required()
+    block("map", Slots::Listed("map"), entry, "What the name stands for on each node.")
+        .written_as(Syntax::Set)
+        .required()
 }
 
 const fn mapping(spec: Spec, path: &'static str) -> Object {
@@ -33,8 +35,13 @@ const PCI_ENTRY: &[Attr] = &[
     field("iommu_group", &Int::ANY, "iommugroup", "Its IOMMU group. Proxmox checks it before a start."),
     field("subsystem_id", &DEVICE_ID, "subsystem-id", "Its subsystem. Proxmox checks it before a start."),
 ];
-const PCI_TABLE: &[Attr] =
-    &[ID, NAME, COMMENT, map(PCI_ENTRY), toggle("mediated_devices", "mdev", false, "Hand out mediated devices, and not the whole.")];
+const PCI_TABLE: &[Attr] = &[
+    ID,
+    NAME,
+    COMMENT,
+    map(PCI_ENTRY),
+    toggle("mediated_devices", "mdev", false, "Hand out mediated devices, and not the whole."),
+];
 
 const PCI_SPEC: Spec = Spec {
     names: both_names!("hardware_mapping_pci"),
@@ -46,7 +53,8 @@ const PCI_SPEC: Spec = Spec {
 
 pub static PCI: Object = mapping(PCI_SPEC, "/cluster/mapping/pci/{name}");
 
-const USB_ENTRY: &[Attr] = &[NODE, DEVICE, NOTE, field("path", &Text, "path", "Its port, such as `1-2`. Without it, any port will do.")];
+const USB_ENTRY: &[Attr] =
+    &[NODE, DEVICE, NOTE, field("path", &Text, "path", "Its port, such as `1-2`. Without it, any port will do.")];
 const USB_TABLE: &[Attr] = &[ID, NAME, COMMENT, map(USB_ENTRY)];
 
 const USB_SPEC: Spec = Spec {
@@ -101,10 +109,16 @@ fn list(reply: &Json, value: &mut Value) {
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {
-    let all = Lookup::at("/cluster/mapping/{type}", LISTING, both_names!("hardware_mappings"), "The mappings of one kind.", "`Mapping.Audit` on `/mapping`.")
-        .id(ID, "hardware_mappings")
-        .query(|config| Params::new().with_opt("check-node", config.get("check_node").as_text()))
-        .finish(list);
+    let all = Lookup::at(
+        "/cluster/mapping/{type}",
+        LISTING,
+        both_names!("hardware_mappings"),
+        "The mappings of one kind.",
+        "`Mapping.Audit` on `/mapping`.",
+    )
+    .id(ID, "hardware_mappings")
+    .query(|config| Params::new().with_opt("check-node", config.get("check_node").as_text()))
+    .finish(list);
     let twins = [(&PCI, "One PCI mapping."), (&USB, "One USB mapping."), (&DIRECTORY, "One folder mapping.")];
     twins.into_iter().map(|(object, doc)| Lookup::twin(object, doc)).chain([all]).map(Lookup::serve).collect()
 }

@@ -46,8 +46,9 @@ const SPEC: Spec = Spec {
     privileges: MODIFY,
 };
 
-pub static SERVER: Object =
-    Object::member(SPEC, "metrics server", "/cluster/metrics/server/{name}", "id").created_in_place().always_sends(&["server", "port"]);
+pub static SERVER: Object = Object::member(SPEC, "metrics server", "/cluster/metrics/server/{name}", "id")
+    .created_in_place()
+    .always_sends(&["server", "port"]);
 
 pub fn data_sources() -> Vec<ServedDataSource> {
     vec![Lookup::twin(&SERVER, "One metrics server.").serve()]

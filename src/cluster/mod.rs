@@ -16,9 +16,33 @@ const AUDIT: &str = "`Sys.Audit` on `/`.";
 const MODIFY: &str = "`Sys.Modify` and `Sys.Audit` on `/`.";
 
 pub fn resources() -> Vec<ServedResource> {
-    object::serve(&[&acme::ACCOUNT, &acme::PLUGIN, &backup::JOB, &ceph::POOL, &ha::GROUP, &ha::RESOURCE, &ha::RULE, &mapping::DIRECTORY, &mapping::PCI, &mapping::USB, &metrics::SERVER, &options::OPTIONS, &replication::JOB])
+    object::serve(&[
+        &acme::ACCOUNT,
+        &acme::PLUGIN,
+        &backup::JOB,
+        &ceph::POOL,
+        &ha::GROUP,
+        &ha::RESOURCE,
+        &ha::RULE,
+        &mapping::DIRECTORY,
+        &mapping::PCI,
+        &mapping::USB,
+        &metrics::SERVER,
+        &options::OPTIONS,
+        &replication::JOB,
+    ])
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {
-    [acme::data_sources(), backup::data_sources(), ceph::data_sources(), ha::data_sources(), mapping::data_sources(), metrics::data_sources(), options::data_sources(), replication::data_sources()].concat()
+    [
+        acme::data_sources(),
+        backup::data_sources(),
+        ceph::data_sources(),
+        ha::data_sources(),
+        mapping::data_sources(),
+        metrics::data_sources(),
+        options::data_sources(),
+        replication::data_sources(),
+    ]
+    .concat()
 }

@@ -67,8 +67,11 @@ const SPEC: Spec = Spec {
     privileges: MODIFY,
 };
 
-pub static OPTIONS: Object =
-    Object::settings(SPEC, "options of the", "/cluster/options").id("cluster").imported_as("").resets_on_destroy().hooks(&Options);
+pub static OPTIONS: Object = Object::settings(SPEC, "options of the", "/cluster/options")
+    .id("cluster")
+    .imported_as("")
+    .resets_on_destroy()
+    .hooks(&Options);
 
 struct Options;
 

@@ -36,7 +36,8 @@ const SPEC: Spec = Spec {
     privileges: "`VM.Replicate` and `VM.Audit` on the guest (on Proxmox VE 8, `Datastore.Allocate` on `/storage`).",
 };
 
-pub static JOB: Object = Object::member(SPEC, "replication job", "/cluster/replication/{id}", "id").with_digest().hooks(&Job);
+pub static JOB: Object =
+    Object::member(SPEC, "replication job", "/cluster/replication/{id}", "id").with_digest().hooks(&Job);
 
 struct Job;
 

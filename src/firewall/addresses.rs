@@ -49,11 +49,12 @@ const ALIAS_SPEC: Spec = Spec {
     privileges: PRIVILEGES,
 };
 
-pub static ALIAS: Object = Object::member(ALIAS_SPEC, "alias", by_guest!(path "aliases/{name}" "/cluster/firewall/"), "name")
-    .imported_as(by_guest!(id "/{name}" "cluster"))
-    .clears_with_empty()
-    .always_sends(&["cidr", "comment"])
-    .hooks(&Alias);
+pub static ALIAS: Object =
+    Object::member(ALIAS_SPEC, "alias", by_guest!(path "aliases/{name}" "/cluster/firewall/"), "name")
+        .imported_as(by_guest!(id "/{name}" "cluster"))
+        .clears_with_empty()
+        .always_sends(&["cidr", "comment"])
+        .hooks(&Alias);
 
 struct Alias;
 
@@ -90,9 +91,10 @@ const SET_SPEC: Spec = Spec {
     privileges: PRIVILEGES,
 };
 
-pub static IP_SET: Object = Object::member(SET_SPEC, "IP set", by_guest!(path "ipset/{name}" "/cluster/firewall/"), "name")
-    .imported_as(by_guest!(id "/{name}" "cluster"))
-    .hooks(&IpSet);
+pub static IP_SET: Object =
+    Object::member(SET_SPEC, "IP set", by_guest!(path "ipset/{name}" "/cluster/firewall/"), "name")
+        .imported_as(by_guest!(id "/{name}" "cluster"))
+        .hooks(&IpSet);
 
 struct IpSet;
 
@@ -101,14 +103,20 @@ async fn write_entries(target: &Target<'_>) -> pve::Result<()> {
     let rows: Vec<Json> = target.client.get(&target.path, ()).await?;
     let live: Vec<Value> = rows.iter().map(|row| table::read(CIDR, &Keys::from_json(row), &Value::Null)).collect();
     let wanted = target.value.get("cidr").items();
-    let same = |attrs: &[Attr], left: &Value, right: &Value| attrs.iter().all(|attr| attr.same(left.get(attr.name), right.get(attr.name)));
+    let same = |attrs: &[Attr], left: &Value, right: &Value| {
+        attrs.iter().all(|attr| attr.same(left.get(attr.name), right.get(attr.name)))
+    };
     let path_of = |entry: &Value| target.path.join(entry.get("name").as_str().unwrap_or_default());
     for entry in wanted {
-        let params = Params::new().with("nomatch", entry.get("nomatch").is_true()).with_opt("comment", COMMENT.encode(entry.get("comment")));
+        let params = Params::new()
+            .with("nomatch", entry.get("nomatch").is_true())
+            .with_opt("comment", COMMENT.encode(entry.get("comment")));
         match live.iter().find(|old| same(&CIDR[..1], old, entry)) {
             Some(old) if same(CIDR, old, entry) => {}
             Some(old) => target.send(Method::Put, &path_of(old), params).await?,
-            None => target.send(Method::Post, &target.path, params.with_opt("cidr", entry.get("name").as_str())).await?,
+            None => {
+                target.send(Method::Post, &target.path, params.with_opt("cidr", entry.get("name").as_str())).await?
+            }
         }
     }
     for old in live.iter().filter(|old| !wanted.iter().any(|entry| same(&CIDR[..1], old, entry))) {

@@ -10,5 +10,13 @@ use crate::object;
 use crate::provider::ServedResource;
 
 pub fn resources() -> Vec<ServedResource> {
-    object::serve(&[&addresses::ALIAS, &addresses::IP_SET, &options::CLUSTER, &options::GUEST, &options::NODE, &rules::RULES, &rules::SECURITY_GROUP])
+    object::serve(&[
+        &addresses::ALIAS,
+        &addresses::IP_SET,
+        &options::CLUSTER,
+        &options::GUEST,
+        &options::NODE,
+        &rules::RULES,
+        &rules::SECURITY_GROUP,
+    ])
 }

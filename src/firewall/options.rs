@@ -11,8 +11,11 @@ use crate::table::{Attr, Slots, block, field, identifier, key, local, toggle};
 
 pub const LOG_LEVEL: OneOf = OneOf(&["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug", "nolog"]);
 const POLICY: OneOf = OneOf(&["ACCEPT", "REJECT", "DROP"]);
-const INPUT_POLICY: Attr = key("input_policy", &POLICY, "policy_in", "What happens to incoming traffic that no rule matches.").or_implied("DROP");
-const OUTPUT_POLICY: Attr = key("output_policy", &POLICY, "policy_out", "The same for outgoing traffic.").or_implied("ACCEPT");
+const INPUT_POLICY: Attr =
+    key("input_policy", &POLICY, "policy_in", "What happens to incoming traffic that no rule matches.")
+        .or_implied("DROP");
+const OUTPUT_POLICY: Attr =
+    key("output_policy", &POLICY, "policy_out", "The same for outgoing traffic.").or_implied("ACCEPT");
 const LOG_IN: Attr = log_level("log_level_in", "How incoming traffic that the policy stops is logged.");
 const LOG_OUT: Attr = log_level("log_level_out", "The same for outgoing traffic.");
 
@@ -44,8 +47,10 @@ const CLUSTER_SPEC: Spec = Spec {
     privileges: PRIVILEGES,
 };
 
-pub static CLUSTER: Object =
-    Object::settings(CLUSTER_SPEC, "firewall options", "/cluster/firewall/options").id("cluster-firewall").imported_as("").with_digest();
+pub static CLUSTER: Object = Object::settings(CLUSTER_SPEC, "firewall options", "/cluster/firewall/options")
+    .id("cluster-firewall")
+    .imported_as("")
+    .with_digest();
 
 #[rustfmt::skip]
 const NODE_TABLE: &[Attr] = &[
@@ -70,8 +75,9 @@ const NODE_SPEC: Spec = Spec {
     privileges: PRIVILEGES,
 };
 
-pub static NODE: Object =
-    Object::settings(NODE_SPEC, "firewall options of", "/nodes/{node_name}/firewall/options").with_digest().resets_on_destroy();
+pub static NODE: Object = Object::settings(NODE_SPEC, "firewall options of", "/nodes/{node_name}/firewall/options")
+    .with_digest()
+    .resets_on_destroy();
 
 #[rustfmt::skip]
 const GUEST_TABLE: &[Attr] = &[
@@ -93,8 +99,10 @@ const GUEST_SPEC: Spec = Spec {
     privileges: PRIVILEGES,
 };
 
-pub static GUEST: Object =
-    Object::settings(GUEST_SPEC, "firewall options of", by_guest!(path "options")).imported_as(by_guest!(id "")).with_digest().hooks(&Guest);
+pub static GUEST: Object = Object::settings(GUEST_SPEC, "firewall options of", by_guest!(path "options"))
+    .imported_as(by_guest!(id ""))
+    .with_digest()
+    .hooks(&Guest);
 
 struct Guest;
 

@@ -43,13 +43,17 @@ const SPEC: Spec = Spec {
     privileges: PRIVILEGES,
 };
 
-pub static RULES: Object =
-    Object::settings(SPEC, "firewall rules of", by_guest!(path "rules" "/nodes/{node_name}/firewall/rules|/cluster/firewall/"))
-        .imported_as(by_guest!(id "" "node/{node_name}|cluster"))
-        .hooks(&Rules);
+pub static RULES: Object = Object::settings(
+    SPEC,
+    "firewall rules of",
+    by_guest!(path "rules" "/nodes/{node_name}/firewall/rules|/cluster/firewall/"),
+)
+.imported_as(by_guest!(id "" "node/{node_name}|cluster"))
+.hooks(&Rules);
 
 const fn ignored(attr: Attr) -> Attr {
-    Attr { doc: "Has no effect.", replace: table::Replace::Never, ..attr }.deprecated("A security group belongs to the cluster. Leave this out.")
+    Attr { doc: "Has no effect.", replace: table::Replace::Never, ..attr }
+        .deprecated("A security group belongs to the cluster. Leave this out.")
 }
 
 #[rustfmt::skip]
@@ -68,7 +72,8 @@ const GROUP_SPEC: Spec = Spec {
     privileges: "`Sys.Modify` and `Sys.Audit` on `/`.",
 };
 
-pub static SECURITY_GROUP: Object = Object::member(GROUP_SPEC, "security group", "/cluster/firewall/groups/{name}", "group").hooks(&Group);
+pub static SECURITY_GROUP: Object =
+    Object::member(GROUP_SPEC, "security group", "/cluster/firewall/groups/{name}", "group").hooks(&Group);
 
 /// Proxmox files the use of a group as a rule whose action is the group's name.
 async fn read(target: &Target<'_>) -> pve::Result<Vec<Json>> {
@@ -80,7 +85,10 @@ async fn read(target: &Target<'_>) -> pve::Result<Vec<Json>> {
 }
 
 fn params_of(rule: &Value) -> Vec<(String, String)> {
-    let mut keys: Keys = table::edits(RULE, &Value::Null, rule).into_iter().filter_map(|edit| Some((edit.place.key, edit.text?))).collect();
+    let mut keys: Keys = table::edits(RULE, &Value::Null, rule)
+        .into_iter()
+        .filter_map(|edit| Some((edit.place.key, edit.text?)))
+        .collect();
     keys.set("enable", if rule.get("enabled").is_true() { "1" } else { "0" });
     keys.put("macro", keys.get("macro").map(str::to_lowercase));
     if let Some(group) = keys.remove("group") {
@@ -94,8 +102,12 @@ fn params_of(rule: &Value) -> Vec<(String, String)> {
 async fn write_rules(target: &Target<'_>, wanted: &[Value]) -> pve::Result<()> {
     let wanted_params: Vec<_> = wanted.iter().map(params_of).collect();
     let compare = |live: &[Json]| {
-        let live: Vec<_> = live.iter().map(|rule| params_of(&table::read(RULE, &Keys::from_json(rule), &Value::Null))).collect();
-        capture_diff_slices(Algorithm::Myers, &live, &wanted_params).iter().map(DiffOp::as_tag_tuple).collect::<Vec<_>>()
+        let live: Vec<_> =
+            live.iter().map(|rule| params_of(&table::read(RULE, &Keys::from_json(rule), &Value::Null))).collect();
+        capture_diff_slices(Algorithm::Myers, &live, &wanted_params)
+            .iter()
+            .map(DiffOp::as_tag_tuple)
+            .collect::<Vec<_>>()
     };
     let mut position = 0;
     for (tag, old, new) in compare(&read(target).await?) {
@@ -122,7 +134,9 @@ async fn insert(target: &Target<'_>, rule: &Value, position: usize) -> pve::Resu
     let params = params.with("enable", is_enabled && position == 0).with_opt("macro", rule.get("macro").as_text());
     target.send(Method::Post, &target.path, params).await?;
     if position > 0 {
-        target.send(Method::Put, &target.path.join(0), Params::new().with("moveto", (position + 1).to_string())).await?;
+        target
+            .send(Method::Put, &target.path.join(0), Params::new().with("moveto", (position + 1).to_string()))
+            .await?;
     }
     if position > 0 && is_enabled {
         target.send(Method::Put, &target.path.join(position), Params::new().with("enable", true)).await?;
@@ -139,7 +153,10 @@ fn validate_rules(config: &Value, diagnostics: &mut Diagnostics) {
     for (index, rule) in config.get("rule").items().iter().enumerate().filter(|(_, rule)| !rule.has_unknown()) {
         let has = |name: &str| rule.get(name).as_text().is_some();
         if !has("security_group") && !(has("type") && has("action")) {
-            let error = Diagnostic::error(format!("rule[{index}] is incomplete"), "Set `type` and `action`, or `security_group`.");
+            let error = Diagnostic::error(
+                format!("rule[{index}] is incomplete"),
+                "Set `type` and `action`, or `security_group`.",
+            );
             diagnostics.push(error.at(tfplug::Path::from("rule").index(index)));
         }
     }
@@ -176,7 +193,9 @@ impl Hooks for Rules {
 
     async fn update(&self, write: &mut Write<'_>) -> pve::Result<()> {
         if write.prior.is_null() && write.live.get("rules").is_some() && !write.is_repeated {
-            return Err(Error::Invalid("There are rules already, which were left as they are. Import them, or remove them".into()));
+            return Err(Error::Invalid(
+                "There are rules already, which were left as they are. Import them, or remove them".into(),
+            ));
         }
         write_rules(&write.target, write.target.value.get("rule").items()).await
     }

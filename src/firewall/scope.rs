@@ -6,10 +6,12 @@ use crate::table::kind::{Int, Text};
 use crate::table::{Attr, local};
 
 const VMID: Int = Int::within(100, 999_999_999);
-pub const NODE_NAME: Attr = local("node_name", &Text, "The node, or the node of the guest. Leave it out for the cluster.");
+pub const NODE_NAME: Attr =
+    local("node_name", &Text, "The node, or the node of the guest. Leave it out for the cluster.");
 pub const VM_ID: Attr = local("vm_id", &VMID, "The VM.").replaces();
 pub const CONTAINER_ID: Attr = local("container_id", &VMID, "The container.").replaces();
-pub const PRIVILEGES: &str = "`Sys.Modify` and `Sys.Audit` on `/` or on the node; for a guest, `VM.Config.Network` and `VM.Audit`.";
+pub const PRIVILEGES: &str =
+    "`Sys.Modify` and `Sys.Audit` on `/` or on the node; for a guest, `VM.Config.Network` and `VM.Audit`.";
 
 /// The forms of a path or an import id, for a VM, for a container, and then the others.
 macro_rules! by_guest {
@@ -31,7 +33,9 @@ pub fn validate(config: &Value, allows_a_node: bool, diagnostics: &mut Diagnosti
     let problem = match () {
         () if vm.as_int().and(container.as_int()).is_some() => "Keep either `vm_id` or `container_id`.",
         () if has_guest && !has_node && !node.is_unknown() => "Add the guest's `node_name`.",
-        () if has_node && vm.is_null() && container.is_null() && !allows_a_node => "A node has none of these. Add `vm_id` or `container_id`.",
+        () if has_node && vm.is_null() && container.is_null() && !allows_a_node => {
+            "A node has none of these. Add `vm_id` or `container_id`."
+        }
         () => return,
     };
     diagnostics.push(Diagnostic::error("It is not clear whose firewall is meant", problem));

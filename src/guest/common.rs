@@ -8,24 +8,51 @@ use crate::table::kind::{Address, Flag, Int, Prose, Text, Words};
 use crate::table::{Attr, Slots, block, derived, field, key, local};
 
 pub const ID: Attr = key("id", &Text, VMID, "The vmid, as text.").computed();
-pub const VM_ID: Attr = key("vm_id", &kinds::VMID, VMID, "The vmid. A free one is drawn if this is left out.").chosen().replaces();
-pub const NODE_NAME: Attr = local("node_name", &Text, "The node to run on. Changing it replaces the guest unless `migrate` is set.").chosen();
-pub const ALLOWED_NODES: Attr = local("allowed_nodes", &Words::unordered(&Text, ","), "In place of `node_name`: a new guest goes to the one of these with the most free memory.");
-pub const CURRENT_NODE_NAME: Attr = derived("current_node_name", &Text, "The node that the guest is on, which HA may have changed.");
-pub const MIGRATE: Attr = local("migrate", &Flag, "Move the guest when `node_name` changes. A VM moves live if it can.").or("0");
+pub const VM_ID: Attr =
+    key("vm_id", &kinds::VMID, VMID, "The vmid. A free one is drawn if this is left out.").chosen().replaces();
+pub const NODE_NAME: Attr =
+    local("node_name", &Text, "The node to run on. Changing it replaces the guest unless `migrate` is set.").chosen();
+pub const ALLOWED_NODES: Attr = local(
+    "allowed_nodes",
+    &Words::unordered(&Text, ","),
+    "In place of `node_name`: a new guest goes to the one of these with the most free memory.",
+);
+pub const CURRENT_NODE_NAME: Attr =
+    derived("current_node_name", &Text, "The node that the guest is on, which HA may have changed.");
+pub const MIGRATE: Attr =
+    local("migrate", &Flag, "Move the guest when `node_name` changes. A VM moves live if it can.").or("0");
 pub const CLONE: Attr = block("clone", Slots::Optional, SOURCE, "Make the guest as a copy of another.").history();
 pub const DESCRIPTION: Attr = key("description", &Prose, "description", "Notes, shown as Markdown in Proxmox.").or("");
 pub const TAG_LIST: Attr = key("tags", &TAGS, "tags", "Tags. Their order and case do not matter.");
-pub const POOL_ID: Attr = key("pool_id", &Text, POOL, "The pool to put the guest in.").also_computed().implied("").never_inherited();
-pub const TEMPLATE: Attr = key("template", &Flag, "template", "Make the guest a template. This cannot be undone.").or_implied("0").quiet().never_inherited();
-pub const PROTECTION: Attr = key("protection", &Flag, "protection", "Have Proxmox refuse to delete the guest or its disks.").or_implied("0");
-pub const IS_STARTED: Attr = key("started", &Flag, STARTED, "Keep the guest running. A template never runs.").or("1").never_inherited();
-pub const ON_BOOT: Attr = key("on_boot", &Flag, "onboot", "Start the guest when its node boots.").or("1").implied("0").never_inherited();
-pub const STARTUP: Attr = block("startup", Slots::Device("startup"), ORDER, "The guest's place in the node's start and shutdown.");
-pub const REBOOT_AFTER_UPDATE: Attr = local("reboot_after_update", &Flag, "Allow a restart when a change is waiting for one.").or("1");
-pub const STOP_ON_DESTROY: Attr = local("stop_on_destroy", &Flag, "Cut the power on destroy instead of shutting down.").or("0");
-pub const PURGE_ON_DESTROY: Attr = local("purge_on_destroy", &Flag, "Also take the guest out of HA, backup and replication jobs.").or("1").must_be_recorded();
-pub const SWEEP_ON_DESTROY: Attr = local("delete_unreferenced_disks_on_destroy", &Flag, "Also delete volumes that bear the vmid and that no guest has attached.").or("1").must_be_recorded();
+pub const POOL_ID: Attr =
+    key("pool_id", &Text, POOL, "The pool to put the guest in.").also_computed().implied("").never_inherited();
+pub const TEMPLATE: Attr = key("template", &Flag, "template", "Make the guest a template. This cannot be undone.")
+    .or_implied("0")
+    .quiet()
+    .never_inherited();
+pub const PROTECTION: Attr =
+    key("protection", &Flag, "protection", "Have Proxmox refuse to delete the guest or its disks.").or_implied("0");
+pub const IS_STARTED: Attr =
+    key("started", &Flag, STARTED, "Keep the guest running. A template never runs.").or("1").never_inherited();
+pub const ON_BOOT: Attr =
+    key("on_boot", &Flag, "onboot", "Start the guest when its node boots.").or("1").implied("0").never_inherited();
+pub const STARTUP: Attr =
+    block("startup", Slots::Device("startup"), ORDER, "The guest's place in the node's start and shutdown.");
+pub const REBOOT_AFTER_UPDATE: Attr =
+    local("reboot_after_update", &Flag, "Allow a restart when a change is waiting for one.").or("1");
+pub const STOP_ON_DESTROY: Attr =
+    local("stop_on_destroy", &Flag, "Cut the power on destroy instead of shutting down.").or("0");
+pub const PURGE_ON_DESTROY: Attr =
+    local("purge_on_destroy", &Flag, "Also take the guest out of HA, backup and replication jobs.")
+        .or("1")
+        .must_be_recorded();
+pub const SWEEP_ON_DESTROY: Attr = local(
+    "delete_unreferenced_disks_on_destroy",
+    &Flag,
+    "Also delete volumes that bear the vmid and that no guest has attached.",
+)
+.or("1")
+.must_be_recorded();
 pub const GATEWAY4: Attr = field("gateway", &Address::V4, "gw", "The gateway, for a static address.").or("");
 pub const GATEWAY6: Attr = field("gateway", &Address::V6, "gw6", "The gateway, for a static address.").or("");
 pub const WAIT_FOR_IPV4: Attr = local("ipv4", &Flag, "Wait for an IPv4 address.").or("0");
@@ -67,11 +94,18 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     let mut one_of = |at: &str, first: &Value, others: &[&Value], names: &str| {
         let is_open = first.is_unknown() || others.iter().any(|other| other.is_unknown());
         if !is_open && is_given(first) == others.iter().copied().any(is_given) {
-            diagnostics.push(Diagnostic::error(format!("Set either {names}"), "One is needed, and they exclude each other.").at(at));
+            diagnostics.push(
+                Diagnostic::error(format!("Set either {names}"), "One is needed, and they exclude each other.").at(at),
+            );
         }
     };
     one_of("node_name", config.get("node_name"), &[config.get("allowed_nodes")], "`node_name` or `allowed_nodes`");
     for clone in config.get("clone").items() {
-        one_of("clone", clone.get("vm_id"), &[clone.get("name"), clone.get("tags")], "`clone.vm_id`, or `clone.name` and `clone.tags`");
+        one_of(
+            "clone",
+            clone.get("vm_id"),
+            &[clone.get("name"), clone.get("tags")],
+            "`clone.vm_id`, or `clone.name` and `clone.tags`",
+        );
     }
 }

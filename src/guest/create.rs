@@ -7,8 +7,8 @@ use tfplug::{Change, Diagnostic, Diagnostics, Failure, Instance, Value};
 use super::birth::{self, Birth, Miscarriage, UNCONFIRMED_NOTE};
 use super::live::{Live, view_of, vmid_of};
 use super::model::{Look, Model, NODE, POOL, STARTED, VMID};
-use super::settings::{Settings, Source};
 use super::reconcile::Run;
+use super::settings::{Settings, Source};
 use super::step::Goal;
 use super::update::finish;
 use super::{placement, plan, source, vmid};
@@ -95,7 +95,8 @@ impl Creation<'_> {
         let mut edits = [self.model.edits(&Value::Null, self.planned()), self.write_only_edits()].concat();
         edits.retain(|edit| edit.place.key != "description");
         let mut params = self.model.birth_params(&self.change.config);
-        let goal_params = self.model.hardware().creation(&Goal::new(0, &Keys::default(), &edits, &self.settings.images))?;
+        let goal_params =
+            self.model.hardware().creation(&Goal::new(0, &Keys::default(), &edits, &self.settings.images))?;
         params.extend(goal_params.iter());
         Ok(Birth {
             path: path!("nodes", guest.node, guest.kind.api_name()),

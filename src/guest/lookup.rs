@@ -43,7 +43,9 @@ const fn many(name: &'static str) -> [Attr; 5] {
         local("node_name", &Text, "Look only on this node."),
         local("tags", &TAGS, "Tags that each must have."),
         block("filter", Slots::Numbered(""), FILTER, "A condition that each must meet."),
-        block(name, Slots::Listed(name), ONE.split_at(1).1, "Those found, by node and vmid.").written_as(Syntax::AttributeAsBlocks).computed(),
+        block(name, Slots::Listed(name), ONE.split_at(1).1, "Those found, by node and vmid.")
+            .written_as(Syntax::AttributeAsBlocks)
+            .computed(),
     ]
 }
 
@@ -54,7 +56,13 @@ struct Search {
     list: Option<&'static str>,
 }
 
-const fn search(names: &'static [&'static str], doc: &'static str, attrs: &'static [Attr], kind: GuestKind, list: Option<&'static str>) -> Search {
+const fn search(
+    names: &'static [&'static str],
+    doc: &'static str,
+    attrs: &'static [Attr],
+    kind: GuestKind,
+    list: Option<&'static str>,
+) -> Search {
     Search { spec: Spec { names, doc, attrs, import_id: None, privileges: PRIVILEGES }, kind, list }
 }
 
@@ -75,13 +83,19 @@ pub fn data_sources() -> Vec<ServedDataSource> {
     let timeouts = table::find(BareVm.spec().attrs, "timeouts");
     attrs.extend([local("id", &VMID, "Its vmid.").required(), NODE, STATUS].iter().chain(timeouts));
     let doc = "The processors, display and CD drives of one VM.";
-    let spec = Box::leak(Box::new(Spec { doc, attrs: attrs.leak(), import_id: None, privileges: PRIVILEGES, ..*BareVm.spec() }));
+    let spec = Box::leak(Box::new(Spec {
+        doc,
+        attrs: attrs.leak(),
+        import_id: None,
+        privileges: PRIVILEGES,
+        ..*BareVm.spec()
+    }));
     let searches = SEARCHES.iter().map(|search| -> ServedDataSource { (&search.spec, Arc::new(search)) });
     searches.chain([(&*spec, Arc::new(Details(spec)) as _)]).collect()
 }
 
 fn describe(node: &str, guest: &Listed) -> Value {
-    let mut tags: Vec<&str> = guest.tags.split([';', ',', ' ']).filter(|tag| !tag.is_empty()).collect();
+    let mut tags: Vec<&str> = guest.tag_list().collect();
     tags.sort_unstable();
     Value::object([
         ("id", guest.vmid.to_string().into()),
@@ -99,27 +113,47 @@ fn passes(guest: &Value, filter: &Value) -> Result<bool, Diagnostic> {
     let own = field.as_bool().map_or_else(|| field.as_str().unwrap_or_default().to_owned(), |flag| flag.to_string());
     let mut matches = false;
     for value in filter.get("values").items().iter().filter_map(Value::as_str) {
-        let refuse = |error| Diagnostic::error(format!("{value:?} is no regular expression"), format!("{error}.")).at("filter");
-        matches |= if filter.get("regex").is_true() { Regex::new(value).map_err(refuse)?.is_match(&own) } else { value == own };
+        let refuse =
+            |error| Diagnostic::error(format!("{value:?} is no regular expression"), format!("{error}.")).at("filter");
+        matches |= if filter.get("regex").is_true() {
+            Regex::new(value).map_err(refuse)?.is_match(&own)
+        } else {
+            value == own
+        };
     }
     Ok(matches)
 }
 
 impl Search {
     /// Reads afresh, since a data source may come after a guest of the same run.
-    async fn guests(&self, context: &Context, config: &Value, diagnostics: &mut Diagnostics) -> Result<Vec<Value>, Diagnostic> {
+    async fn guests(
+        &self,
+        context: &Context,
+        config: &Value,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Vec<Value>, Diagnostic> {
         let (client, directory, only) = (context.client()?, Directory::default(), config.get("node_name").as_text());
         let nodes = match only {
             Some(node) => vec![node],
-            None => client.nodes().await.or_report("Could not list the nodes")?.iter().map(|node| node.name.as_str()).collect(),
+            None => client
+                .nodes()
+                .await
+                .or_report("Could not list the nodes")?
+                .iter()
+                .map(|node| node.name.as_str())
+                .collect(),
         };
-        let lists = futures_util::future::join_all(nodes.iter().map(|node| directory.on_node(client, node, self.kind))).await;
+        let lists =
+            futures_util::future::join_all(nodes.iter().map(|node| directory.on_node(client, node, self.kind))).await;
         let mut guests = Vec::new();
         for (node, list) in nodes.iter().zip(lists) {
             match list {
                 Ok(list) => guests.extend(list.values().map(|guest| describe(node, guest))),
                 Err(pve::Error::NodeUnreachable { .. }) if only.is_none() => {
-                    diagnostics.push(Diagnostic::warning(format!("Node {node} is unreachable"), "Its guests are missing from the list."));
+                    diagnostics.push(Diagnostic::warning(
+                        format!("Node {node} is unreachable"),
+                        "Its guests are missing from the list.",
+                    ));
                 }
                 Err(error) => return Err(report::failure(format!("Could not list the guests of {node}"), &error)),
             }
@@ -138,18 +172,29 @@ impl DataSource<Context> for &'static Search {
         table::validate(self.spec.attrs, config, diagnostics);
     }
 
-    async fn read(&self, context: &Context, mut config: Value, diagnostics: &mut Diagnostics) -> Result<Value, Diagnostic> {
+    async fn read(
+        &self,
+        context: &Context,
+        mut config: Value,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Value, Diagnostic> {
         let guests = self.guests(context, &config, diagnostics).await?;
         let Some(list) = self.list else {
-            let summary = format!("There is no {} {} on that node", self.kind, config.get("vm_id").as_int().unwrap_or_default());
+            let summary =
+                format!("There is no {} {} on that node", self.kind, config.get("vm_id").as_int().unwrap_or_default());
             let found = guests.into_iter().find(|guest| guest.get("vm_id") == config.get("vm_id"));
-            return found.ok_or_else(|| Diagnostic::error(summary, "Check `vm_id` and `node_name`, and that the login has VM.Audit on it."));
+            return found.ok_or_else(|| {
+                Diagnostic::error(summary, "Check `vm_id` and `node_name`, and that the login has VM.Audit on it.")
+            });
         };
         let mut found = Vec::new();
         for guest in guests {
-            let has_tag = |tag: &str| guest.get("tags").items().iter().filter_map(Value::as_str).any(|own| own.eq_ignore_ascii_case(tag));
+            let has_tag = |tag: &str| {
+                guest.get("tags").items().iter().filter_map(Value::as_str).any(|own| own.eq_ignore_ascii_case(tag))
+            };
             let has_tags = config.get("tags").items().iter().filter_map(Value::as_text).all(has_tag);
-            let verdicts: Result<Vec<_>, _> = config.get("filter").items().iter().map(|filter| passes(&guest, filter)).collect();
+            let verdicts: Result<Vec<_>, _> =
+                config.get("filter").items().iter().map(|filter| passes(&guest, filter)).collect();
             if has_tags && !verdicts?.contains(&false) {
                 found.push(guest);
             }

@@ -25,6 +25,7 @@ mod model;
 mod placement;
 mod plan;
 mod power;
+mod query;
 mod reconcile;
 mod refresh;
 mod resource;
@@ -44,13 +45,14 @@ use pve::guest::agent::Agents;
 use crate::provider::ServedResource;
 pub use lookup::data_sources;
 use model::Model;
+pub use query::{Selection, lists};
 use resource::GuestResource;
 
 /// What all guests of one run share.
 #[derive(Default)]
 pub struct Shared {
     directory: Directory,
-    agents: Agents,
+    pub agents: Agents,
     vmids: vmid::Claims,
     originals: source::Originals,
     ledger: placement::Ledger,

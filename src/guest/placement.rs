@@ -34,7 +34,12 @@ fn memory_in(view: &Keys) -> Option<i128> {
 }
 
 /// Gives a guest that is arriving on a node its `node_name`, unless it has one.
-pub async fn place(model: &dyn Model, context: &Context, settings: &Settings, planned: &mut Value) -> Result<(), Diagnostic> {
+pub async fn place(
+    model: &dyn Model,
+    context: &Context,
+    settings: &Settings,
+    planned: &mut Value,
+) -> Result<(), Diagnostic> {
     let mut memory = memory_in(&view_of(model.spec().attrs, planned));
     if let Some(node) = planned.get("node_name").as_text() {
         *context.guests.ledger.lock().entry(node.to_owned()).or_default() += memory.unwrap_or(DEFAULT_MEBIBYTES) << 20;
@@ -44,7 +49,8 @@ pub async fn place(model: &dyn Model, context: &Context, settings: &Settings, pl
         memory = memory_in(&source::find(context, model.hardware(), source, None).await?.view);
     }
     let nodes = context.client()?.nodes().await.or_report("Could not list the nodes")?;
-    let refusal = |detail: String| Diagnostic::error("There is no node to place the guest on", detail).at("allowed_nodes");
+    let refusal =
+        |detail: String| Diagnostic::error("There is no node to place the guest on", detail).at("allowed_nodes");
     if let Some(unknown) = settings.allowed_nodes.iter().find(|name| !nodes.iter().any(|node| node.name == **name)) {
         return Err(refusal(format!("The cluster has no node {unknown}. Correct `allowed_nodes`.")));
     }

@@ -4,8 +4,8 @@ use tfplug::{Diagnostic, Diagnostics, Instance, Path, Plan, PlanRequest, Value};
 
 use super::live::{node_of, view_of, vmid_of};
 use super::model::{Model, NODE, Proposal, STARTED};
-use super::settings::Settings;
 use super::reconcile::restart_forbidden;
+use super::settings::Settings;
 use super::source;
 use super::step::Goal;
 use super::update::RESTART_OWED_NOTE;
@@ -98,7 +98,8 @@ pub async fn plan(
     let addresses_may_change = if prior.is_null() {
         planning.review_create(&planned, diagnostics)?;
         if let Some(source) = settings.source.as_ref().filter(|_| !config.get("clone").has_unknown()) {
-            source::review(context, model.hardware().kind(), source, planned.get("node_name").as_str(), diagnostics).await;
+            source::review(context, model.hardware().kind(), source, planned.get("node_name").as_str(), diagnostics)
+                .await;
         }
         true
     } else {

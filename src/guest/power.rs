@@ -9,8 +9,8 @@ use pve::guest::{Guest, GuestKind};
 use pve::{Deadline, Method, Outcome, Params};
 use tfplug::{Diagnostic, Diagnostics};
 
-use super::settings::Timeouts;
 use super::reconcile::{ATTEMPTS, report_task};
+use super::settings::Timeouts;
 use crate::report::OrReport;
 
 /// Time for Proxmox to report on a shutdown that has used all of its own.

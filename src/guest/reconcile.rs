@@ -9,8 +9,8 @@ use tfplug::{Diagnostic, Diagnostics};
 
 use super::live::Live;
 use super::model::{Hardware, POOL};
-use super::settings::Settings;
 use super::power;
+use super::settings::Settings;
 use super::step::{Goal, Patch, Step};
 use crate::report;
 use crate::table::{Edit, MASK};

@@ -70,6 +70,10 @@ impl Resource<Context> for GuestResource {
         refresh::import(self.0, context, id).await
     }
 
+    fn identity(&self) -> Option<&'static str> {
+        table::find(self.0.spec().attrs, "vm_id").map(|attr| attr.name)
+    }
+
     fn generate_config(&self, state: Value) -> Value {
         table::generate_config(self.0.spec().attrs, &state)
     }

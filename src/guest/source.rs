@@ -28,7 +28,7 @@ impl Selector {
     }
 
     fn matches(&self, guest: &Listed) -> bool {
-        let has_tag = |tag: &String| guest.tags.split([';', ',', ' ']).any(|own| own.eq_ignore_ascii_case(tag));
+        let has_tag = |tag: &String| guest.has_tag(tag);
         guest.template && self.name.as_ref().is_none_or(|name| *name == guest.name) && self.tags.iter().all(has_tag)
     }
 }
@@ -66,7 +66,13 @@ pub async fn find(
     let (home, vmid) = if source.selector.is_empty() {
         let home = match source.node.as_deref().or(node) {
             Some(home) => home,
-            None => client.nodes().await.or_report("Could not list the nodes")?.iter().find(|node| node.is_online()).map_or("", |node| &node.name),
+            None => client
+                .nodes()
+                .await
+                .or_report("Could not list the nodes")?
+                .iter()
+                .find(|node| node.is_online())
+                .map_or("", |node| &node.name),
         };
         (home.to_owned(), source.vmid)
     } else {
@@ -86,12 +92,20 @@ pub async fn find(
 }
 
 /// Only warns, because the same run may still make or remove a template.
-pub async fn review(context: &Context, kind: GuestKind, source: &Source, node: Option<&str>, diagnostics: &mut Diagnostics) {
+pub async fn review(
+    context: &Context,
+    kind: GuestKind,
+    source: &Source,
+    node: Option<&str>,
+    diagnostics: &mut Diagnostics,
+) {
     if source.selector.is_empty() {
         return;
     }
     let Ok(matches) = matches(context, &context.guests.directory, kind, source).await else { return };
-    if let Some(problem) = (node.is_some() || matches.is_empty()).then(|| choose(matches, &source.selector, node).err()).flatten() {
+    if let Some(problem) =
+        (node.is_some() || matches.is_empty()).then(|| choose(matches, &source.selector, node).err()).flatten()
+    {
         let detail = format!("Unless this run changes that, the apply will fail. {}", problem.detail);
         diagnostics.push(Diagnostic::warning(problem.summary, detail).at("clone"));
     }
@@ -117,16 +131,24 @@ async fn matches(
 }
 
 /// Clusters without shared storage keep a copy of each template on every node, so the clone's own node comes first.
-fn choose(mut matches: Vec<(String, u32)>, selector: &Selector, node: Option<&str>) -> Result<(String, u32), Diagnostic> {
+fn choose(
+    mut matches: Vec<(String, u32)>,
+    selector: &Selector,
+    node: Option<&str>,
+) -> Result<(String, u32), Diagnostic> {
     if matches.iter().any(|(home, _)| Some(home.as_str()) == node) {
         matches.retain(|(home, _)| Some(home.as_str()) == node);
     }
     let (summary, cure) = match &matches[..] {
         [only] => return Ok(only.clone()),
-        [] => (format!("No template has {selector}"), "Check the spelling, and that the login has VM.Audit on it.".to_owned()),
+        [] => (
+            format!("No template has {selector}"),
+            "Check the spelling, and that the login has VM.Audit on it.".to_owned(),
+        ),
         several => {
             let all: Vec<_> = several.iter().map(|(home, vmid)| format!("{vmid} on {home}")).collect();
-            let cure = format!("They are {}. Narrow the choice with `tags` or `node_name`, or use `vm_id`.", all.join(", "));
+            let cure =
+                format!("They are {}. Narrow the choice with `tags` or `node_name`, or use `vm_id`.", all.join(", "));
             (format!("Several templates have {selector}"), cure)
         }
     };

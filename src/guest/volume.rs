@@ -37,10 +37,11 @@ const SPEC: Spec = Spec {
     privileges: "`Datastore.Allocate` and `Datastore.AllocateSpace` on the storage; `VM.Audit` on `/vms`.",
 };
 
-pub static DISK: Object = Object::member(SPEC, "disk", "/nodes/{node_name}/storage/{datastore_id}/content/{name}", "volid")
-    .id("{datastore_id}/{owner_vm_id}/{name}")
-    .imported_as("{node_name}/{datastore_id}/{owner_vm_id}/{name}")
-    .hooks(&Disk);
+pub static DISK: Object =
+    Object::member(SPEC, "disk", "/nodes/{node_name}/storage/{datastore_id}/content/{name}", "volid")
+        .id("{datastore_id}/{owner_vm_id}/{name}")
+        .imported_as("{node_name}/{datastore_id}/{owner_vm_id}/{name}")
+        .hooks(&Disk);
 
 struct Disk;
 
@@ -74,7 +75,10 @@ impl Hooks for Disk {
     async fn create(&self, write: &mut Write<'_>) -> pve::Result<()> {
         let (target, format) = (&write.target, write.target.text("file_format"));
         if !target.client.is_vmid_free(owner(target)).await? {
-            return Err(Error::Invalid(format!("Guest {} would take the volume with it. Choose another owner_vm_id", owner(target))));
+            return Err(Error::Invalid(format!(
+                "Guest {} would take the volume with it. Choose another owner_vm_id",
+                owner(target)
+            )));
         }
         let storage = target.client.storage(target.text("node_name"), target.text("datastore_id")).status().await?;
         let name = if storage.holds_files() { format!("{}.{format}", stem(target)) } else { stem(target) };
@@ -90,10 +94,16 @@ impl Hooks for Disk {
     async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {
         let (node, storage) = (target.text("node_name"), target.text("datastore_id"));
         let id = format!("{storage}:{}", target.text("path_in_datastore"));
-        let nobody = Guest { client: target.client.clone(), kind: GuestKind::Vm, node: node.to_owned(), vmid: owner(target) };
+        let nobody =
+            Guest { client: target.client.clone(), kind: GuestKind::Vm, node: node.to_owned(), vmid: owner(target) };
         if let Some((_, vmid)) = find_user(&nobody, std::slice::from_ref(&id)).await? {
             return Err(Error::Invalid(format!("Guest {vmid} has it attached. Detach it there first")));
         }
-        target.client.storage(node, storage).delete(&VolumeId::parse(&id)?, Deadline::after(DELETE_TIMEOUT)).await.map(drop)
+        target
+            .client
+            .storage(node, storage)
+            .delete(&VolumeId::parse(&id)?, Deadline::after(DELETE_TIMEOUT))
+            .await
+            .map(drop)
     }
 }

@@ -37,7 +37,8 @@ const SPEC: Spec = Spec {
     privileges: MODIFY,
 };
 
-pub static REPOSITORY: Object = Object::settings(SPEC, "package source", PATH).imported_as("{node},{file_path},{index}").hooks(&Repository);
+pub static REPOSITORY: Object =
+    Object::settings(SPEC, "package source", PATH).imported_as("{node},{file_path},{index}").hooks(&Repository);
 
 /// As bpg's provider spells the parts of an id.
 fn slug(text: &str) -> String {
@@ -45,7 +46,11 @@ fn slug(text: &str) -> String {
 }
 
 fn files(listing: &Json) -> impl Iterator<Item = (&Json, &[Json])> {
-    listing["files"].as_array().into_iter().flatten().filter_map(|file| Some((&file["path"], file["repositories"].as_array()?.as_slice())))
+    listing["files"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|file| Some((&file["path"], file["repositories"].as_array()?.as_slice())))
 }
 
 struct Repository;
@@ -65,7 +70,8 @@ impl Hooks for Repository {
     }
 
     async fn update(&self, Write { target, .. }: &mut Write<'_>) -> pve::Result<()> {
-        let params = Params::new().with("path", target.text("file_path")).with_opt("index", target.value.get("index").as_int());
+        let params =
+            Params::new().with("path", target.text("file_path")).with_opt("index", target.value.get("index").as_int());
         target.send(Method::Post, &target.path, params.with("enabled", target.value.get("enabled").is_true())).await
     }
 }
@@ -106,9 +112,11 @@ struct Standard {
 /// Whether a source is the one behind a handle, such as `test` or `ceph-squid-no-subscription`.
 fn has_handle(source: &Json, handle: &str) -> bool {
     let ceph = handle.strip_prefix("ceph-").and_then(|rest| rest.split_once('-'));
-    let (folder, channel) = ceph.map_or(("/pve".to_owned(), handle), |(release, channel)| (format!("/ceph-{release}"), channel));
+    let (folder, channel) =
+        ceph.map_or(("/pve".to_owned(), handle), |(release, channel)| (format!("/ceph-{release}"), channel));
     let texts = |key: &str| source[key].as_array().into_iter().flatten().filter_map(Json::as_str);
-    texts("URIs").any(|uri| uri.trim_end_matches('/').ends_with(&folder)) && texts("Components").any(|component| component.ends_with(channel))
+    texts("URIs").any(|uri| uri.trim_end_matches('/').ends_with(&folder))
+        && texts("Components").any(|component| component.ends_with(channel))
 }
 
 #[async_trait]
@@ -120,9 +128,14 @@ impl Hooks for Standard {
 
     async fn fetch(&self, target: &Target<'_>) -> pve::Result<Option<Json>> {
         let listing: Json = target.client.get(&target.parent, ()).await?;
-        let offered = listing["standard-repos"].as_array().into_iter().flatten().find(|row| row["handle"] == target.name);
-        let Some(mut row) = offered.filter(|row| !self.must_be_added || !row["status"].is_null()).cloned() else { return Ok(None) };
-        let place = files(&listing).find_map(|(path, sources)| Some((path, sources.iter().position(|source| has_handle(source, &target.name))?)));
+        let offered =
+            listing["standard-repos"].as_array().into_iter().flatten().find(|row| row["handle"] == target.name);
+        let Some(mut row) = offered.filter(|row| !self.must_be_added || !row["status"].is_null()).cloned() else {
+            return Ok(None);
+        };
+        let place = files(&listing).find_map(|(path, sources)| {
+            Some((path, sources.iter().position(|source| has_handle(source, &target.name))?))
+        });
         if let Some((path, index)) = place {
             (row["path"], row["index"]) = (path.clone(), index.into());
         }
@@ -139,7 +152,13 @@ impl Hooks for Standard {
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {
-    let place = [local("file_path", &Text, TABLE[2].doc).required(), local("index", &const { Int::at_least(0) }, TABLE[3].doc).required()];
+    let place = [
+        local("file_path", &Text, TABLE[2].doc).required(),
+        local("index", &const { Int::at_least(0) }, TABLE[3].doc).required(),
+    ];
     let one = Lookup::twin(&REPOSITORY, "One of a node's package sources.").with(&place);
-    vec![one.serve(), Lookup::twin(&OFFERED, "One of Proxmox's own package sources, and whether a node has it.").serve()]
+    vec![
+        one.serve(),
+        Lookup::twin(&OFFERED, "One of Proxmox's own package sources, and whether a node has it.").serve(),
+    ]
 }

@@ -13,7 +13,8 @@ use crate::table::{Attr, Keys, Kind, Slots, Syntax, Timestamp, block, field, key
 
 const ISSUER: Attr = shown("issuer", &Text, "issuer", "Who signed it.");
 const SUBJECT: Attr = shown("subject", &Text, "subject", "Whom it is for.");
-const NAMES: Attr = shown("subject_alternative_names", &WORD_LIST, "san", "The names that it is valid for.").implied("");
+const NAMES: Attr =
+    shown("subject_alternative_names", &WORD_LIST, "san", "The names that it is valid for.").implied("");
 const FINGERPRINT: Attr = shown("fingerprint", &Text, "fingerprint", "Its SHA-256.");
 const START: Attr = shown("not_before", &Timestamp, "notbefore", "When it becomes valid.");
 const END: Attr = shown("not_after", &Timestamp, "notafter", "When it ends.");
@@ -38,18 +39,35 @@ const UPLOADED_SPEC: Spec = Spec {
     privileges: MODIFY,
 };
 
-pub static UPLOADED: Object = Object::member(UPLOADED_SPEC, "certificate", "/nodes/{node_name}/certificates/custom", "filename")
-    .id("{node_name}_certificate")
-    .overwriting()
-    .varying(&["issuer", "subject", "subject_alternative_names", "ssl_fingerprint", "start_date", "expiration_date", "public_key_type", "public_key_size"])
-    .hooks(&Uploaded);
+pub static UPLOADED: Object =
+    Object::member(UPLOADED_SPEC, "certificate", "/nodes/{node_name}/certificates/custom", "filename")
+        .id("{node_name}_certificate")
+        .overwriting()
+        .varying(&[
+            "issuer",
+            "subject",
+            "subject_alternative_names",
+            "ssl_fingerprint",
+            "start_date",
+            "expiration_date",
+            "public_key_type",
+            "public_key_size",
+        ])
+        .hooks(&Uploaded);
 
 /// Proxmox shows only the first certificate of a chain, wrapped its own way.
 struct Pem;
 
 impl Kind for Pem {
     fn canonical(&self, text: String) -> String {
-        text.split("-----END").next().unwrap_or_default().rsplit("-----").next().unwrap_or_default().split_whitespace().collect()
+        text.split("-----END")
+            .next()
+            .unwrap_or_default()
+            .rsplit("-----")
+            .next()
+            .unwrap_or_default()
+            .split_whitespace()
+            .collect()
     }
 }
 
@@ -113,10 +131,19 @@ const ORDERED_SPEC: Spec = Spec {
     privileges: MODIFY,
 };
 
-pub static ORDERED: Object = Object::member(ORDERED_SPEC, "certificate of", "/nodes/{node_name}/certificates/custom", "filename")
-    .overwriting()
-    .varying(&["issuer", "subject", "subject_alternative_names", "fingerprint", "not_before", "not_after", "certificate"])
-    .hooks(&Ordered);
+pub static ORDERED: Object =
+    Object::member(ORDERED_SPEC, "certificate of", "/nodes/{node_name}/certificates/custom", "filename")
+        .overwriting()
+        .varying(&[
+            "issuer",
+            "subject",
+            "subject_alternative_names",
+            "fingerprint",
+            "not_before",
+            "not_after",
+            "certificate",
+        ])
+        .hooks(&Ordered);
 
 fn config_path(target: &Target<'_>) -> ApiPath {
     path!("nodes", target.text("node_name"), "config")
@@ -129,7 +156,13 @@ async fn configure(target: &Target<'_>, account: Option<String>, domains: &str) 
     let keys: Vec<_> = numbered.chain([("acme".to_owned(), account)]).collect();
     let deleted: Vec<&str> = keys.iter().filter(|(_, text)| text.is_none()).map(|(key, _)| key.as_str()).collect();
     let params: Params = keys.iter().filter_map(|(key, text)| Some((key, text.as_ref()?))).collect();
-    target.send(Method::Put, &config_path(target), params.with_opt("delete", Some(deleted.join(",")).filter(|keys| !keys.is_empty()))).await
+    target
+        .send(
+            Method::Put,
+            &config_path(target),
+            params.with_opt("delete", Some(deleted.join(",")).filter(|keys| !keys.is_empty())),
+        )
+        .await
 }
 
 struct Ordered;
@@ -157,7 +190,12 @@ impl Hooks for Ordered {
         if live == wanted {
             return Ok(());
         }
-        configure(target, Some(format!("account={}", target.text("account"))), wanted.get("domains").unwrap_or_default()).await?;
+        configure(
+            target,
+            Some(format!("account={}", target.text("account"))),
+            wanted.get("domains").unwrap_or_default(),
+        )
+        .await?;
         let order = target.parent.join("acme").join("certificate");
         let ordered = target.send(Method::Post, &order, Params::new().with("force", true)).await;
         if ordered.is_err() {

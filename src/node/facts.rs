@@ -40,8 +40,12 @@ const ROW: &[Attr] = &[
 ];
 
 /// Only ever listed.
-static NODES: Object =
-    Object::member(Spec { names: &[], doc: "", attrs: ROW, import_id: None, privileges: "" }, "node", "/nodes/{name}", "node");
+static NODES: Object = Object::member(
+    Spec { names: &[], doc: "", attrs: ROW, import_id: None, privileges: "" },
+    "node",
+    "/nodes/{name}",
+    "node",
+);
 
 struct Online;
 
@@ -97,13 +101,21 @@ fn filter_devices(_: &Json, value: &mut Value) {
     let digits = |value: &Value| value.as_str().unwrap_or_default().to_lowercase().trim_start_matches("0x").to_owned();
     let passes = |device: &&Value| {
         let fields = [("id", "id"), ("class", "class"), ("vendor_id", "vendor"), ("device_id", "device")];
-        fields.iter().all(|(filter, name)| digits(device.get(name)).starts_with(&digits(value.get("filters").get(filter))))
+        fields
+            .iter()
+            .all(|(filter, name)| digits(device.get(name)).starts_with(&digits(value.get("filters").get(filter))))
     };
     value.set("devices", Value::list(value.get("devices").items().iter().filter(passes).cloned()));
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {
-    let node = Lookup::at("/nodes/{node_name}/status", NODE, &["proxmox_virtual_environment_node"], "One node's processors and memory.", AUDIT);
+    let node = Lookup::at(
+        "/nodes/{node_name}/status",
+        NODE,
+        &["proxmox_virtual_environment_node"],
+        "One node's processors and memory.",
+        AUDIT,
+    );
     let nodes = Lookup::list(&NODES, &["proxmox_virtual_environment_nodes"], "Every node, sorted by name.", AUDIT)
         .id(SETTABLE_ID, "nodes")
         .column("names", "name", Type::List, "The name of each node.")
@@ -115,6 +127,11 @@ pub fn data_sources() -> Vec<ServedDataSource> {
         .column("ssl_fingerprints", "fingerprint", Type::List, "The SHA-256 of each one's certificate.")
         .column("support_levels", "level", Type::List, "The subscription of each.")
         .column("uptime", "uptime", Type::List, "Seconds since each booted.");
-    let devices = Lookup::at("/nodes/{node_name}/hardware/pci", PCI, &["proxmox_hardware_pci"], "A node's PCI devices.", AUDIT);
-    vec![node.id(SETTABLE_ID, "{node_name}").serve(), nodes.serve(), devices.query(hidden_classes).finish(filter_devices).serve()]
+    let devices =
+        Lookup::at("/nodes/{node_name}/hardware/pci", PCI, &["proxmox_hardware_pci"], "A node's PCI devices.", AUDIT);
+    vec![
+        node.id(SETTABLE_ID, "{node_name}").serve(),
+        nodes.serve(),
+        devices.query(hidden_classes).finish(filter_devices).serve(),
+    ]
 }

@@ -28,8 +28,10 @@ const DNS_SPEC: Spec = Spec {
     privileges: MODIFY,
 };
 
-pub static DNS: Object =
-    Object::settings(DNS_SPEC, "resolver of", "/nodes/{node_name}/dns").id("{node_name}_dns").imported_as("{node_name}").hooks(&Resolver);
+pub static DNS: Object = Object::settings(DNS_SPEC, "resolver of", "/nodes/{node_name}/dns")
+    .id("{node_name}_dns")
+    .imported_as("{node_name}")
+    .hooks(&Resolver);
 
 const SERVER_KEYS: [&str; 3] = ["dns1", "dns2", "dns3"];
 
@@ -39,7 +41,8 @@ struct Resolver;
 impl Hooks for Resolver {
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
         if config.get("servers").items().len() > SERVER_KEYS.len() {
-            diagnostics.push(Diagnostic::error("Invalid value for servers", "Proxmox keeps three at most.").at("servers"));
+            diagnostics
+                .push(Diagnostic::error("Invalid value for servers", "Proxmox keeps three at most.").at("servers"));
         }
     }
 
@@ -50,7 +53,8 @@ impl Hooks for Resolver {
 
     /// Proxmox writes the file from the request alone.
     async fn update(&self, Write { target, wanted, .. }: &mut Write<'_>) -> pve::Result<()> {
-        let servers: Params = SERVER_KEYS.into_iter().zip(wanted.get("servers").into_iter().flat_map(|all| all.split(','))).collect();
+        let servers: Params =
+            SERVER_KEYS.into_iter().zip(wanted.get("servers").into_iter().flat_map(|all| all.split(','))).collect();
         target.send(Method::Put, &target.path, servers.with_opt("search", wanted.get("search"))).await
     }
 }
@@ -146,15 +150,19 @@ impl Hooks for Hosts {
 
     async fn update(&self, Write { target, live, .. }: &mut Write<'_>) -> pve::Result<()> {
         let line = |entry: &Value| {
-            let words = [entry.get("address")].into_iter().chain(entry.get("hostnames").items()).filter_map(Value::as_text);
+            let words =
+                [entry.get("address")].into_iter().chain(entry.get("hostnames").items()).filter_map(Value::as_text);
             Vec::from_iter(words).join("\t") + "\n"
         };
         let data: String = target.value.get("entry").items().iter().map(line).collect();
-        target.send(Method::Post, &target.path, Params::new().with("data", data).with_opt("digest", live.get("digest"))).await
+        target
+            .send(Method::Post, &target.path, Params::new().with("data", data).with_opt("digest", live.get("digest")))
+            .await
     }
 }
 
-const CONFIG_TABLE: &[Attr] = &[ID, NODE_NAME, key("description", &Prose, "description", "Notes, shown as Markdown in Proxmox.")];
+const CONFIG_TABLE: &[Attr] =
+    &[ID, NODE_NAME, key("description", &Prose, "description", "Notes, shown as Markdown in Proxmox.")];
 
 const CONFIG_SPEC: Spec = Spec {
     names: &["proxmox_node_config"],
@@ -164,7 +172,8 @@ const CONFIG_SPEC: Spec = Spec {
     privileges: MODIFY,
 };
 
-pub static CONFIG: Object = Object::settings(CONFIG_SPEC, "configuration of", "/nodes/{node_name}/config").with_digest().resets_on_destroy();
+pub static CONFIG: Object =
+    Object::settings(CONFIG_SPEC, "configuration of", "/nodes/{node_name}/config").with_digest().resets_on_destroy();
 
 pub fn data_sources() -> Vec<ServedDataSource> {
     [

@@ -16,7 +16,17 @@ const AUDIT: &str = "`Sys.Audit` on `/`.";
 const MODIFY: &str = "`Sys.Modify` and `Sys.Audit` on `/`.";
 
 pub fn resources() -> Vec<ServedResource> {
-    object::serve(&[&apt::REPOSITORY, &apt::STANDARD, &certificate::ORDERED, &certificate::UPLOADED, &host::CONFIG, &host::DNS, &host::HOSTS, &host::TIME, &zfs::POOL])
+    object::serve(&[
+        &apt::REPOSITORY,
+        &apt::STANDARD,
+        &certificate::ORDERED,
+        &certificate::UPLOADED,
+        &host::CONFIG,
+        &host::DNS,
+        &host::HOSTS,
+        &host::TIME,
+        &zfs::POOL,
+    ])
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {

@@ -44,7 +44,9 @@ const SPEC: Spec = Spec {
     privileges: MODIFY,
 };
 
-pub static POOL: Object = Object::member(SPEC, "ZFS pool", "/nodes/{node_name}/disks/zfs/{name}", "name").id("{node_name}/{name}").hooks(&Pool);
+pub static POOL: Object = Object::member(SPEC, "ZFS pool", "/nodes/{node_name}/disks/zfs/{name}", "name")
+    .id("{node_name}/{name}")
+    .hooks(&Pool);
 
 struct Pool;
 
@@ -54,13 +56,20 @@ impl Hooks for Pool {
         let config = write.config;
         let text = |name: &str| table::find(TABLE, name)?.encode(config.at(name));
         let draid = text("draid_config.data").zip(text("draid_config.spares"));
-        let mut params = write.create_params().with_opt("draid-config", draid.map(|(data, spares)| format!("data={data},spares={spares}")));
-        params.extend(["devices", "raidlevel", "ashift", "compression", "add_storage"].into_iter().filter_map(|name| Some((name, text(name)?))));
+        let mut params = write
+            .create_params()
+            .with_opt("draid-config", draid.map(|(data, spares)| format!("data={data},spares={spares}")));
+        params.extend(
+            ["devices", "raidlevel", "ashift", "compression", "add_storage"]
+                .into_iter()
+                .filter_map(|name| Some((name, text(name)?))),
+        );
         write.target.send(Method::Post, &write.target.parent, params).await
     }
 
     async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {
-        let flags = ["cleanup_config", "cleanup_disks"].map(|name| (name.replace('_', "-"), target.setting(name).is_true()));
+        let flags =
+            ["cleanup_config", "cleanup_disks"].map(|name| (name.replace('_', "-"), target.setting(name).is_true()));
         target.send(Method::Delete, &target.path, flags.into_iter().collect::<Params>()).await
     }
 }

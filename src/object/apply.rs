@@ -86,7 +86,8 @@ impl Apply<'_> {
     async fn create(&mut self) -> Result<(), Failure> {
         let hooks = self.target.object.hooks;
         let is_overwriting = self.target.object.is_overwriting;
-        if !is_overwriting && hooks.fetch(&self.target).await.map_err(|error| self.explain("create", &error))?.is_some() {
+        if !is_overwriting && hooks.fetch(&self.target).await.map_err(|error| self.explain("create", &error))?.is_some()
+        {
             return Err(already_exists(&self.target).into());
         }
         let mut was_unclear = false;

@@ -80,7 +80,19 @@ pub struct Lookup {
 impl Lookup {
     fn new(source: Source, spec: Spec) -> Self {
         let (attrs, lists, row_attrs, filters) = (spec.attrs.to_vec(), Vec::new(), Vec::new(), Vec::new());
-        Self { spec, attrs, source, id: None, lists, row_attrs, filters, is_of_any_type: false, query: |_| Params::new(), reshape: |_| (), finish: |_, _| () }
+        Self {
+            spec,
+            attrs,
+            source,
+            id: None,
+            lists,
+            row_attrs,
+            filters,
+            is_of_any_type: false,
+            query: |_| Params::new(),
+            reshape: |_| (),
+            finish: |_, _| (),
+        }
     }
 
     /// One object, with its resource's attributes. Those in its path are the arguments.
@@ -100,7 +112,13 @@ impl Lookup {
     }
 
     /// One GET, read by a table of its own. A reply that is an array is filed under the key `items`.
-    pub fn at(path: &'static str, attrs: &'static [Attr], names: Names, doc: &'static str, privileges: &'static str) -> Self {
+    pub fn at(
+        path: &'static str,
+        attrs: &'static [Attr],
+        names: Names,
+        doc: &'static str,
+        privileges: &'static str,
+    ) -> Self {
         Self::new(Source::At(Template(path)), Spec { names, doc, attrs, import_id: None, privileges })
     }
 
@@ -236,7 +254,8 @@ impl Lookup {
         context: &Context,
         config: &Value,
     ) -> Result<(Json, Value), Diagnostic> {
-        let (own, id_key) = (object.path.names().last().unwrap_or_default(), object.listed_as.or(object.id_key).unwrap_or_default());
+        let (own, id_key) =
+            (object.path.names().last().unwrap_or_default(), object.listed_as.or(object.id_key).unwrap_or_default());
         let named = |name: Value| {
             let mut identity = Value::object([(own, name)]);
             object
@@ -266,7 +285,8 @@ impl Lookup {
         let missing =
             || Diagnostic::error("An argument is empty", format!("Check {}.", Vec::from_iter(path.names()).join(", ")));
         let path = api_path(&path.segments(config).ok_or_else(missing)?);
-        let reply: Json = context.client()?.get(&path, (self.query)(config)).await.or_report(format!("Could not read {path}"))?;
+        let reply: Json =
+            context.client()?.get(&path, (self.query)(config)).await.or_report(format!("Could not read {path}"))?;
         let keys = if reply.is_array() { serde_json::json!({"items": reply}) } else { reply.clone() };
         Ok((reply, Self::fill(self.spec.attrs, &keys, &[], config)))
     }

@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use pve::CancellationToken;
-use tfplug::{Block, DataSource, Diagnostic, Diagnostics, Provider, Resource, Value};
+use tfplug::{Block, DataSource, Diagnostic, Diagnostics, Ephemeral, List, Provider, Resource, Value};
 
 pub use config::{ENVIRONMENT, TABLE, TLS_VERSIONS};
 pub use context::{Behaviour, Context};
 
+use crate::access::ephemeral_token;
 use crate::table::{self, Attr};
 
 /// What the schema and the manual say of a resource or a data source.
@@ -71,11 +72,20 @@ fn under_each_name<T: Clone>(served: Vec<(&'static Spec, T)>) -> Vec<(String, T)
         .collect()
 }
 
+/// The context for a provider block. What that leaves out comes from the environment.
+pub fn connect(config: &Value, stop: CancellationToken) -> Context {
+    Context::new(config::client(config, stop), Behaviour::from_config(config))
+}
+
 pub struct Ferrox;
 
 #[async_trait]
 impl Provider for Ferrox {
     type Context = Context;
+
+    fn logging_crates(&self) -> &'static [&'static str] {
+        &["pve"]
+    }
 
     fn schema(&self) -> Block {
         table::schema(config::TABLE, "Manages a Proxmox VE cluster.")
@@ -89,6 +99,14 @@ impl Provider for Ferrox {
         under_each_name(data_sources())
     }
 
+    fn ephemeral_resources(&self) -> Vec<(String, Arc<dyn Ephemeral<Context>>)> {
+        under_each_name(vec![(&ephemeral_token::SPEC, Arc::new(ephemeral_token::EphemeralToken) as _)])
+    }
+
+    fn lists(&self) -> Vec<(String, Arc<dyn List<Context>>)> {
+        crate::guest::lists()
+    }
+
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
         config::validate(config, diagnostics);
     }
@@ -99,6 +117,6 @@ impl Provider for Ferrox {
         stop: CancellationToken,
         _diagnostics: &mut Diagnostics,
     ) -> Result<Context, Diagnostic> {
-        Ok(Context::new(config::client(&config, stop), Behaviour::from_config(&config)))
+        Ok(connect(&config, stop))
     }
 }

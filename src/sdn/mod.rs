@@ -14,7 +14,21 @@ const AUDIT: &str = "`SDN.Audit` on `/sdn`.";
 const SHORT_NAME: Pattern = Pattern("(?i)[a-z][a-z0-9]{1,7}", "a letter followed by up to seven letters or digits");
 
 pub fn resources() -> Vec<ServedResource> {
-    object::serve(&[&applier::APPLIER, &fabric::CONTROLLER, &fabric::OPENFABRIC, &fabric::OPENFABRIC_NODE, &fabric::OSPF, &fabric::OSPF_NODE, &vnet::SUBNET, &vnet::VNET, &zone::EVPN, &zone::QINQ, &zone::SIMPLE, &zone::VLAN, &zone::VXLAN])
+    object::serve(&[
+        &applier::APPLIER,
+        &fabric::CONTROLLER,
+        &fabric::OPENFABRIC,
+        &fabric::OPENFABRIC_NODE,
+        &fabric::OSPF,
+        &fabric::OSPF_NODE,
+        &vnet::SUBNET,
+        &vnet::VNET,
+        &zone::EVPN,
+        &zone::QINQ,
+        &zone::SIMPLE,
+        &zone::VLAN,
+        &zone::VXLAN,
+    ])
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {

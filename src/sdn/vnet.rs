@@ -30,7 +30,8 @@ const SPEC: Spec = Spec {
     privileges: PRIVILEGES,
 };
 
-pub static VNET: Object = Object::member(SPEC, "VNet", "/cluster/sdn/vnets/{id}", "vnet").with_digest().always_sends(&["zone"]);
+pub static VNET: Object =
+    Object::member(SPEC, "VNet", "/cluster/sdn/vnets/{id}", "vnet").with_digest().always_sends(&["zone"]);
 
 #[rustfmt::skip]
 const RANGE: &[Attr] = &[
@@ -38,7 +39,8 @@ const RANGE: &[Attr] = &[
     field("end_address", &Text, "end-address", "The last address.").required(),
 ];
 
-const DHCP_RANGE: Attr = block("dhcp_range", Slots::Device("dhcp-range"), RANGE, "The addresses that DHCP hands out.").written_as(Syntax::Object);
+const DHCP_RANGE: Attr = block("dhcp_range", Slots::Device("dhcp-range"), RANGE, "The addresses that DHCP hands out.")
+    .written_as(Syntax::Object);
 
 #[rustfmt::skip]
 const SUBNET_TABLE: &[Attr] = &[
@@ -91,7 +93,10 @@ impl Hooks for Subnet {
 
     async fn update(&self, write: &mut Write<'_>) -> pve::Result<()> {
         let Some(params) = write.update_params() else { return Ok(()) };
-        write.target.send(Method::Put, &write.target.parent.join(write.live.get("id").unwrap_or_default()), params).await
+        write
+            .target
+            .send(Method::Put, &write.target.parent.join(write.live.get("id").unwrap_or_default()), params)
+            .await
     }
 
     async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {
@@ -104,5 +109,9 @@ pub fn data_sources() -> Vec<ServedDataSource> {
     let all = Lookup::list(&VNET, both_names!("sdn_vnets"), "Every VNet, sorted by name.", AUDIT);
     let range = object::outputs(&[DHCP_RANGE])[0].also_computed();
     let subnet = Lookup::twin(&SUBNET, "One subnet.").with(&[range]);
-    vec![Lookup::twin(&VNET, "One VNet.").serve(), all.entries("vnets", Syntax::AttributeAsBlocks, "The VNets.").serve(), subnet.serve()]
+    vec![
+        Lookup::twin(&VNET, "One VNet.").serve(),
+        all.entries("vnets", Syntax::AttributeAsBlocks, "The VNets.").serve(),
+        subnet.serve(),
+    ]
 }

@@ -54,7 +54,12 @@ const EVPN_TABLE: &[Attr] = zone![
     key("rt_import", &Line, "rt-import", "Route targets to import, separated by commas."),
 ];
 
-const fn zone(names: &'static [&'static str], pve_type: &'static str, attrs: &'static [Attr], doc: &'static str) -> Object {
+const fn zone(
+    names: &'static [&'static str],
+    pve_type: &'static str,
+    attrs: &'static [Attr],
+    doc: &'static str,
+) -> Object {
     let spec = Spec { names, doc, attrs, import_id: Some("lab"), privileges: PRIVILEGES };
     Object::member(spec, "zone", "/cluster/sdn/zones/{id}", "zone")
         .of_type(pve_type)
@@ -64,11 +69,16 @@ const fn zone(names: &'static [&'static str], pve_type: &'static str, attrs: &'s
         .hooks(&Zone)
 }
 
-pub static SIMPLE: Object = zone(both_names!("sdn_zone_simple"), "simple", SIMPLE_TABLE, "A zone whose VNets stay on one node.");
-pub static VLAN: Object = zone(both_names!("sdn_zone_vlan"), "vlan", VLAN_TABLE, "A zone whose VNets are VLANs of a bridge.");
-pub static QINQ: Object = zone(both_names!("sdn_zone_qinq"), "qinq", QINQ_TABLE, "A zone whose VNets are VLANs inside a VLAN.");
-pub static VXLAN: Object = zone(both_names!("sdn_zone_vxlan"), "vxlan", VXLAN_TABLE, "A zone whose VNets are VXLAN tunnels.");
-pub static EVPN: Object = zone(both_names!("sdn_zone_evpn"), "evpn", EVPN_TABLE, "A zone whose VNets are routed with EVPN.");
+pub static SIMPLE: Object =
+    zone(both_names!("sdn_zone_simple"), "simple", SIMPLE_TABLE, "A zone whose VNets stay on one node.");
+pub static VLAN: Object =
+    zone(both_names!("sdn_zone_vlan"), "vlan", VLAN_TABLE, "A zone whose VNets are VLANs of a bridge.");
+pub static QINQ: Object =
+    zone(both_names!("sdn_zone_qinq"), "qinq", QINQ_TABLE, "A zone whose VNets are VLANs inside a VLAN.");
+pub static VXLAN: Object =
+    zone(both_names!("sdn_zone_vxlan"), "vxlan", VXLAN_TABLE, "A zone whose VNets are VXLAN tunnels.");
+pub static EVPN: Object =
+    zone(both_names!("sdn_zone_evpn"), "evpn", EVPN_TABLE, "A zone whose VNets are routed with EVPN.");
 
 struct Zone;
 
@@ -85,9 +95,11 @@ impl Hooks for Zone {
 
 pub fn data_sources() -> Vec<ServedDataSource> {
     let zones = [&SIMPLE, &VLAN, &QINQ, &VXLAN, &EVPN];
-    let all = zones.iter().fold(Lookup::list(&SIMPLE, both_names!("sdn_zones"), "Every zone, sorted by name.", AUDIT), |all, zone| {
-        all.rows_with(&object::outputs(zone.spec.attrs))
-    });
+    let all = zones
+        .iter()
+        .fold(Lookup::list(&SIMPLE, both_names!("sdn_zones"), "Every zone, sorted by name.", AUDIT), |all, zone| {
+            all.rows_with(&object::outputs(zone.spec.attrs))
+        });
     let all = all
         .of_any_type()
         .query(|_| Params::new().with("pending", true))
@@ -103,5 +115,7 @@ fn as_edited(row: &mut Json) {
     let Some(fields) = row.as_object_mut() else { return };
     let edits = fields.remove("pending").and_then(|edits| edits.as_object().cloned());
     fields.insert("is-pending".to_owned(), fields.contains_key("state").into());
-    fields.extend(edits.into_iter().flatten().map(|(key, value)| (key, if value == "deleted" { Json::Null } else { value })));
+    fields.extend(
+        edits.into_iter().flatten().map(|(key, value)| (key, if value == "deleted" { Json::Null } else { value })),
+    );
 }

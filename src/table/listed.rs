@@ -44,7 +44,9 @@ impl Group {
         let (left, right) = (left.items(), right.items());
         is_known
             && match self.syntax {
-                Syntax::Set | Syntax::BlockSet | Syntax::PlainSet | Syntax::UnorderedBlocks => within(left, right) && within(right, left),
+                Syntax::Set | Syntax::BlockSet | Syntax::PlainSet | Syntax::UnorderedBlocks => {
+                    within(left, right) && within(right, left)
+                }
                 _ => left.len() == right.len() && left.iter().zip(right).all(|(a, b)| same(a, b)),
             }
     }

@@ -13,7 +13,8 @@ pub struct Capacity;
 
 impl Kind for Capacity {
     fn check(&self, value: &Value) -> Result<(), String> {
-        let is_size = value.as_str().is_some_and(|text| Size::parse(text).is_ok_and(|size| size.mib() > 0 || size.bytes() == 0));
+        let is_size =
+            value.as_str().is_some_and(|text| Size::parse(text).is_ok_and(|size| size.mib() > 0 || size.bytes() == 0));
         require(is_size, || self.limits().unwrap_or_default())
     }
 

@@ -28,7 +28,9 @@ fn collect(attrs: &'static [Attr], slot: &str, objects: [&Value; 3], edits: &mut
         } else if attr.is_write_only && version_of(attr, prior) != version_of(attr, planned) {
             // The same secret may have just moved to its plain form.
             let is_plain = attr.name.strip_suffix("_wo").is_some_and(|plain| config.get(plain).as_text().is_some());
-            edits.extend(attr.place(slot).filter(|_| !is_plain).map(|place| Edit::new(attr, place, config.get(attr.name))));
+            edits.extend(
+                attr.place(slot).filter(|_| !is_plain).map(|place| Edit::new(attr, place, config.get(attr.name))),
+            );
         }
     }
 }

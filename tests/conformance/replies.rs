@@ -28,7 +28,8 @@ fn every_field_of_a_reply_is_one_that_proxmox_has() {
 /// A schema that lists no field, or says that there are more, leaves the reply open.
 fn unlisted(schema: &Value, data: &Value) -> Vec<String> {
     let properties = &schema["properties"];
-    let is_closed = properties.as_object().is_some_and(|listed| !listed.is_empty()) && schema["additionalProperties"] != 1;
+    let is_closed =
+        properties.as_object().is_some_and(|listed| !listed.is_empty()) && schema["additionalProperties"] != 1;
     let field = |(name, value): (&String, &Value)| match property(properties, name) {
         Some(schema) => unlisted(schema, value).iter().map(|inner| format!("{name}.{inner}")).collect(),
         None => vec![name.clone()],

@@ -30,7 +30,8 @@ fn problems(exchange: &Exchange) -> Vec<String> {
         problems.extend(check(schema, value).err().filter(|_| !was_refused).map(|why| format!("{name}: {why}")));
     }
     let required = properties.as_object().into_iter().flatten().filter(|(_, schema)| is_required(schema));
-    let missing = required.filter(|(name, _)| !exchange.params.contains_key(*name) && !path.contains(&format!("{{{name}}}")));
+    let missing =
+        required.filter(|(name, _)| !exchange.params.contains_key(*name) && !path.contains(&format!("{{{name}}}")));
     // The simulator does not read the parameters of a request that it turns away early.
     problems.extend(missing.filter(|_| exchange.status == Some(200)).map(|(name, _)| format!("{name} is missing")));
     problems

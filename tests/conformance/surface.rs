@@ -68,7 +68,8 @@ fn the_schema_only_adds_to_that_of_bpg() {
 #[test]
 #[ignore = "needs the tables of bpg's interface"]
 fn both_names_of_a_type_are_one_type() {
-    let is_served = |[kind, name, alias]: &[String; 3]| spec(kind, name).is_some_and(|spec| spec.names.contains(&&**alias));
+    let is_served =
+        |[kind, name, alias]: &[String; 3]| spec(kind, name).is_some_and(|spec| spec.names.contains(&&**alias));
     assert_none(&rows("bpg-aliases.tsv").iter().filter(|row| !is_served(row)).map(|row| row.join(" ")).collect());
 }
 
@@ -135,7 +136,10 @@ impl Member {
             // An output of a newly sensitive attribute is an error.
             (!self.is_field && self.is_sensitive != theirs.is_sensitive, "differs in being sensitive".to_owned()),
             (self.is_write_only != theirs.is_write_only, "differs in being write-only".to_owned()),
-            (self.max_items.is_some_and(|max| max < theirs.max_items.unwrap_or(usize::MAX)), "takes fewer blocks".to_owned()),
+            (
+                self.max_items.is_some_and(|max| max < theirs.max_items.unwrap_or(usize::MAX)),
+                "takes fewer blocks".to_owned(),
+            ),
         ];
         problems.into_iter().find_map(|(holds, problem)| holds.then_some(problem))
     }

@@ -46,7 +46,9 @@ fn the_reference_is_up_to_date() {
     let generated = generate();
     let existing = sections().into_iter().flat_map(|(section, _)| listed(&format!("docs/{}", section.folder)));
     let mut stale: Vec<String> = existing.filter(|path| !generated.contains_key(path)).collect();
-    stale.extend(generated.iter().filter(|(path, text)| read(path).as_ref() != Some(text)).map(|(path, _)| path.clone()));
+    stale.extend(
+        generated.iter().filter(|(path, text)| read(path).as_ref() != Some(text)).map(|(path, _)| path.clone()),
+    );
     if env::var_os("FERROX_WRITE_DOCS").is_none() {
         return assert!(stale.is_empty(), "run `make docs`; these pages are stale: {stale:#?}");
     }

@@ -8,8 +8,12 @@ type Variables<'a> = &'a [(&'a str, &'a [&'a str])];
 
 pub fn tables(attrs: &[Attr], variables: Variables<'_>) -> String {
     let (attributes, arguments): (Vec<&Attr>, Vec<&Attr>) = attrs.iter().partition(|attr| is_read_only(attr));
-    let parts = [("Arguments", arguments), ("Attributes", attributes)].into_iter().filter(|(_, attrs)| !attrs.is_empty());
-    parts.map(|(title, attrs)| format!("## {title}\n\n{}", with_nested("", &attrs, variables))).collect::<Vec<_>>().join("\n")
+    let parts =
+        [("Arguments", arguments), ("Attributes", attributes)].into_iter().filter(|(_, attrs)| !attrs.is_empty());
+    parts
+        .map(|(title, attrs)| format!("## {title}\n\n{}", with_nested("", &attrs, variables)))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn is_read_only(attr: &Attr) -> bool {
@@ -23,7 +27,8 @@ fn with_nested(prefix: &str, attrs: &[&Attr], variables: Variables<'_>) -> Strin
     text.extend(attrs.iter().map(|attr| row(&format!("{prefix}{}", attr.name), attr, variables)));
     for (attr, group) in attrs.iter().filter_map(|attr| Some((attr, attr.group()?))) {
         let path = format!("{prefix}{}", attr.name);
-        text += &format!("\n### `{path}`\n\n{}", with_nested(&format!("{path}."), &Vec::from_iter(group.attrs), variables));
+        text +=
+            &format!("\n### `{path}`\n\n{}", with_nested(&format!("{path}."), &Vec::from_iter(group.attrs), variables));
     }
     text
 }

@@ -56,7 +56,12 @@ impl Section {
 
     fn list(&self, specs: &[&Spec]) -> String {
         let row = |spec: &&Spec| {
-            format!("| [`{}`]({}) | {} |\n", spec.names[0], self.page_path(spec), members::cell(&first_sentence(spec.doc)))
+            format!(
+                "| [`{}`]({}) | {} |\n",
+                spec.names[0],
+                self.page_path(spec),
+                members::cell(&first_sentence(spec.doc))
+            )
         };
         let mut rows: Vec<String> = specs.iter().map(row).collect();
         rows.sort_by_key(|row| row.replace("virtual_environment_", ""));

@@ -1,6 +1,6 @@
 //! The real CLIs drive the real binary against the simulator.
 
 mod harness;
-mod objects;
 mod network;
+mod objects;
 mod vm;

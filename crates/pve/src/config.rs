@@ -52,10 +52,8 @@ impl Config {
     }
 
     fn base_url(name: &'static str, endpoint: &str) -> Result<String> {
-        let invalid = |why: &str| Error::Setting {
-            name,
-            problem: format!("{why}. Write it like https://pve.example.com:8006/"),
-        };
+        let invalid =
+            |why: &str| Error::Setting { name, problem: format!("{why}. Write it like https://pve.example.com:8006/") };
         let url = Url::parse(endpoint.trim()).map_err(|_| invalid("is not a URL"))?;
         if url.scheme() != "https" {
             return Err(invalid("must start with https://"));

@@ -28,6 +28,15 @@ pub trait Provider: Send + Sync + 'static {
 
     fn data_sources(&self) -> Vec<(String, Arc<dyn DataSource<Self::Context>>)>;
 
+    fn ephemeral_resources(&self) -> Vec<(String, Arc<dyn Ephemeral<Self::Context>>)> {
+        Vec::new()
+    }
+
+    /// What a query can find, each under the name of a resource that has an identity.
+    fn lists(&self) -> Vec<(String, Arc<dyn List<Self::Context>>)> {
+        Vec::new()
+    }
+
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics);
 
     /// `stop` is cancelled when the user interrupts the run.
@@ -119,6 +128,11 @@ pub trait Resource<C: Sync>: Send + Sync {
         Err(Diagnostic::error("This resource cannot be imported", "Let an apply create it instead."))
     }
 
+    /// The numeric attribute that identifies an object. `import` must take its value as an id.
+    fn identity(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Trims an imported state to the configuration that `-generate-config-out` writes.
     fn generate_config(&self, state: Value) -> Value {
         state
@@ -132,4 +146,34 @@ pub trait DataSource<C: Sync>: Send + Sync {
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics);
 
     async fn read(&self, context: &C, config: Value, diagnostics: &mut Diagnostics) -> Result<Value, Diagnostic>;
+}
+
+/// Something that exists only while the CLI runs, and is in neither plan nor state.
+#[async_trait]
+pub trait Ephemeral<C: Sync>: Send + Sync {
+    fn schema(&self) -> Block;
+
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics);
+
+    async fn open(&self, context: &C, config: Value) -> Result<Instance, Diagnostic>;
+
+    /// Gets the private data that `open` returned.
+    async fn close(&self, context: &C, private: &[u8]) -> Result<(), Diagnostic>;
+}
+
+/// An object that a query has found.
+#[derive(Debug)]
+pub struct Found {
+    pub name: String,
+    /// Its state, or at least the attribute that identifies it.
+    pub value: Value,
+}
+
+#[async_trait]
+pub trait List<C: Sync>: Send + Sync {
+    fn schema(&self) -> Block;
+
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics);
+
+    async fn list(&self, context: &C, config: Value, wants_state: bool) -> Result<Vec<Found>, Diagnostic>;
 }

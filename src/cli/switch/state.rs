@@ -61,7 +61,7 @@ impl Handover {
         if !serde_json::from_slice::<Json>(&private).is_ok_and(|private| private.get("ferrox").is_some()) {
             return Ok(());
         }
-        fields.remove("private");
+        fields.retain(|name, _| !["private", "identity", "identity_schema_version"].contains(&name.as_str()));
         let Some(attributes) = fields.get_mut("attributes") else { return Ok(()) };
         let value = from_json(attributes);
         let record = Record::open(&private, attrs, &value).map_err(|error| anyhow!("{address}: {}", error.detail))?;

@@ -18,7 +18,8 @@ const UNASKED_WAIT: Duration = Duration::from_secs(10);
 
 async fn ask(container: &Guest, filter: &Filter<'_>) -> Option<Vec<Interface>> {
     let listed: Vec<serde_json::Value> = container.client.get_once(container.path("interfaces"), ()).await.ok()?;
-    let interfaces: Vec<_> = listed.iter().map(Interface::from_json).filter(|interface| interface.name != "lo").collect();
+    let interfaces: Vec<_> =
+        listed.iter().map(Interface::from_json).filter(|interface| interface.name != "lo").collect();
     Some(filter.apply(&interfaces))
 }
 

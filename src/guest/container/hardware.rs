@@ -13,7 +13,19 @@ use crate::guest::step::{Goal, Patch, Step};
 use crate::table::{Edit, Keys};
 
 const AT_ONCE: [&str; 13] = [
-    "hostname", "description", "tags", "onboot", "startup", "protection", "cores", "cpulimit", "cpuunits", "memory", "swap", "hookscript", "template",
+    "hostname",
+    "description",
+    "tags",
+    "onboot",
+    "startup",
+    "protection",
+    "cores",
+    "cpulimit",
+    "cpuunits",
+    "memory",
+    "swap",
+    "hookscript",
+    "template",
 ];
 
 pub struct Lxc;
@@ -23,7 +35,9 @@ fn interface_number(key: &str) -> Option<&str> {
 }
 
 pub fn macs(view: &Keys) -> Vec<String> {
-    view.numbered("net").filter_map(|(number, _)| Some(view.sub(&format!("net{number}"), "hwaddr")?.to_uppercase())).collect()
+    view.numbered("net")
+        .filter_map(|(number, _)| Some(view.sub(&format!("net{number}"), "hwaddr")?.to_uppercase()))
+        .collect()
 }
 
 impl Hardware for Lxc {
@@ -59,7 +73,10 @@ impl Hardware for Lxc {
 
     fn steps(&self, goal: &Goal<'_>) -> Result<Vec<Step>, Diagnostic> {
         if goal.live.is_on("unprivileged") != goal.wanted.is_on("unprivileged") {
-            let cure = format!("Proxmox fixes that at creation, and a clone has its template's. Set `unprivileged = {}`.", goal.live.is_on("unprivileged"));
+            let cure = format!(
+                "Proxmox fixes that at creation, and a clone has its template's. Set `unprivileged = {}`.",
+                goal.live.is_on("unprivileged")
+            );
             return Err(Diagnostic::error("`unprivileged` cannot change", cure).at("unprivileged"));
         }
         let MountPlan { reshapes, mut patch, storage_moves } = mounts::plan(goal)?;
@@ -69,8 +86,13 @@ impl Hardware for Lxc {
             steps.push(Step::Migrate { node: node.to_owned(), storages: storage_moves });
         }
         // Protection forbids any change to a mount, so it goes first and comes last.
-        let protection = Patch { set: patch.set.extract_if(.., |key, _| key == "protection").collect(), ..Patch::default() };
-        let (first, last) = if goal.wanted.is_on("protection") { (None, protection.into_step()) } else { (protection.into_step(), None) };
+        let protection =
+            Patch { set: patch.set.extract_if(.., |key, _| key == "protection").collect(), ..Patch::default() };
+        let (first, last) = if goal.wanted.is_on("protection") {
+            (None, protection.into_step())
+        } else {
+            (protection.into_step(), None)
+        };
         steps.extend(first.into_iter().chain(reshapes).chain(patch.into_step()).chain(last));
         Ok(steps)
     }
@@ -87,7 +109,11 @@ impl Hardware for Lxc {
         let (key, field) = (edit.place.key.as_str(), edit.place.sub_key);
         let is_no_change = !edit.is_unknown() && view.at(&edit.place) == edit.text;
         let is_plugged_in = is_mount(key) && (view.get(key).is_none() || matches!(field, Some("size" | "volid")));
-        !(is_no_change || is_plugged_in || key.starts_with('@') || AT_ONCE.contains(&key) || interface_number(key).is_some())
+        !(is_no_change
+            || is_plugged_in
+            || key.starts_with('@')
+            || AT_ONCE.contains(&key)
+            || interface_number(key).is_some())
     }
 
     fn is_read_at_boot(&self, _view: &Keys, key: &str) -> bool {
@@ -96,7 +122,8 @@ impl Hardware for Lxc {
 
     fn affects_addresses(&self, edit: &Edit) -> bool {
         let key = edit.place.key.as_str();
-        let is_networking = interface_number(key).is_some() || ["network_interface", "initialization", "ip_config"].contains(&key);
+        let is_networking =
+            interface_number(key).is_some() || ["network_interface", "initialization", "ip_config"].contains(&key);
         is_networking && !matches!(edit.place.sub_key, Some("firewall" | "rate"))
     }
 
@@ -121,7 +148,9 @@ impl Hardware for Lxc {
 fn add_settings(goal: &Goal<'_>, patch: &mut Patch) {
     for (key, wanted) in goal.live.changes_to(&goal.wanted) {
         let (key, text) = match interface_number(key) {
-            _ if key.starts_with('@') || is_mount(key) || [ID_MAPS, "template", "unprivileged"].contains(&key) => continue,
+            _ if key.starts_with('@') || is_mount(key) || [ID_MAPS, "template", "unprivileged"].contains(&key) => {
+                continue;
+            }
             Some(number) => (format!("net{number}"), view::interface(&goal.wanted, number)),
             None => (key.to_owned(), wanted.map(str::to_owned)),
         };

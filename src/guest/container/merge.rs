@@ -13,7 +13,10 @@ pub fn mount_at<'a>(container: &'a Value, path: &Value) -> &'a Value {
 }
 
 fn names(source: &Value, mount: &Value) -> bool {
-    source.as_str().zip(mount.get("path_in_datastore").as_str()).is_some_and(|(source, volid)| names_volume(source, volid))
+    source
+        .as_str()
+        .zip(mount.get("path_in_datastore").as_str())
+        .is_some_and(|(source, volid)| names_volume(source, volid))
 }
 
 pub fn merge(record: &Record, base: &Value, config: &Value) -> Planned {
@@ -25,14 +28,18 @@ pub fn merge(record: &Record, base: &Value, config: &Value) -> Planned {
     }
     let mut planned = table::plan(CONTAINER, record, start(record, base), &config);
     let container = &mut planned.value;
-    let kept_paths: Vec<Value> = container.get("mount_point").items().iter().map(|mount| mount.get("path").clone()).collect();
+    let kept_paths: Vec<Value> =
+        container.get("mount_point").items().iter().map(|mount| mount.get("path").clone()).collect();
     for (index, mount) in blocks(container, "mount_point").iter_mut().enumerate() {
         let in_its_place = Some(base.get("mount_point").item(index));
-        let renamed = in_its_place.filter(|old| !kept_paths.contains(old.get("path")) && names(mount.get("volume"), old));
+        let renamed =
+            in_its_place.filter(|old| !kept_paths.contains(old.get("path")) && names(mount.get("volume"), old));
         let prior = mount_at(base, mount.get("path")).or(renamed.unwrap_or(&Value::Null));
         adjust_mount(mount, prior, mount_at(&config, &mount.get("path").clone()));
     }
-    for disk in blocks(container, "disk").iter_mut().filter(|disk| disk.get("datastore_id") != base.at("disk.datastore_id")) {
+    for disk in
+        blocks(container, "disk").iter_mut().filter(|disk| disk.get("datastore_id") != base.at("disk.datastore_id"))
+    {
         disk.set("path_in_datastore", Value::Unknown);
     }
     if base.is_null() {
@@ -43,7 +50,8 @@ pub fn merge(record: &Record, base: &Value, config: &Value) -> Planned {
     if base.get("template").is_true() {
         container.set("started", base.get("started").clone());
     }
-    if record.origin == Origin::Created && container.get("unprivileged").is_true() != base.get("unprivileged").is_true() {
+    if record.origin == Origin::Created && container.get("unprivileged").is_true() != base.get("unprivileged").is_true()
+    {
         planned.requires_replace.push("unprivileged".into());
     }
     planned
@@ -55,7 +63,8 @@ fn adjust_mount(mount: &mut Value, prior: &Value, config: &Value) {
     if is_same_volume && prior.get("path") == mount.get("path") {
         mount.set("volume", prior.get("volume").clone());
     }
-    mount.set("path_in_datastore", if is_same_volume { prior.get("path_in_datastore").clone() } else { Value::Unknown });
+    mount
+        .set("path_in_datastore", if is_same_volume { prior.get("path_in_datastore").clone() } else { Value::Unknown });
     if !is_given(config.get("size")) {
         mount.set("size", if is_same_volume || is_moved { prior.get("size").clone() } else { Value::Unknown });
     }

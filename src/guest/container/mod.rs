@@ -58,7 +58,13 @@ impl Model for Container {
             let is_storage = mount.get("volume").as_text().is_some_and(|source| !source.contains([':', '/']));
             if is_storage && !is_given(mount.get("size")) {
                 let path = Path::from("mount_point").index(index);
-                diagnostics.push(Diagnostic::error(format!("{path} has no size"), "A new volume needs one, such as `size = \"10G\"`.").at(path));
+                diagnostics.push(
+                    Diagnostic::error(
+                        format!("{path} has no size"),
+                        "A new volume needs one, such as `size = \"10G\"`.",
+                    )
+                    .at(path),
+                );
             }
         }
     }
@@ -108,10 +114,17 @@ fn review(context: &Context, Proposal { prior, config, planned, .. }: &Proposal<
     }
     let interfaces = planned.get("network_interface");
     for (index, addresses) in config.at("initialization.ip_config").items().iter().enumerate() {
-        let is_missing = interfaces.item(index).is_null() || interfaces.item(index).get("enabled").as_bool() == Some(false);
-        if is_missing && !(is_clone && prior.is_null()) && addresses.fields().any(|(_, family)| !family.items().is_empty()) {
-            let cure = "Each `ip_config` belongs to the `network_interface` at the same position. Add one, or remove it.";
-            diagnostics.push(Diagnostic::error(format!("ip_config[{index}] has no network interface"), cure).at("initialization"));
+        let is_missing =
+            interfaces.item(index).is_null() || interfaces.item(index).get("enabled").as_bool() == Some(false);
+        if is_missing
+            && !(is_clone && prior.is_null())
+            && addresses.fields().any(|(_, family)| !family.items().is_empty())
+        {
+            let cure =
+                "Each `ip_config` belongs to the `network_interface` at the same position. Add one, or remove it.";
+            diagnostics.push(
+                Diagnostic::error(format!("ip_config[{index}] has no network interface"), cure).at("initialization"),
+            );
         }
     }
     let needs_ssh = planned.get("idmap").items() != prior.get("idmap").items();

@@ -44,7 +44,8 @@ struct Mount<'a> {
 
 impl Mount<'_> {
     fn refuse(&self, summary: &str, cure: String) -> Diagnostic {
-        let (name, block) = self.key.strip_prefix("mount/").map_or(("The root volume", "disk"), |path| (path, "mount_point"));
+        let (name, block) =
+            self.key.strip_prefix("mount/").map_or(("The root volume", "disk"), |path| (path, "mount_point"));
         Diagnostic::error(format!("{name} {summary}"), cure).at(block)
     }
 
@@ -52,16 +53,20 @@ impl Mount<'_> {
     fn slot(&self, patch: &Patch) -> String {
         let Goal { live, wanted, .. } = self.goal;
         let is_free = |slot: &String| {
-            !patch.set.contains_key(slot) && !live.iter().any(|(key, _)| is_mount(key) && live.sub(key, "slot").as_ref() == Some(slot))
+            !patch.set.contains_key(slot)
+                && !live.iter().any(|(key, _)| is_mount(key) && live.sub(key, "slot").as_ref() == Some(slot))
         };
-        let mut candidates = wanted.sub(self.key, "slot").into_iter().chain((0..256).map(|number| format!("mp{number}")));
+        let mut candidates =
+            wanted.sub(self.key, "slot").into_iter().chain((0..256).map(|number| format!("mp{number}")));
         let own = if self.key == ROOT { Some(ROOT.to_owned()) } else { live.sub(self.live_key, "slot") };
         own.or_else(|| candidates.find(is_free)).unwrap_or_default()
     }
 
     fn attach(&self, volume: &str, size: Option<Size>, plan: &mut MountPlan) {
         let size = size.map(|size| format!(",size={size}")).unwrap_or_default();
-        plan.patch.set.insert(self.slot(&plan.patch), format!("{volume}{}{size}", mount_options(&self.goal.wanted, self.key)));
+        plan.patch
+            .set
+            .insert(self.slot(&plan.patch), format!("{volume}{}{size}", mount_options(&self.goal.wanted, self.key)));
     }
 
     fn add(&self, plan: &mut MountPlan) {
@@ -77,11 +82,14 @@ impl Mount<'_> {
 
     fn change(&self, plan: &mut MountPlan) -> Result<(), Diagnostic> {
         let Goal { live, wanted, vmid, .. } = self.goal;
-        let (volid, source) = (live.sub(self.live_key, "volid").unwrap_or_default(), wanted.sub(self.key, "source").unwrap_or_default());
+        let (volid, source) =
+            (live.sub(self.live_key, "volid").unwrap_or_default(), wanted.sub(self.key, "source").unwrap_or_default());
         let is_own = VolumeId::parse(&volid).is_ok_and(|id| id.owner() == Some(*vmid));
         let slot = self.slot(&plan.patch);
         if !names_volume(&source, &volid) {
-            let Some((from, to)) = storage_of(&volid).zip(storage_of(&source)).filter(|_| is_own && is_request(&source)) else {
+            let Some((from, to)) =
+                storage_of(&volid).zip(storage_of(&source)).filter(|_| is_own && is_request(&source))
+            else {
                 self.add(plan);
                 return Ok(());
             };
@@ -91,7 +99,10 @@ impl Mount<'_> {
         let (old_size, new_size) = (size_in(live, self.live_key), size_in(wanted, self.key));
         match old_size.zip(new_size).filter(|_| is_own) {
             Some((old, new)) if new < old => {
-                return Err(self.refuse(&format!("cannot shrink from {old} to {new}"), format!("Proxmox can only grow a volume. Keep {old} or more.")));
+                return Err(self.refuse(
+                    &format!("cannot shrink from {old} to {new}"),
+                    format!("Proxmox can only grow a volume. Keep {old} or more."),
+                ));
             }
             Some((old, new)) if new > old => plan.reshapes.push(Step::Resize { slot, size: new }),
             _ => {}

@@ -64,7 +64,8 @@ const DNS: &[Attr] = &[
     local("server", &Text, "One name server.").or("").deprecated("Use `servers`."),
 ];
 
-const IP_CONFIG: &[Attr] = &[block("ipv4", Slots::Optional, IPV4, "IPv4."), block("ipv6", Slots::Optional, IPV6, "IPv6.")];
+const IP_CONFIG: &[Attr] =
+    &[block("ipv4", Slots::Optional, IPV4, "IPv4."), block("ipv6", Slots::Optional, IPV6, "IPv6.")];
 
 const IPV4: &[Attr] = &[
     field("address", &Address { words: &["dhcp", "manual"], ..Address::CIDR4 }, "ip", "The address.").or(""),
@@ -115,7 +116,12 @@ const FEATURES: &[Attr] = &[
     switch("fuse", "fuse", "Mount FUSE file systems."),
     switch("keyctl", "keyctl", "Use the kernel's key rings, as Docker does."),
     switch("mknod", "mknod", "Make some device nodes."),
-    field("mount", &Words::unordered(&Text, ";"), "mount", "The types of file system that it may mount, such as `nfs`."),
+    field(
+        "mount",
+        &Words::unordered(&Text, ";"),
+        "mount",
+        "The types of file system that it may mount, such as `nfs`.",
+    ),
 ];
 
 #[rustfmt::skip]

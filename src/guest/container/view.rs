@@ -29,7 +29,9 @@ pub fn expand(config: &Json) -> Keys {
             continue;
         }
         view.set(key, text);
-        for (number, field) in number(key, "net").into_iter().flat_map(|number| ADDRESS_FIELDS.map(|field| (number, field))) {
+        for (number, field) in
+            number(key, "net").into_iter().flat_map(|number| ADDRESS_FIELDS.map(|field| (number, field)))
+        {
             view.put_sub(&format!("ipconfig{number}"), field, view.sub(key, field).as_deref());
             view.put_sub(key, field, None);
         }
@@ -60,7 +62,8 @@ fn expand_id_map(line: &str) -> Option<String> {
 pub fn id_map_lines(view: &Keys) -> Vec<String> {
     let line = |entry: &str| {
         let entry = Keys::from_iter([("map", entry)]);
-        let [kind, container, host, size] = ["type", "container", "host", "size"].map(|field| entry.sub("map", field).unwrap_or_default());
+        let [kind, container, host, size] =
+            ["type", "container", "host", "size"].map(|field| entry.sub("map", field).unwrap_or_default());
         format!("lxc.idmap: {} {container} {host} {size}", kind.trim_end_matches("id"))
     };
     view.get(ID_MAPS).unwrap_or_default().lines().map(line).collect()
@@ -84,11 +87,19 @@ pub fn names_volume(source: &str, volid: &str) -> bool {
 pub fn mount_options(view: &Keys, key: &str) -> String {
     let mount = PropertyString::parse(view.get(key).unwrap_or_default(), None).unwrap_or_default();
     let options = mount.iter().filter(|(name, _)| !MOUNT_FIELDS.contains(name));
-    key.strip_prefix("mount/").map(|path| ("mp", path)).into_iter().chain(options).map(|(name, text)| format!(",{name}={text}")).collect()
+    key.strip_prefix("mount/")
+        .map(|path| ("mp", path))
+        .into_iter()
+        .chain(options)
+        .map(|(name, text)| format!(",{name}={text}"))
+        .collect()
 }
 
 /// An interface with its addresses; `None` if there is no such interface.
 pub fn interface(view: &Keys, number: &str) -> Option<String> {
     let card = view.get(&format!("net{number}"))?;
-    Some(view.get(&format!("ipconfig{number}")).map_or_else(|| card.to_owned(), |addresses| format!("{card},{addresses}")))
+    Some(
+        view.get(&format!("ipconfig{number}"))
+            .map_or_else(|| card.to_owned(), |addresses| format!("{card},{addresses}")),
+    )
 }

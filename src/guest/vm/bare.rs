@@ -14,7 +14,8 @@ use crate::provider::Spec;
 use crate::table::kind::{Decimal, Flag, Int, OneOf, Span, Text, Words};
 use crate::table::{self, Attr, Edit, Kind, Planned, Record, Slots, Syntax, block, field, key, local, sub};
 
-pub const ID: Attr = key("id", &kinds::VMID, VMID, "The vmid. A free one is drawn if this is left out.").chosen().replaces();
+pub const ID: Attr =
+    key("id", &kinds::VMID, VMID, "The vmid. A free one is drawn if this is left out.").chosen().replaces();
 pub const NODE_NAME: Attr = local("node_name", &Text, "The node to run on. Changing it replaces the VM.").required();
 pub const NAME: Attr = key("name", &DNS_NAME, "name", "The VM's name.");
 pub const DESCRIPTION: Attr = Attr { default: None, ..common::DESCRIPTION };
@@ -22,8 +23,10 @@ pub const TAGS: Attr = key("tags", &TAG_SET, "tags", "Tags. Their case does not 
 pub const CPU: Attr = block("cpu", Slots::Optional, PROCESSORS, "The processors.").written_as(Syntax::Object);
 pub const RNG: Attr = block("rng", Slots::Device("rng0"), ENTROPY, "A source of entropy.").written_as(Syntax::Object);
 pub const VGA: Attr = block("vga", Slots::Device("vga"), DISPLAY, "The display.").written_as(Syntax::Object);
-pub const CDROM: Attr = block("cdrom", Slots::Named("cdrom"), MEDIUM, "CD drives, by their slots.").written_as(Syntax::Map);
-pub const TIMEOUTS: Attr = block("timeouts", Slots::Optional, LIMITS, "How long to wait for Proxmox.").written_as(Syntax::Object);
+pub const CDROM: Attr =
+    block("cdrom", Slots::Named("cdrom"), MEDIUM, "CD drives, by their slots.").written_as(Syntax::Map);
+pub const TIMEOUTS: Attr =
+    block("timeouts", Slots::Optional, LIMITS, "How long to wait for Proxmox.").written_as(Syntax::Object);
 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
@@ -59,7 +62,9 @@ const DISPLAY: &[Attr] = &[
 ];
 
 const MEDIUM: &[Attr] =
-    &[field("file_id", &Text, "file", "An ISO image, `none` for an empty drive, or `cdrom` for the host's drive.").also_computed().or("cdrom")];
+    &[field("file_id", &Text, "file", "An ISO image, `none` for an empty drive, or `cdrom` for the host's drive.")
+        .also_computed()
+        .or("cdrom")];
 
 const LIMITS: &[Attr] = &[
     local("create", &Span, "For the creation.").or("30m"),
@@ -78,7 +83,12 @@ static SPEC: Spec = Spec {
 
 pub fn timeouts(reader: &Reader<'_>) -> Timeouts {
     let create = reader.span("timeouts.create");
-    Timeouts { create, clone: create, shutdown: reader.span("timeouts.delete"), ..Timeouts::all(reader.span("timeouts.update")) }
+    Timeouts {
+        create,
+        clone: create,
+        shutdown: reader.span("timeouts.delete"),
+        ..Timeouts::all(reader.span("timeouts.update"))
+    }
 }
 
 /// The keys of a map go into requests as they are.

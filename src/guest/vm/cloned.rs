@@ -146,7 +146,8 @@ impl Model for ClonedVm {
         for (name, list) in [("disk", "delete.disk"), ("cdrom", "delete.disk"), ("network", "delete.network")] {
             let (doomed, devices) = (config.at(list), planned.value.get(name));
             let is_kept = |(slot, _): &(&String, &Value)| !doomed.items().contains(&slot.as_str().into());
-            let kept: Vec<_> = devices.fields().filter(is_kept).map(|(slot, device)| (slot.clone(), device.clone())).collect();
+            let kept: Vec<_> =
+                devices.fields().filter(is_kept).map(|(slot, device)| (slot.clone(), device.clone())).collect();
             if doomed.has_unknown() {
                 planned.value.set(name, Value::Unknown);
             } else if kept.len() < devices.fields().count() {

@@ -19,7 +19,8 @@ pub async fn wait_for_cloud_init(
     diagnostics: &mut Diagnostics,
 ) -> Result<(), Diagnostic> {
     let cannot_tell = format!("Cannot tell whether cloud-init has finished in {vm}");
-    let verdict = context.guests.agents.wait_for_cloud_init(vm, Deadline::after(timeout)).await.or_report(&cannot_tell)?;
+    let verdict =
+        context.guests.agents.wait_for_cloud_init(vm, Deadline::after(timeout)).await.or_report(&cannot_tell)?;
     let timeout = humantime::format_duration(timeout);
     let (summary, detail) = match verdict {
         Verdict::Done { warnings } => {

@@ -14,6 +14,9 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     for (index, disk) in config.get("disk").items().iter().enumerate() {
         validate_disk(disk, &Path::from("disk").index(index), diagnostics);
     }
+    if config.get("rng").items().len() > 1 {
+        diagnostics.push(Diagnostic::error("A VM can have only one `rng`", "Remove the other blocks.").at("rng"));
+    }
     for (name, address) in [("hostpci", "id"), ("usb", "host")] {
         for (index, device) in config.get(name).items().iter().enumerate() {
             if device.get(address).as_text().is_some() && device.get("mapping").as_text().is_some() {
@@ -29,7 +32,10 @@ fn validate_agent(config: &Value, diagnostics: &mut Diagnostics) {
     let may_inherit = agent.get("enabled").is_null() && is_given(config.get("clone"));
     let has_agent = may_inherit || agent.get("enabled").is_unknown() || agent.get("enabled").is_true();
     if agent.get("wait_for_cloud_init").is_true() && !has_agent {
-        let error = Diagnostic::error("`wait_for_cloud_init` needs the guest agent", "Add `enabled = true` to the `agent` block.");
+        let error = Diagnostic::error(
+            "`wait_for_cloud_init` needs the guest agent",
+            "Add `enabled = true` to the `agent` block.",
+        );
         diagnostics.push(error.at("agent"));
     }
 }

@@ -21,7 +21,11 @@ pub const TLS_VERSIONS: OneOf = OneOf(&["1.0", "1.1", "1.2", "1.3"]);
 
 pub const TABLE: &[Attr] = &[
     local("endpoint", &Text, "The address of the API, such as `https://pve.example.com:8006/`."),
-    local("fallback_endpoints", &Words::ordered(&Text, ","), "Other nodes of the cluster, for when `endpoint` is down."),
+    local(
+        "fallback_endpoints",
+        &Words::ordered(&Text, ","),
+        "Other nodes of the cluster, for when `endpoint` is down.",
+    ),
     local("api_token", &Text, "An API token, as `user@realm!name=secret`. It wins over a ticket and a password.")
         .sensitive(),
     local("auth_ticket", &Text, "A ticket from an earlier login. It wins over a password.").sensitive(),

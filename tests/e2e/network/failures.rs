@@ -32,7 +32,8 @@ fn what_proxmox_would_drop_or_refuse_fails_at_plan() {
 #[test]
 fn a_bridge_that_the_list_hides_is_found() {
     scenario(|lab| {
-        let user = lab.control("POST", "users", json!({"user": "net@pve", "grants": {"/nodes": ["Sys.Audit", "Sys.Modify"]}}));
+        let user =
+            lab.control("POST", "users", json!({"user": "net@pve", "grants": {"/nodes": ["Sys.Audit", "Sys.Modify"]}}));
         lab.set_env("PROXMOX_VE_API_TOKEN", user["token"].as_str());
         lab.apply(&interface("bridge", "vmbr1", "mtu = 1400"));
         lab.reimport("proxmox_network_linux_bridge.vmbr1", "pve1:vmbr1");
@@ -47,7 +48,11 @@ fn a_bridge_that_the_list_hides_is_found() {
 fn values_may_be_unknown_at_plan() {
     let hcl = |ports: &str, aware: bool| {
         format!("resource \"terraform_data\" \"p\" {{ input = {{ ports = {ports}, aware = {aware}, tag = 5 }} }}\n")
-            + &interface("bridge", "vmbr1", "ports = terraform_data.p.output.ports; vlan_aware = terraform_data.p.output.aware")
+            + &interface(
+                "bridge",
+                "vmbr1",
+                "ports = terraform_data.p.output.ports; vlan_aware = terraform_data.p.output.aware",
+            )
             + &interface("vlan", "lab", r#"interface = "bond0"; vlan = terraform_data.p.output.tag"#)
     };
     scenario(|lab| {
@@ -80,7 +85,8 @@ fn an_interrupted_or_killed_apply_is_finished_by_the_next() {
     scenario(|lab| {
         for (name, effect, method) in [("vmbr1", "task_hold", "PUT"), ("vmbr2", "hold", "POST")] {
             let is_interrupt = effect == "task_hold";
-            let rule = json!({"method": method, "path": "/nodes/pve1/network", "effect": effect, "after": !is_interrupt});
+            let rule =
+                json!({"method": method, "path": "/nodes/pve1/network", "effect": effect, "after": !is_interrupt});
             let fault = lab.fault(rule);
             lab.file(&format!("{name}.tf"), interface("bridge", name, "mtu = 1400"));
             let mut apply = lab.start(&["apply", "-auto-approve"]);
@@ -108,7 +114,10 @@ fn an_edit_that_would_end_dhcp_is_refused() {
     scenario(|lab| {
         let file = "auto vmbr0\niface vmbr0 inet dhcp\n\tbridge-ports eno1\n";
         lab.control("PUT", "nodes/pve1/network", json!({"file": file}));
-        lab.write(&(interface("bridge", "vmbr0", "") + "import {\nto = proxmox_network_linux_bridge.vmbr0\nid = \"pve1:vmbr0\"\n}\n"));
+        lab.write(
+            &(interface("bridge", "vmbr0", "")
+                + "import {\nto = proxmox_network_linux_bridge.vmbr0\nid = \"pve1:vmbr0\"\n}\n"),
+        );
         lab.run(&["apply", "-auto-approve"]).expect(0);
         lab.plan_fails(&interface("bridge", "vmbr0", "mtu = 1400")).assert_says("without losing its address");
 

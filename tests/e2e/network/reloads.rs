@@ -92,7 +92,8 @@ fn a_failed_reload_fails_all_that_it_covered_until_the_next_apply() {
     let names = ["vmbr1", "vmbr2", "vmbr3"];
     let bridges = |mtu: u32| names.map(|name| interface("bridge", name, &format!("mtu = {mtu}"))).concat();
     on_every_cli(|lab| {
-        for (hcl, mtu) in [(bridges(1400), json!("1400")), (bridges(1300), json!("1300")), (String::new(), Value::Null)] {
+        for (hcl, mtu) in [(bridges(1400), json!("1400")), (bridges(1300), json!("1300")), (String::new(), Value::Null)]
+        {
             lab.control("PUT", "network", json!({"fail_reloads": 100}));
             let failed = lab.apply_fails(&hcl);
             assert_eq!(failed.errors(), ["Could not reload the network of pve1"; 3], "{}", failed.text);

@@ -13,7 +13,8 @@ pub fn routes(router: &mut Router) {
     let keys = [req("groupid", Kind::Pattern(r"[\w.-]+")), opt("comment", TEXT)];
     router.get("/access/groups", Perm::User).run(|State { access, .. }, call| {
         let may_see = ["User.Modify", "Sys.Audit", "Group.Allocate"];
-        let is_visible = |id: &&String| access.check_any(&call.caller, &format!("/access/groups/{id}"), &may_see).is_ok();
+        let is_visible =
+            |id: &&String| access.check_any(&call.caller, &format!("/access/groups/{id}"), &may_see).is_ok();
         let row = |id: &String| describe(access, id, json!({"groupid": id, "users": members(access, id).join(",")}));
         Ok(access.groups.keys().filter(is_visible).map(row).collect::<Value>())
     });
@@ -22,14 +23,18 @@ pub fn routes(router: &mut Router) {
         comment(state, call)?;
         Ok(describe(&state.access, id, json!({"members": members(&state.access, id)})))
     });
-    router.post("/access/groups", allocate).params(&keys).run_async(locked(LOCK, "create group failed: ", |state, call| {
-        let id = call.params.text("groupid");
-        if state.access.groups.contains_key(id) {
-            fail!("group '{id}' already exists");
-        }
-        state.access.groups.insert(id.to_owned(), call.params.text("comment").to_owned());
-        Ok(())
-    }));
+    router.post("/access/groups", allocate).params(&keys).run_async(locked(
+        LOCK,
+        "create group failed: ",
+        |state, call| {
+            let id = call.params.text("groupid");
+            if state.access.groups.contains_key(id) {
+                fail!("group '{id}' already exists");
+            }
+            state.access.groups.insert(id.to_owned(), call.params.text("comment").to_owned());
+            Ok(())
+        },
+    ));
     router.put(one, allocate).params(&keys).run_async(locked(LOCK, "update group failed: ", |state, call| {
         let comment = comment(state, call)?;
         *comment = call.params.get("comment").unwrap_or(comment).to_owned();

@@ -87,11 +87,16 @@ pub fn routes(router: &mut Router) {
     router.get("/access/domains", Perm::World).run(|state, _| {
         Ok(state.access.realms.iter().map(|(id, realm)| json!({"realm": id, "type": realm["type"]})).collect::<Value>())
     });
-    router.get(ONE, Perm::Any("/access/realm", &["Realm.Allocate", "Sys.Audit"])).params(ID).run(|state, call| {
-        Ok(with(find(state, call)?, [("digest", section::digest(&state.access.realms).into())]))
-    });
+    router
+        .get(ONE, Perm::Any("/access/realm", &["Realm.Allocate", "Sys.Audit"]))
+        .params(ID)
+        .run(|state, call| Ok(with(find(state, call)?, [("digest", section::digest(&state.access.realms).into())])));
     let creation = [ID, KEYS, FIXED, EXTRAS, &[req("type", one_of(&["ldap", "openid"]))]].concat();
-    router.post("/access/domains", allocate).params(&creation).run_async(locked(LOCK, "add auth server failed: ", create));
+    router.post("/access/domains", allocate).params(&creation).run_async(locked(
+        LOCK,
+        "add auth server failed: ",
+        create,
+    ));
     let edit = router.put(ONE, allocate).params(&[ID, KEYS, EXTRAS, EDIT].concat());
     edit.run_async(locked(LOCK, "update auth server failed: ", update));
     router.delete(ONE, allocate).params(ID).run_async(locked(LOCK, "delete auth server failed: ", |state, call| {

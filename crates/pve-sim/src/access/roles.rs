@@ -109,7 +109,10 @@ fn custom<'a>(state: &'a mut State, call: &Call, action: &str) -> Result<&'a mut
 fn create(state: &mut State, call: &Call) -> Result<()> {
     let (name, privileges) = (call.params.text("roleid"), requested(state, call)?);
     if name.to_uppercase().starts_with("PVE") {
-        return Err(ApiError::param("roleid", "cannot use role ID starting with the (case-insensitive) 'PVE' namespace"));
+        return Err(ApiError::param(
+            "roleid",
+            "cannot use role ID starting with the (case-insensitive) 'PVE' namespace",
+        ));
     }
     if state.access.roles.contains_key(name) {
         fail!("role '{name}' already exists");

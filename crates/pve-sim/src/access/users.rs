@@ -27,7 +27,8 @@ pub fn routes(router: &mut Router) {
         let user = find(state, call)?;
         let tokens: Value = user.tokens.iter().map(|(name, token)| (name, tokens::describe(token))).collect();
         let mut reply = describe(user);
-        (reply["groups"], reply["tokens"]) = (json!(user.groups), if user.tokens.is_empty() { Value::Null } else { tokens });
+        (reply["groups"], reply["tokens"]) =
+            (json!(user.groups), if user.tokens.is_empty() { Value::Null } else { tokens });
         Ok(reply)
     });
     let create = locked(LOCK, "create user failed: ", create);
@@ -38,7 +39,8 @@ pub fn routes(router: &mut Router) {
         save(state, call, user)
     }));
     router.delete(one, MODIFY).params(&[ID]).run_async(locked(LOCK, "delete user failed: ", delete));
-    let change = [ID, req("password", TEXT).min_length(8).max_length(64), opt("confirmation-password", TEXT).min_length(5)];
+    let change =
+        [ID, req("password", TEXT).min_length(8).max_length(64), opt("confirmation-password", TEXT).min_length(5)];
     router.put("/access/password", Perm::User).params(&change).run(change_password);
 }
 

@@ -36,7 +36,12 @@ const REPLICATE: Perm = Perm::Custom(|state, call| match state.version {
 
 pub fn routes(router: &mut Router) {
     router.get("/cluster/replication", Perm::User).run(|state, _| {
-        Ok(state.datacenter.replication_jobs.iter().map(|(id, job)| with(job, [("id", id.as_str().into())])).collect::<Value>())
+        Ok(state
+            .datacenter
+            .replication_jobs
+            .iter()
+            .map(|(id, job)| with(job, [("id", id.as_str().into())]))
+            .collect::<Value>())
     });
     router.get(JOB, Perm::User).params(ID).run(|state, call| {
         let (jobs, id) = (&state.datacenter.replication_jobs, call.params.text("id"));
@@ -65,7 +70,8 @@ fn create(state: &mut State, call: &Call) -> Result<()> {
     if guest.id.node == target {
         fail!("Source and target must not be identical");
     }
-    let wanted = |(_, drive): &(&str, crate::guest::drive::Drive)| !drive.is_cdrom() && drive.get("replicate") != Some("0");
+    let wanted =
+        |(_, drive): &(&str, crate::guest::drive::Drive)| !drive.is_cdrom() && drive.get("replicate") != Some("0");
     let volumes: Vec<_> = drives(&guest.config.current).filter(wanted).map(|(_, drive)| drive).collect();
     for volume in &volumes {
         if state.storage.config(volume.storage().unwrap_or_default())?.kind != StorageKind::ZfsPool {

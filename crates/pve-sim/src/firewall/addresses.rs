@@ -21,7 +21,9 @@ const ENTRY: &[Param] = &[opt("nomatch", BOOL), COMMENT];
 
 pub fn routes(router: &mut Router, level: Level) {
     let (all, one, (audit, modify)) = (level.path("aliases"), level.path("aliases/{name}"), level.permissions());
-    router.get(all, audit).run(|state, call| Ok(with_digest(&Vec::from_iter(file(state, call).aliases.values().cloned()))));
+    router
+        .get(all, audit)
+        .run(|state, call| Ok(with_digest(&Vec::from_iter(file(state, call).aliases.values().cloned()))));
     router.get(one, audit).run(|state, call| alias(file(state, call), call).cloned());
     router.post(all, modify).params(ALIAS).run(|state, call| save_alias(writable(state, call)?, call, None));
     router.put(one, modify).params(ALIAS).params(&[opt("rename", NAME), DIGEST]).run(|state, call| {

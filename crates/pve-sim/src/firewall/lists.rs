@@ -21,7 +21,8 @@ pub struct Family {
     of: fn(&mut File) -> &mut BTreeMap<String, List>,
 }
 
-pub const IP_SETS: Family = Family { tail: "ipset", id_key: "name", noun: "IPSet", longest: 64, of: |file| &mut file.ip_sets };
+pub const IP_SETS: Family =
+    Family { tail: "ipset", id_key: "name", noun: "IPSet", longest: 64, of: |file| &mut file.ip_sets };
 pub const GROUPS: Family =
     Family { tail: "groups", id_key: "group", noun: "Security group", longest: 18, of: |file| &mut file.groups };
 
@@ -48,7 +49,9 @@ impl Family {
         let (key, old_key) = (name.to_lowercase(), call.params.get("rename").map(str::to_lowercase));
         let mut list = match &old_key {
             Some(old) if !lists.contains_key(old) => return refuse(format!("{noun} '{old}' does not exist")),
-            Some(old) if *old != key && lists.contains_key(&key) => return refuse(format!("{noun} '{name}' does already exist")),
+            Some(old) if *old != key && lists.contains_key(&key) => {
+                return refuse(format!("{noun} '{name}' does already exist"));
+            }
             Some(old) => lists.remove(old).unwrap_or_default(),
             None if lists.contains_key(&key) => return refuse(format!("{noun} '{name}' already exists")),
             None => List::default(),
@@ -64,7 +67,9 @@ impl Family {
         match lists.get(&name.to_lowercase()) {
             None if self.tail == "ipset" => fail!("no such IPSet '{name}'"),
             None => fail!("no such security group '{name}'"),
-            Some(list) if !list.entries.is_empty() && !call.params.flag("force") => fail!("{} '{name}' is not empty", self.noun),
+            Some(list) if !list.entries.is_empty() && !call.params.flag("force") => {
+                fail!("{} '{name}' is not empty", self.noun)
+            }
             Some(_) => lists.remove(&name.to_lowercase()),
         };
         Ok(())

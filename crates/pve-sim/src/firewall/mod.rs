@@ -71,7 +71,9 @@ impl Level {
         match self {
             Self::Cluster => (Perm::All("/", &["Sys.Audit"]), Perm::All("/", &["Sys.Modify"])),
             Self::Node => (Perm::All("/nodes/{node}", &["Sys.Audit"]), Perm::All("/nodes/{node}", &["Sys.Modify"])),
-            Self::Guest(_) => (Perm::All("/vms/{vmid}", &["VM.Audit"]), Perm::All("/vms/{vmid}", &["VM.Config.Network"])),
+            Self::Guest(_) => {
+                (Perm::All("/vms/{vmid}", &["VM.Audit"]), Perm::All("/vms/{vmid}", &["VM.Config.Network"]))
+            }
         }
     }
 }

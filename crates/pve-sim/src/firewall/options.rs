@@ -69,7 +69,9 @@ pub fn routes(router: &mut Router, level: Level) {
     router.put(path, modify).params(keys).params(EDIT).run(move |state: &mut State, call| -> Result<()> {
         let options = &mut writable(state, call)?.options;
         section::check_digest(call, &section::digest(options))?;
-        if let Some(key) = call.params.list("delete").into_iter().find(|key| keys.iter().all(|param| param.name != *key)) {
+        if let Some(key) =
+            call.params.list("delete").into_iter().find(|key| keys.iter().all(|param| param.name != *key))
+        {
             fail!("no such option '{key}'");
         }
         amend(options, call, keys);

@@ -102,11 +102,15 @@ fn verify(state: &mut State, call: &Call, rule: &Section) -> Result<()> {
     match kind {
         "group" if is_in_group => return refuse("type", "security groups not allowed".into()),
         "forward" if is_of_guest => return refuse("type", "invalid rule type 'forward' for rule_env 'vm'".into()),
-        "forward" if action == "REJECT" => return refuse("action", "cannot define REJECT rules on forward chain".into()),
+        "forward" if action == "REJECT" => {
+            return refuse("action", "cannot define REJECT rules on forward chain".into());
+        }
         "in" | "out" | "forward" if !matches("ACCEPT|DROP|REJECT", action) => {
             return refuse("action", format!("unknown action '{action}'"));
         }
-        _ if is_in_group && !interface.is_empty() => return refuse("type", "parameter -i not allowed for this rule type".into()),
+        _ if is_in_group && !interface.is_empty() => {
+            return refuse("type", "parameter -i not allowed for this rule type".into());
+        }
         _ if is_of_guest && !matches(r"(net\d+)?", interface) => {
             return refuse("iface", r"value does not match the regex pattern 'net\d+'".into());
         }

@@ -12,8 +12,10 @@ use crate::qemu::password;
 use crate::{ApiError, Result, State};
 
 pub fn routes(router: &mut Router) {
-    router.control("GET", "/_sim/guests", |state, _| Ok(state.guests.iter().map(|guest| report(state, guest)).collect()));
-    router.control("GET", "/_sim/guests/{guest}", |state, control| Ok(report(state, find(state, control)?.get(state)?)));
+    router
+        .control("GET", "/_sim/guests", |state, _| Ok(state.guests.iter().map(|guest| report(state, guest)).collect()));
+    router
+        .control("GET", "/_sim/guests/{guest}", |state, control| Ok(report(state, find(state, control)?.get(state)?)));
     router.control("PUT", "/_sim/guests/{guest}", |state, control| set_script(state, control, Some(control.parse()?)));
     router.control("DELETE", "/_sim/guests/{guest}", |state, control| set_script(state, control, None));
     router.control("POST", "/_sim/guests/{guest}/check-password", check_password);
@@ -30,7 +32,9 @@ fn is_selected(guest: &Guest, selector: &str) -> bool {
 fn find(state: &State, control: &Control) -> Result<Id> {
     let selector = control.params.text("guest");
     let guest = state.guests.iter().find(|guest| is_selected(guest, selector));
-    guest.map(|guest| guest.id.clone()).ok_or_else(|| ApiError::new(404, format!("no guest has the ID or name '{selector}'")))
+    guest
+        .map(|guest| guest.id.clone())
+        .ok_or_else(|| ApiError::new(404, format!("no guest has the ID or name '{selector}'")))
 }
 
 /// A guest that is running begins its new script from the top.

@@ -13,7 +13,8 @@ use crate::task::Task;
 use crate::{Result, State, Version, fail};
 
 pub fn routes(router: &mut Router, kind: GuestKind) {
-    let params = [opt("purge", BOOL), opt("destroy-unreferenced-disks", BOOL), opt(kind.pick("skiplock", "force"), BOOL)];
+    let params =
+        [opt("purge", BOOL), opt("destroy-unreferenced-disks", BOOL), opt(kind.pick("skiplock", "force"), BOOL)];
     router.delete(guest_path!(kind, ""), ALLOCATE).params(&params).run(on(kind, destroy));
 }
 

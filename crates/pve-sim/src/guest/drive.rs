@@ -106,7 +106,11 @@ impl fmt::Display for Drive {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}", self.volume)?;
         let rest = self.options.iter().filter(|(key, _)| *key != "mp");
-        self.options.get_key_value("mp").into_iter().chain(rest).try_for_each(|(key, value)| write!(out, ",{key}={value}"))
+        self.options
+            .get_key_value("mp")
+            .into_iter()
+            .chain(rest)
+            .try_for_each(|(key, value)| write!(out, ",{key}={value}"))
     }
 }
 
@@ -212,7 +216,8 @@ impl NewVolumes {
 }
 
 pub fn alloc_cloud_init(state: &mut State, id: &Id, storage: &str, format: &str) -> Result<String> {
-    let extension = if state.storage.config(storage)?.kind.holds_files() { format!(".{format}") } else { String::new() };
+    let extension =
+        if state.storage.config(storage)?.kind.holds_files() { format!(".{format}") } else { String::new() };
     let name = format!("vm-{}-cloudinit{extension}", id.vmid);
     let disk = NewDisk { storage, owner: id.vmid, size: 4 << 20, format: Some(format), name: Some(&name) };
     state.storage.alloc(&id.node, disk)

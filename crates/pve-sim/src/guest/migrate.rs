@@ -24,7 +24,10 @@ pub fn migrate(state: &mut State, call: &Call, id: Id) -> Result<String> {
     check_root_options(call, &["force", "migration_type", "migration_network"])?;
     let config = id.load_unless_locked(state, id.kind == GuestKind::Lxc)?;
     if id.is_running(state) && !call.params.flag("online") && !call.params.flag("restart") {
-        fail!("can't migrate running {}", id.kind.pick("VM without --online", "container without --online or --restart"));
+        fail!(
+            "can't migrate running {}",
+            id.kind.pick("VM without --online", "container without --online or --restart")
+        );
     }
     for storage in storage_map(call).into_values() {
         check_guest(state, call, &["VM.Config.Disk"])?;
@@ -90,7 +93,11 @@ fn spawn(state: &mut State, call: &Call, id: Id) -> String {
 /// Each volume or path that the target node does not see, with the keys that name it.
 fn local_drives(state: &State, config: &Config) -> BTreeMap<String, (String, Drive)> {
     let all = config.snapshots.values().chain([&config.pending, &config.current]).flat_map(drives);
-    let is_local = |drive: &Drive| drive.volume != "none" && !drive.is_shared(state) && !is_on(drive.get("shared").filter(|_| drive.storage().is_none()));
+    let is_local = |drive: &Drive| {
+        drive.volume != "none"
+            && !drive.is_shared(state)
+            && !is_on(drive.get("shared").filter(|_| drive.storage().is_none()))
+    };
     let local = all.filter(|(_, drive)| is_local(drive) && drive.requested_size().is_none());
     local.map(|(key, drive)| (drive.volume.clone(), (key.to_owned(), drive))).collect()
 }
@@ -143,7 +150,8 @@ fn check_drive(state: &State, call: &Call, id: &Id, key: &str, drive: &Drive) ->
         fail!("can't live migrate attached local disks without with-local-disks option");
     }
     if !is_mirrored && !can_stream(state, id, volid, target)? {
-        let [from, to] = [storage, target].map(|storage| state.storage.config(storage).map(|config| config.kind.name()));
+        let [from, to] =
+            [storage, target].map(|storage| state.storage.config(storage).map(|config| config.kind.name()));
         fail!("cannot migrate from storage type '{}' to '{}'", from?, to?);
     }
     Ok(())
@@ -214,7 +222,8 @@ fn send(state: &mut State, id: &Id, volid: &str, moved: &Id, storage: &str) -> R
     let stem = stem.replacen("basevol-", "subvol-", 1).replacen("base-", "vm-", 1);
     let name = if state.storage.config(storage)?.kind.holds_files() { format!("{stem}.{format}") } else { stem };
     let disk = NewDisk { storage, owner: id.vmid, format: Some(&format), ..NewDisk::default() };
-    let named = NewDisk { name: Some(name.as_str()).filter(|name| !(id.is_running(state) && name.contains("-disk-"))), ..disk };
+    let named =
+        NewDisk { name: Some(name.as_str()).filter(|name| !(id.is_running(state) && name.contains("-disk-"))), ..disk };
     let copy = state.storage.copy(&id.node, volid, &moved.node, named);
     let copy = copy.or_else(|_| state.storage.copy(&id.node, volid, &moved.node, disk))?;
     state.storage.get_mut(&moved.node, &copy)?.disk_id = state.storage.get(&id.node, volid)?.disk_id;

@@ -27,7 +27,8 @@ pub fn routes(router: &mut Router, kind: GuestKind) {
 
 /// Only integers and booleans come back as numbers.
 fn typed(kind: GuestKind, key: &str, value: &str) -> Value {
-    let is_integer = key == "snaptime" || kind.key(key).is_some_and(|key| matches!(key.kind, Kind::Bool | Kind::Int { .. }));
+    let is_integer =
+        key == "snaptime" || kind.key(key).is_some_and(|key| matches!(key.kind, Kind::Bool | Kind::Int { .. }));
     match value.parse::<i64>() {
         _ if key == "cipassword" => MASK.into(),
         Ok(number) if is_integer => number.into(),

@@ -13,8 +13,20 @@ use crate::schema::{formats, one_of, opt};
 use crate::{ApiError, Result, State};
 
 const LIFETIME: Duration = Duration::from_secs(300);
-const LAGGING: &[&str] =
-    &["name", "status", "uptime", "maxmem", "maxdisk", "cpu", "mem", "disk", "diskread", "diskwrite", "netin", "netout"];
+const LAGGING: &[&str] = &[
+    "name",
+    "status",
+    "uptime",
+    "maxmem",
+    "maxdisk",
+    "cpu",
+    "mem",
+    "disk",
+    "diskread",
+    "diskwrite",
+    "netin",
+    "netout",
+];
 
 /// What the nodes last reported of each ID. It outlives the guest.
 #[derive(Debug)]
@@ -57,7 +69,8 @@ fn push(state: &mut State, tick: Instant) {
 
 fn entry(state: &State, caller: &Caller, guest: &Guest) -> Value {
     let (vmid, kind, node) = (guest.id.vmid, guest.id.kind.name(), &guest.id.node);
-    let mut entry = json!({ "id": format!("{kind}/{vmid}"), "vmid": vmid, "type": kind, "node": node, "status": "unknown" });
+    let mut entry =
+        json!({ "id": format!("{kind}/{vmid}"), "vmid": vmid, "type": kind, "node": node, "status": "unknown" });
     let is_online = state.nodes.get(node).is_ok_and(|node| node.online);
     if let Some((_, pushed)) = state.guests.statistics.by_vmid.get(&vmid).filter(|_| is_online) {
         for field in LAGGING {
@@ -66,9 +79,11 @@ fn entry(state: &State, caller: &Caller, guest: &Guest) -> Value {
         entry["maxcpu"] = pushed["cpus"].clone();
         entry["template"] = pushed["template"].as_u64().unwrap_or(0).into();
     }
-    let pool = state.access.pool_of(vmid).filter(|pool| state.access.allows(caller, &format!("/pool/{pool}"), "Pool.Audit"));
+    let pool =
+        state.access.pool_of(vmid).filter(|pool| state.access.allows(caller, &format!("/pool/{pool}"), "Pool.Audit"));
     let ha_state = state.guests.is_ha_managed(vmid).then_some(if guest.run.is_some() { "started" } else { "stopped" });
-    let live = [("tags", guest.config.get("tags")), ("lock", guest.config.get("lock")), ("pool", pool), ("hastate", ha_state)];
+    let live =
+        [("tags", guest.config.get("tags")), ("lock", guest.config.get("lock")), ("pool", pool), ("hastate", ha_state)];
     for (field, value) in live {
         if let Some(value) = value {
             entry[field] = value.into();
@@ -88,7 +103,8 @@ fn resources(state: &mut State, call: &Call) -> Result<Vec<Value>> {
     let wants = |kind: &str| call.params.get("type").is_none_or(|wanted| wanted == kind);
     let allows = |path: String, privilege| state.access.allows(&call.caller, &path, privilege);
     let mut entries = Vec::new();
-    for pool in state.access.pools.keys().filter(|pool| wants("pool") && allows(format!("/pool/{pool}"), "Pool.Audit")) {
+    for pool in state.access.pools.keys().filter(|pool| wants("pool") && allows(format!("/pool/{pool}"), "Pool.Audit"))
+    {
         entries.push(json!({ "id": format!("/pool/{pool}"), "type": "pool", "pool": pool }));
     }
     for node in &state.nodes.members {
@@ -97,7 +113,11 @@ fn resources(state: &mut State, call: &Call) -> Result<Vec<Value>> {
             let status = if node.online { "online" } else { "offline" };
             entries.push(json!({ "id": format!("node/{name}"), "type": "node", "node": name, "status": status }));
         }
-        let storages = state.storage.configs.values().filter(|config| wants("storage") && state.storage.usable(name, &config.id).is_ok());
+        let storages = state
+            .storage
+            .configs
+            .values()
+            .filter(|config| wants("storage") && state.storage.usable(name, &config.id).is_ok());
         for config in storages.filter(|config| allows(format!("/storage/{}", config.id), "Datastore.Audit")) {
             entries.push(json!({
                 "id": format!("storage/{name}/{}", config.id),

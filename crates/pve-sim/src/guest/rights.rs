@@ -27,16 +27,14 @@ pub const STARTUP: Kind = Kind::Format(|text| {
     let is_part = |part: &str| part.trim().is_empty() || matches(r"((order|up|down)=)?\d+", part);
     ensure(!text.is_empty() && text.split(',').all(is_part), "unable to parse startup options")
 });
-pub const IPV4_SETTING: Kind =
-    Kind::Format(|text| match text {
-        "dhcp" | "manual" => Ok(()),
-        _ => ensure(formats::cidr_v4(text).is_ok(), "value does not look like a valid ipv4 network configuration"),
-    });
-pub const IPV6_SETTING: Kind =
-    Kind::Format(|text| match text {
-        "auto" | "dhcp" | "manual" => Ok(()),
-        _ => ensure(formats::cidr_v6(text).is_ok(), "value does not look like a valid ipv6 network configuration"),
-    });
+pub const IPV4_SETTING: Kind = Kind::Format(|text| match text {
+    "dhcp" | "manual" => Ok(()),
+    _ => ensure(formats::cidr_v4(text).is_ok(), "value does not look like a valid ipv4 network configuration"),
+});
+pub const IPV6_SETTING: Kind = Kind::Format(|text| match text {
+    "auto" | "dhcp" | "manual" => Ok(()),
+    _ => ensure(formats::cidr_v6(text).is_ok(), "value does not look like a valid ipv6 network configuration"),
+});
 
 fn ensure_allowed(allowed: bool) -> Result<()> {
     if allowed { Ok(()) } else { Err(ApiError::forbidden("")) }
@@ -122,7 +120,9 @@ pub fn check_bridge_use(state: &State, call: &Call, nic: &str) -> Result<()> {
 pub fn check_bridge_exists(state: &State, node: &str, nic: &str) -> Result<()> {
     let network = &state.nodes.get(node)?.network;
     match option(nic, "bridge") {
-        Some(bridge) if !network.has_bridge(bridge) && state.sdn.zone_of(node, bridge).is_none() => fail!("bridge '{bridge}' does not exist"),
+        Some(bridge) if !network.has_bridge(bridge) && state.sdn.zone_of(node, bridge).is_none() => {
+            fail!("bridge '{bridge}' does not exist")
+        }
         _ => Ok(()),
     }
 }
@@ -146,7 +146,10 @@ pub fn check_key_lists(call: &Call, kind: GuestKind) -> Result<()> {
                 return Err(ApiError::param(list, format!("unknown option '{key}'")));
             }
             if call.params.get(key).is_some() {
-                return Err(ApiError::param("delete", format!("you can't use '-{key}' and -{list} {key}' at the same time")));
+                return Err(ApiError::param(
+                    "delete",
+                    format!("you can't use '-{key}' and -{list} {key}' at the same time"),
+                ));
             }
             if list == "delete" && reverted.contains(&key) {
                 let problem = format!("you can't use '-delete {key}' and -revert {key}' at the same time");

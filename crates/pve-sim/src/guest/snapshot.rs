@@ -49,7 +49,8 @@ fn list(state: &mut State, _: &Call, id: Id) -> Result<Vec<Value>> {
         with_parent(entry, section)
     });
     let running = u8::from(id.is_running(state));
-    let current = json!({ "name": "current", "digest": config.digest(), "running": running, "description": "You are here!" });
+    let current =
+        json!({ "name": "current", "digest": config.digest(), "running": running, "description": "You are here!" });
     Ok(snapshots.chain([with_parent(current, &config.current)]).collect())
 }
 
@@ -148,7 +149,8 @@ fn roll_back(state: &mut State, call: &Call, id: Id) -> Result<String> {
         restored.extend(config.current.clone().into_iter().filter(|(key, _)| stays(key)));
         power_off(state, id, false);
         let replaced = std::mem::replace(&mut config.current, restored);
-        for (_, drive) in drives(&replaced).filter(|(_, drive)| !drive.is_cdrom() && drive.is_owned_by(state, id.vmid)) {
+        for (_, drive) in drives(&replaced).filter(|(_, drive)| !drive.is_cdrom() && drive.is_owned_by(state, id.vmid))
+        {
             config.add_unused(&drive.volume);
         }
         config.set("parent", name);

@@ -17,7 +17,10 @@ const AUDIT: Perm = Perm::All("/", &["Sys.Audit"]);
 const MODIFY: Perm = Perm::All("/", &["Sys.Console"]);
 const COMMENT: Param = opt("comment", TEXT).max_length(4096);
 const NODES: Kind = Kind::List(|text| {
-    ensure(matches(r"[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?(:\d+)?", text), "value does not look like a valid node name")
+    ensure(
+        matches(r"[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?(:\d+)?", text),
+        "value does not look like a valid node name",
+    )
 });
 const RESOURCE: &str = "/cluster/ha/resources/{sid}";
 const SID: &[Param] = &[req("sid", Kind::Pattern(r"((vm|ct):)?\d+"))];
@@ -39,7 +42,10 @@ pub struct Ha {
 }
 
 pub(crate) fn routes(router: &mut Router) {
-    router.get("/cluster/ha/resources", AUDIT).params(TYPE).run(|state, call| Ok(listing(&state.ha.resources, "sid", call)));
+    router
+        .get("/cluster/ha/resources", AUDIT)
+        .params(TYPE)
+        .run(|state, call| Ok(listing(&state.ha.resources, "sid", call)));
     router.get(RESOURCE, AUDIT).params(SID).run(|state, call| {
         let sid = sid(state, call)?;
         let Some(resource) = state.ha.resources.get(&sid) else { fail!("no such resource '{sid}'") };

@@ -21,7 +21,11 @@ const KEYS: &[Param] = &[
 ];
 
 pub fn routes(router: &mut Router) {
-    router.get(ALL, AUDIT).since(V9).params(&[opt("type", TYPES)]).run(|state, call| Ok(listing(&state.ha.rules, "rule", call)));
+    router
+        .get(ALL, AUDIT)
+        .since(V9)
+        .params(&[opt("type", TYPES)])
+        .run(|state, call| Ok(listing(&state.ha.rules, "rule", call)));
     router.get(ONE, AUDIT).since(V9).params(ID).run(|state, call| {
         let id = call.params.text("rule");
         let Some(rule) = state.ha.rules.get(id) else { fail!("no such ha rule '{id}'") };
@@ -31,10 +35,14 @@ pub fn routes(router: &mut Router) {
     router.post(ALL, MODIFY).since(V9).params(&write).run_async(locked(LOCK, "create ha rule failed: ", create));
     let edit = router.put(ONE, MODIFY).since(V9).params(&write).params(EDIT);
     edit.run_async(locked(LOCK, "update HA rules failed: ", update));
-    router.delete(ONE, MODIFY).since(V9).params(ID).run_async(locked(LOCK, "delete ha rule failed: ", |state, call| {
-        state.ha.rules.remove(call.params.text("rule"));
-        Ok(())
-    }));
+    router.delete(ONE, MODIFY).since(V9).params(ID).run_async(locked(
+        LOCK,
+        "delete ha rule failed: ",
+        |state, call| {
+            state.ha.rules.remove(call.params.text("rule"));
+            Ok(())
+        },
+    ));
 }
 
 fn section_type(name: &str) -> SectionType {

@@ -72,8 +72,11 @@ async fn fill(
     let mut all: Vec<_> = drives(&keys).collect();
     all.sort_by_key(|(key, _)| key_index(key, "mp"));
     for (key, mount) in all {
-        let copy =
-            if is_full { volumes.copy(&mount, call.params.get("storage"), None).await } else { volumes.link(&mount).await };
+        let copy = if is_full {
+            volumes.copy(&mount, call.params.get("storage"), None).await
+        } else {
+            volumes.link(&mount).await
+        };
         config.set(key, copy?.to_string());
     }
     for (index, nic) in indexed(&keys, "net") {

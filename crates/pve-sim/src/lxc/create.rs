@@ -96,10 +96,13 @@ async fn build(task: &Task, call: &Call, volumes: &mut NewVolumes, id: &Id, keys
     }
     let system = OS_TYPES.iter().find(|system| archive.contains(**system)).unwrap_or(&"debian");
     let hostname = format!("CT{}", id.vmid);
-    for (key, value) in [("arch", "amd64"), ("ostype", system), ("hostname", &hostname), ("memory", "512"), ("swap", "512")] {
+    for (key, value) in
+        [("arch", "amd64"), ("ostype", system), ("hostname", &hostname), ("memory", "512"), ("swap", "512")]
+    {
         config.current.entry(key.to_owned()).or_insert_with(|| value.to_owned());
     }
-    let given = ["ostemplate", "password", "ssh-public-keys"].map(|name| Some((name, call.params.get(name)?.to_owned())));
+    let given =
+        ["ostemplate", "password", "ssh-public-keys"].map(|name| Some((name, call.params.get(name)?.to_owned())));
     id.get_mut(state)?.made_with = given.into_iter().flatten().collect();
     let is_template = config.flag("template");
     id.save(state, config)?;

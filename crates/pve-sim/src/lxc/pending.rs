@@ -57,7 +57,9 @@ async fn commit(cluster: &Cluster, id: &Id, config: &mut Config, key: &str) -> R
             printed(key, &value)?
         };
         if is_key(key, "net") {
-            cluster.with(|state| if id.is_running(state) { check_bridge_exists(state, &id.node, &value) } else { Ok(()) })?;
+            cluster.with(
+                |state| if id.is_running(state) { check_bridge_exists(state, &id.node, &value) } else { Ok(()) },
+            )?;
         }
         config.stage(key, value);
     }

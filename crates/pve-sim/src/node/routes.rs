@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Node;
 use super::CORES;
+use super::Node;
 use crate::api::{Call, Control, Perm, Router};
 use crate::schema::{Param, TEXT, formats, opt, req};
 use crate::{Result, State, Version};

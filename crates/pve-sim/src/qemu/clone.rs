@@ -58,9 +58,9 @@ fn check(state: &State, call: &Call, source: &Id, new: &Id) -> Result<(Section, 
     let is_running = source.check_running(state)?;
     let config = source.load_unlocked(state)?;
     let (keys, is_full) = (inherited_keys(call, &config)?, is_full_clone(call, &config)?);
-    keys.iter().filter(|(key, _)| family(key) != "serial").try_for_each(|(key, value)| {
-        check_device(state, call, key, value, "set")
-    })?;
+    keys.iter()
+        .filter(|(key, _)| family(key) != "serial")
+        .try_for_each(|(key, value)| check_device(state, call, key, value, "set"))?;
     for (key, drive) in drives(&keys) {
         if let Some(target) = target.filter(|_| drive.storage().is_some() && !drive.is_shared(state)) {
             fail!("can't clone VM to node '{target}' (VM uses local storage)");
@@ -86,15 +86,29 @@ fn is_linked(key: &str, drive: &Drive, is_full: bool) -> bool {
     !is_full && !drive.is_cdrom() && key != "tpmstate0"
 }
 
-async fn fill(task: &Task, call: &Call, volumes: &mut NewVolumes, new: &Id, keys: Section, is_full: bool) -> Result<()> {
+async fn fill(
+    task: &Task,
+    call: &Call,
+    volumes: &mut NewVolumes,
+    new: &Id,
+    keys: Section,
+    is_full: bool,
+) -> Result<()> {
     task.work().await?;
     let mut config = Config { current: keys.clone(), ..Config::default() };
     for (key, drive) in drives(&keys).filter(|(_, drive)| !drive.is_removable()).collect::<Vec<_>>() {
         let is_linked = is_linked(key, &drive, is_full);
-        task.log(format!("create {} clone of drive {key} ({})", if is_linked { "linked" } else { "full" }, drive.volume));
+        task.log(format!(
+            "create {} clone of drive {key} ({})",
+            if is_linked { "linked" } else { "full" },
+            drive.volume
+        ));
         let format = if key == "tpmstate0" { Some("raw") } else { call.params.get("format") };
-        let copy =
-            if is_linked { volumes.link(&drive).await } else { volumes.copy(&drive, call.params.get("storage"), format).await };
+        let copy = if is_linked {
+            volumes.link(&drive).await
+        } else {
+            volumes.copy(&drive, call.params.get("storage"), format).await
+        };
         config.set(key, copy?.to_string());
     }
     renew_identity(&mut config)?;

@@ -167,7 +167,9 @@ fn network_data(node: &Node, config: &Config, ip_configs: &BTreeMap<u32, String>
                 fixed => format!("static{suffix}\n        address: '{fixed}'"),
             });
             lines.extend(subnet.map(|subnet| format!("      - type: {subnet}")));
-            lines.extend(option(settings, &format!("gw{suffix}")).map(|gateway| format!("        gateway: '{gateway}'")));
+            lines.extend(
+                option(settings, &format!("gw{suffix}")).map(|gateway| format!("        gateway: '{gateway}'")),
+            );
         }
     }
     let list = |key, of_node: String| {

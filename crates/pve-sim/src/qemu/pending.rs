@@ -29,7 +29,8 @@ const AT_ONCE: &[&str] = &[
     "cpuunits",
     "unused",
 ];
-const COLD_DRIVE_OPTIONS: &[&str] = &["aio", "cache", "discard", "iothread", "product", "queues", "ro", "ssd", "vendor"];
+const COLD_DRIVE_OPTIONS: &[&str] =
+    &["aio", "cache", "discard", "iothread", "product", "queues", "ro", "ssd", "vendor"];
 
 pub fn has_feature(hotplug: Option<&str>, feature: &str) -> bool {
     let features = hotplug.filter(|text| *text != "1").unwrap_or("network,disk,usb");
@@ -42,14 +43,18 @@ pub fn apply(state: &mut State, id: &Id, touched: &[&str]) -> Result<()> {
     config.drop_idle_changes();
     let (mut errors, mut needs_image) = (BTreeMap::new(), false);
     for key in config.waiting_keys() {
-        let is_new_image = config.pending.get(&key).is_some_and(|new| is_drive(&key) && Drive::parse(new).is_cloud_init());
+        let is_new_image =
+            config.pending.get(&key).is_some_and(|new| is_drive(&key) && Drive::parse(new).is_cloud_init());
         let outcome = match is_running {
             false => commit(state, id, &mut config, &key),
-            true if touched.contains(&key.as_str()) || AT_ONCE.contains(&key.as_str()) => hot_plug(state, id, &mut config, &key),
+            true if touched.contains(&key.as_str()) || AT_ONCE.contains(&key.as_str()) => {
+                hot_plug(state, id, &mut config, &key)
+            }
             true => Ok(()),
         };
         needs_image |= is_new_image && !config.pending.contains_key(&key);
-        let prefix = if is_running { "hotplug problem - ".into() } else { format!("unable to apply pending change {key} : ") };
+        let prefix =
+            if is_running { "hotplug problem - ".into() } else { format!("unable to apply pending change {key} : ") };
         errors.extend(outcome.err().map(|error| (key, format!("{prefix}{error}"))));
     }
     needs_image |= is_running && has_feature(config.get("hotplug"), "cloudinit") && !config.cloud_init.is_empty();

@@ -32,9 +32,9 @@ pub async fn run(
             options.extend([("disk".to_owned(), Value::from(*disk)), ("size".to_owned(), Value::from(*size))]);
             put("resize", options).await.map(|_| String::new())
         }
-        ("config", []) => cluster.with(|state| id.load(state)).map(|config| {
-            config.with_pending().iter().flat_map(|(key, value)| [key, ": ", value, "\n"]).collect()
-        }),
+        ("config", []) => cluster
+            .with(|state| id.load(state))
+            .map(|config| config.with_pending().iter().flat_map(|(key, value)| [key, ": ", value, "\n"]).collect()),
         _ => return None,
     })
 }

@@ -8,7 +8,9 @@ use crate::api::{Call, Perm, Router};
 use crate::guest::config::{Section, is_key, normalized_tags};
 use crate::guest::drive::{Drive, NewVolumes, is_drive};
 use crate::guest::read::memory;
-use crate::guest::rights::{CONFIG_DISK, DIGEST, KEY_LIST, UPDATE, check_bridge_use, check_key_lists, check_root_options};
+use crate::guest::rights::{
+    CONFIG_DISK, DIGEST, KEY_LIST, UPDATE, check_bridge_use, check_key_lists, check_root_options,
+};
 use crate::guest::{Config, GuestKind, Id};
 use crate::schema::{BOOL, formats, int, opt, req};
 use crate::{ApiError, Result, State, fail, task};
@@ -236,5 +238,7 @@ fn append_to_boot_order(config: &mut Config, key: &str) {
 fn set_pending_drive_aside(state: &mut State, id: &Id, config: &mut Config, key: &str) -> Result<()> {
     let pending = config.pending.get(key).filter(|_| is_drive(key)).map(|value| Drive::parse(value));
     let in_force = config.get(key).map(|value| Drive::parse(value).volume);
-    pending.filter(|drive| in_force.as_ref() != Some(&drive.volume)).map_or(Ok(()), |drive| set_aside(state, id, config, &drive))
+    pending
+        .filter(|drive| in_force.as_ref() != Some(&drive.volume))
+        .map_or(Ok(()), |drive| set_aside(state, id, config, &drive))
 }

@@ -127,7 +127,9 @@ fn check_reassign<'a>(state: &State, call: &'a Call, id: &Id) -> Result<(Id, &'a
     let target_key = call.params.get("target-disk").unwrap_or(key);
     state.access.check(&call.caller, &format!("/vms/{}", target.vmid), &["VM.Config.Disk"])?;
     match state.guests.get(target.vmid) {
-        _ if target == *id => return Err(ApiError::param("target-vmid", "must be different than source VMID to reassign disk")),
+        _ if target == *id => {
+            return Err(ApiError::param("target-vmid", "must be different than source VMID to reassign disk"));
+        }
         None => fail!("could not find VM {}", target.vmid),
         Some(other) if other.id.node != id.node => {
             fail!("Both VMs need to be on the same node ({} != {})", id.node, other.id.node)

@@ -85,6 +85,10 @@ impl Client {
         self.user() == "root@pam"
     }
 
+    pub fn checks_certificates(&self) -> bool {
+        !self.shared.transport.insecure
+    }
+
     pub fn cancellation(&self) -> &CancellationToken {
         &self.cancellation
     }

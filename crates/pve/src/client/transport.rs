@@ -23,7 +23,7 @@ pub struct Transport {
     base_urls: Vec<String>,
     /// Which of them is in use. It moves on when that one fails, and never back by itself.
     current: AtomicUsize,
-    insecure: bool,
+    pub insecure: bool,
     min_tls: TlsVersion,
     roots: Option<Vec<Certificate>>,
     headers: HeaderMap,

@@ -15,8 +15,12 @@ const PATIENCE: Duration = Duration::from_secs(30);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// Each warning is cloud-init's own.
-    Done { warnings: Vec<String> },
-    Failed { errors: Vec<String> },
+    Done {
+        warnings: Vec<String>,
+    },
+    Failed {
+        errors: Vec<String>,
+    },
     Disabled,
     /// The agent may not run commands, or the guest has no cloud-init.
     CannotTell(String),
@@ -41,7 +45,9 @@ impl Verdict {
             Some("error") if !is_running => Self::Failed { errors: texts(&report["errors"]) },
             Some("disabled") => Self::Disabled,
             Some(status) => Self::Unfinished(Some(status.to_owned())),
-            None => Self::CannotTell("`cloud-init status --format json` gave no status; it needs cloud-init 22.4".into()),
+            None => {
+                Self::CannotTell("`cloud-init status --format json` gave no status; it needs cloud-init 22.4".into())
+            }
         }
     }
 }
@@ -55,7 +61,11 @@ impl Agents {
                 Ok(Verdict::Unfinished(status)) => *last_status.lock().unwrap_or_else(PoisonError::into_inner) = status,
                 Ok(verdict) => return Ok(Some(verdict)),
                 Err(error) if error.status() == Some(403) || error.is_cancelled() => return Err(error),
-                Err(error) if ["has been disabled", "is not allowed", "Failed to execute child"].iter().any(|text| error.says(text)) => {
+                Err(error)
+                    if ["has been disabled", "is not allowed", "Failed to execute child"]
+                        .iter()
+                        .any(|text| error.says(text)) =>
+                {
                     return Ok(Some(Verdict::CannotTell(error.message().unwrap_or_default().to_owned())));
                 }
                 Err(error) => tracing::debug!(%error, "cloud-init did not answer"),
@@ -76,7 +86,8 @@ impl Agents {
         let started: Value = self.in_turn(vm, vm.client.post(vm.path("agent/exec"), command)).await?;
         let process = Params::new().with_opt("pid", lenient::as_u64(&started["pid"]));
         let probe = || async {
-            let status: Value = self.in_turn(vm, vm.client.get_once(vm.path("agent/exec-status"), process.clone())).await?;
+            let status: Value =
+                self.in_turn(vm, vm.client.get_once(vm.path("agent/exec-status"), process.clone())).await?;
             Ok((lenient::as_u64(&status["exited"]) == Some(1) || status["exited"] == true).then_some(status))
         };
         let ended = vm.client.poll(deadline, "cloud-init", probe).await?;

@@ -32,6 +32,16 @@ pub struct Listed {
     pub pool: Option<String>,
 }
 
+impl Listed {
+    pub fn tag_list(&self) -> impl Iterator<Item = &str> {
+        self.tags.split([';', ',', ' ']).filter(|tag| !tag.is_empty())
+    }
+
+    pub fn has_tag(&self, tag: &str) -> bool {
+        self.tag_list().any(|own| own.eq_ignore_ascii_case(tag))
+    }
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Whereabouts {
     On(String),

@@ -35,6 +35,10 @@ impl<H: ?Sized> Catalog<H> {
         entries.is_some_and(|(one, other)| Arc::ptr_eq(&one.handler, &other.handler))
     }
 
+    pub fn handlers(&self) -> impl Iterator<Item = (&String, &H)> {
+        self.entries.iter().map(|(name, entry)| (name, &*entry.handler))
+    }
+
     pub fn schemas(&self) -> BTreeMap<String, proto::Schema> {
         self.entries.iter().map(|(name, entry)| (name.clone(), (self.schema_of)(&entry.handler).into())).collect()
     }

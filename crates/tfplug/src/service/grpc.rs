@@ -1,5 +1,6 @@
 //! The gRPC face of the service. A failure travels as a diagnostic, never as a gRPC status.
 
+use futures_util::stream::{self, BoxStream};
 use tonic::{Request, Response, Status};
 
 use super::Service;
@@ -95,7 +96,7 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
         let mut call = Call::start("move", &request.target_type_name);
         let outcome = guarded(async { self.move_state(&request, &mut call.diagnostics) }).await;
         let (state, diagnostics) = call.finish(outcome);
-        Ok(Response::new(proto::StateResponse { state, diagnostics, private: request.source_private }))
+        Ok(Response::new(proto::StateResponse { state, diagnostics, private: request.source_private, identity: None }))
     }
 
     async fn read_resource(&self, request: Request<proto::ReadRequest>) -> Reply<proto::StateResponse> {
@@ -103,9 +104,9 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
         let mut call = Call::start("read", &request.type_name);
         let outcome = guarded(self.read(&request, &mut call.diagnostics)).await;
         let (saved, diagnostics) = call.finish(outcome);
-        let Saved { state, private } =
-            saved.unwrap_or(Saved { state: request.current_state, private: request.private });
-        Ok(Response::new(proto::StateResponse { state, diagnostics, private }))
+        let Saved { state, private, identity } =
+            saved.unwrap_or(Saved { state: request.current_state, private: request.private, identity: None });
+        Ok(Response::new(proto::StateResponse { state, diagnostics, private, identity }))
     }
 
     async fn plan_resource_change(&self, request: Request<proto::PlanRequest>) -> Reply<proto::PlanResponse> {
@@ -121,11 +122,18 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
         let mut call = Call::start("apply", &request.type_name);
         let outcome = guarded(self.apply(&request, &mut call.diagnostics)).await;
         let (saved, diagnostics) = call.finish(outcome);
-        let Saved { state, private } = saved.unwrap_or_else(|| Saved {
+        let Saved { state, private, identity } = saved.unwrap_or_else(|| Saved {
+            identity: None,
             state: request.prior_state,
             private: private::prior(&request.planned_private).to_vec(),
         });
-        Ok(Response::new(proto::ApplyResponse { new_state: state, private, diagnostics, legacy_type_system: true }))
+        Ok(Response::new(proto::ApplyResponse {
+            new_state: state,
+            private,
+            identity,
+            diagnostics,
+            legacy_type_system: true,
+        }))
     }
 
     async fn import_resource_state(&self, request: Request<proto::ImportRequest>) -> Reply<proto::ImportResponse> {
@@ -148,6 +156,69 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
         let mut call = Call::start("read data", &request.type_name);
         let outcome = guarded(self.read_data(request, &mut call.diagnostics)).await;
         Ok(call.reply_with_value(outcome))
+    }
+
+    async fn validate_ephemeral_resource_config(
+        &self,
+        request: Request<proto::ConfigRequest>,
+    ) -> Reply<proto::DiagnosticsResponse> {
+        let request = request.get_ref();
+        let mut call = Call::start("validate ephemeral", &request.type_name);
+        let outcome = guarded(async { self.validate_ephemeral(request, &mut call.diagnostics) }).await;
+        Ok(call.reply_with_diagnostics(outcome))
+    }
+
+    async fn open_ephemeral_resource(&self, request: Request<proto::ConfigRequest>) -> Reply<proto::OpenResponse> {
+        let request = request.get_ref();
+        let mut call = Call::start("open", &request.type_name);
+        let outcome = guarded(self.open(request, &mut call.diagnostics)).await;
+        let (saved, diagnostics) = call.finish(outcome);
+        let Saved { state, private, .. } = saved.unwrap_or_default();
+        Ok(Response::new(proto::OpenResponse { diagnostics, result: state, private }))
+    }
+
+    async fn close_ephemeral_resource(
+        &self,
+        request: Request<proto::CloseRequest>,
+    ) -> Reply<proto::DiagnosticsResponse> {
+        let request = request.get_ref();
+        Ok(Call::start("close", &request.type_name).reply_with_diagnostics(guarded(self.close(request)).await))
+    }
+
+    async fn get_resource_identity_schemas(&self, _: Request<proto::Empty>) -> Reply<proto::IdentitySchemasResponse> {
+        Ok(Response::new(self.identity_schemas()))
+    }
+
+    async fn upgrade_resource_identity(
+        &self,
+        request: Request<proto::UpgradeRequest>,
+    ) -> Reply<proto::IdentityResponse> {
+        let request = request.get_ref();
+        let mut call = Call::start("upgrade identity", &request.type_name);
+        let outcome = guarded(async { self.upgrade_identity(request, &mut call.diagnostics) }).await;
+        let (identity, diagnostics) = call.finish(outcome);
+        Ok(Response::new(proto::IdentityResponse { identity: identity.flatten(), diagnostics }))
+    }
+
+    async fn validate_list_resource_config(
+        &self,
+        request: Request<proto::ConfigRequest>,
+    ) -> Reply<proto::DiagnosticsResponse> {
+        let request = request.get_ref();
+        let mut call = Call::start("validate list", &request.type_name);
+        let outcome = guarded(async { self.validate_list(request, &mut call.diagnostics) }).await;
+        Ok(call.reply_with_diagnostics(outcome))
+    }
+
+    type ListResourceStream = BoxStream<'static, Result<proto::ListEvent, Status>>;
+
+    async fn list_resource(&self, request: Request<proto::ListRequest>) -> Reply<Self::ListResourceStream> {
+        let request = request.get_ref();
+        let mut call = Call::start("list", &request.type_name);
+        let outcome = guarded(self.list(request, &mut call.diagnostics)).await;
+        let (events, diagnostics) = call.finish(outcome);
+        let problems = (!diagnostics.is_empty()).then(|| proto::ListEvent { diagnostics, ..Default::default() });
+        Ok(Response::new(Box::pin(stream::iter(events.into_iter().flatten().chain(problems).map(Ok)))))
     }
 
     async fn stop_provider(&self, _: Request<proto::Empty>) -> Reply<proto::Empty> {

@@ -1,8 +1,10 @@
 //! The protocol's calls: each decodes its request, runs a handler and encodes the result.
 
 mod catalog;
+mod ephemeral;
 mod grpc;
 mod guard;
+mod identity;
 mod resources;
 
 use std::sync::OnceLock;
@@ -10,7 +12,7 @@ use std::sync::OnceLock;
 use tokio_util::sync::CancellationToken;
 
 use crate::wire::{Purpose, Shape, proto};
-use crate::{DataSource, Diagnostic, Diagnostics, Provider, Resource};
+use crate::{DataSource, Diagnostic, Diagnostics, Ephemeral, List, Provider, Resource};
 use catalog::Catalog;
 pub use guard::install_panic_hook;
 
@@ -18,6 +20,8 @@ pub struct Service<P: Provider> {
     provider: P,
     resources: Catalog<dyn Resource<P::Context>>,
     data_sources: Catalog<dyn DataSource<P::Context>>,
+    ephemerals: Catalog<dyn Ephemeral<P::Context>>,
+    lists: Catalog<dyn List<P::Context>>,
     context: OnceLock<P::Context>,
     stop: CancellationToken,
 }
@@ -27,6 +31,8 @@ impl<P: Provider> Service<P> {
         Self {
             resources: Catalog::new(provider.resources(), |resource| resource.schema()),
             data_sources: Catalog::new(provider.data_sources(), |data_source| data_source.schema()),
+            ephemerals: Catalog::new(provider.ephemeral_resources(), |ephemeral| ephemeral.schema()),
+            lists: Catalog::new(provider.lists(), |list| list.schema()),
             provider,
             context: OnceLock::new(),
             stop,
@@ -44,6 +50,8 @@ impl<P: Provider> Service<P> {
             provider: Some(self.provider.schema().into()),
             resource_schemas: self.resources.schemas(),
             data_source_schemas: self.data_sources.schemas(),
+            ephemeral_resource_schemas: self.ephemerals.schemas(),
+            list_resource_schemas: self.lists.schemas(),
             diagnostics: Vec::new(),
             server_capabilities: Some(proto::ServerCapabilities {
                 get_provider_schema_optional: true,

@@ -1,6 +1,6 @@
 //! The life of a managed resource.
 
-use super::Service;
+use super::{Service, identity};
 use crate::wire::{Purpose, Shape, private, proto};
 use crate::{Change, Diagnostic, Diagnostics, Instance, PlanRequest, Provider, Value};
 
@@ -9,11 +9,17 @@ use crate::{Change, Diagnostic, Diagnostics, Instance, PlanRequest, Provider, Va
 pub struct Saved {
     pub state: Option<proto::DynamicValue>,
     pub private: Vec<u8>,
+    pub identity: Option<proto::Identity>,
 }
 
 impl Saved {
-    fn new(shape: &Shape, instance: Instance, diagnostics: &mut Diagnostics) -> Self {
-        Self { state: Some(shape.encode(instance.value, Purpose::State, diagnostics)), private: instance.private }
+    pub fn new(shape: &Shape, identity: Option<&str>, instance: Instance, diagnostics: &mut Diagnostics) -> Self {
+        let identity = identity::of(identity, &instance.value);
+        Self {
+            identity,
+            state: Some(shape.encode(instance.value, Purpose::State, diagnostics)),
+            private: instance.private,
+        }
     }
 }
 
@@ -66,7 +72,7 @@ impl<P: Provider> Service<P> {
         let (resource, shape) = self.resources.get(&request.type_name)?;
         let state = Instance { value: shape.decode(request.current_state.as_ref())?, private: request.private.clone() };
         let found = resource.read(self.context()?, state, diagnostics).await?;
-        Ok(Saved::new(shape, found.unwrap_or_default(), diagnostics))
+        Ok(Saved::new(shape, resource.identity(), found.unwrap_or_default(), diagnostics))
     }
 
     pub(super) async fn plan(
@@ -82,6 +88,7 @@ impl<P: Provider> Service<P> {
             config => resource.plan(self.context()?, PlanRequest { prior, config }, diagnostics).await?,
         };
         Ok(proto::PlanResponse {
+            identity: identity::of(resource.identity(), &plan.planned.value),
             planned_state: Some(shape.encode(plan.planned.value, Purpose::Plan, diagnostics)),
             requires_replace: plan.requires_replace.into_iter().map(Into::into).collect(),
             planned_private: private::pack(prior_private, &plan.planned.private),
@@ -118,7 +125,7 @@ impl<P: Provider> Service<P> {
             }
             None => Err(failure.diagnostic),
         })?;
-        Ok(Saved::new(shape, existing, diagnostics))
+        Ok(Saved::new(shape, resource.identity(), existing, diagnostics))
     }
 
     pub(super) async fn import(
@@ -127,9 +134,10 @@ impl<P: Provider> Service<P> {
         diagnostics: &mut Diagnostics,
     ) -> Result<proto::ImportedResource, Diagnostic> {
         let (resource, shape) = self.resources.get(&request.type_name)?;
-        let instance = resource.import(self.context()?, &request.id, diagnostics).await?;
-        let Saved { state, private } = Saved::new(shape, instance, diagnostics);
-        Ok(proto::ImportedResource { type_name: request.type_name.clone(), state, private })
+        let instance =
+            resource.import(self.context()?, &identity::import_id(resource.identity(), request)?, diagnostics).await?;
+        let Saved { state, private, identity } = Saved::new(shape, resource.identity(), instance, diagnostics);
+        Ok(proto::ImportedResource { type_name: request.type_name.clone(), state, private, identity })
     }
 
     pub(super) fn generate(

@@ -34,10 +34,8 @@ const DNS: &[Attr] = &[
 const IP_CONFIG: &[Attr] =
     &[block("ipv4", Slots::Optional, IPV4, "IPv4."), block("ipv6", Slots::Optional, IPV6, "IPv6.")];
 
-const IPV4: &[Attr] = &[
-    field("address", &Address { words: &["dhcp"], ..Address::CIDR4 }, "ip", "The address.").or(""),
-    common::GATEWAY4,
-];
+const IPV4: &[Attr] =
+    &[field("address", &Address { words: &["dhcp"], ..Address::CIDR4 }, "ip", "The address.").or(""), common::GATEWAY4];
 
 const IPV6: &[Attr] = &[
     field("address", &Address { words: &["dhcp", "auto"], ..Address::CIDR6 }, "ip6", "The address.").or(""),

@@ -44,7 +44,7 @@ const SPEED: &[Attr] = &[
 pub const CDROM: &[Attr] = &[
     attr("interface", &CD_SLOT, Pve::Slot, "The slot. A `q35` machine has only `ide0` and `ide2` on its IDE bus.").or("ide3"),
     field("file_id", &Text, "file", "An ISO image, `none` for an empty drive, or `cdrom` for the host's drive.").or_implied("cdrom"),
-    local("enabled", &Flag, "Has no effect.").history().deprecated("It has no effect. For an empty drive, set `file_id = \"none\"`."),
+    local("enabled", &Flag, "Has no effect.").or("0").history().deprecated("It has no effect. For an empty drive, set `file_id = \"none\"`."),
 ];
 
 #[rustfmt::skip]

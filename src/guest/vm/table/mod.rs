@@ -68,7 +68,7 @@ pub const VM: &[Attr] = &[
         .written_as(Syntax::AttributeAsBlocks).also_computed().at_most(32),
     block("audio_device", Slots::Device("audio0"), devices::AUDIO_DEVICE, "A sound card."),
     block("hostpci", Slots::Named("hostpci"), devices::HOSTPCI, "A PCI device of the host.").at_most(16),
-    block("rng", Slots::Device("rng0"), devices::RNG, "A source of entropy."),
+    block("rng", Slots::Device("rng0"), devices::RNG, "A source of entropy. A VM can have one.").at_most(0),
     block("serial_device", Slots::Numbered("serial"), devices::SERIAL_DEVICE, "A serial port.").at_most(4),
     block("usb", Slots::Numbered("usb"), devices::USB, "A USB device of the host."),
     block("vga", Slots::Device("vga"), devices::VGA, "The display.").also_computed(),

@@ -5,7 +5,8 @@ use crate::guest::vm::kinds::{Base64, RANGES};
 use crate::table::kind::{AnyCase, Decimal, Flag, Int, OneOf, Pattern, Text, Words};
 use crate::table::{Attr, Pve, attr, field, key, sub};
 
-pub const CPU_SET: Pattern = Pattern(r"\d+(-\d+)?(,\d+(-\d+)?)*", "numbers or ranges separated by commas, such as `0-3,8`");
+pub const CPU_SET: Pattern =
+    Pattern(r"\d+(-\d+)?(,\d+(-\d+)?)*", "numbers or ranges separated by commas, such as `0-3,8`");
 pub const CPU_FLAG: Pattern = Pattern(r"[+-][\w.-]+", "a flag with `+` or `-` in front, such as `+aes`");
 const UUID: Pattern = Pattern(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "a UUID");
 

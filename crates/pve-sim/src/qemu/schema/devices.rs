@@ -23,8 +23,10 @@ pub const AGENT: Kind = props(&[
     opt("fstrim_cloned_disks", BOOL),
     opt("type", one_of(&["virtio", "isa"])),
 ]);
-pub const AUDIO: Kind =
-    props(&[req("device", one_of(&["ich9-intel-hda", "intel-hda", "AC97"])), opt("driver", one_of(&["spice", "none"]))]);
+pub const AUDIO: Kind = props(&[
+    req("device", one_of(&["ich9-intel-hda", "intel-hda", "AC97"])),
+    opt("driver", one_of(&["spice", "none"])),
+]);
 
 const BOOT_DEVICES: Kind = Kind::List(|key| {
     let is_disk = is_drive(key) && matches(r"(ide|sata|scsi|virtio)\d+", key);
@@ -95,8 +97,11 @@ const DISPLAYS: &[&str] = &[
     "virtio-gl",
     "vmware",
 ];
-pub const DISPLAY: Kind =
-    props(&[opt("type", one_of(DISPLAYS)).default_key(), opt("clipboard", one_of(&["vnc"])), opt("memory", int(4, 512))]);
+pub const DISPLAY: Kind = props(&[
+    opt("type", one_of(DISPLAYS)).default_key(),
+    opt("clipboard", one_of(&["vnc"])),
+    opt("memory", int(4, 512)),
+]);
 
 const IP_KEYS: Kind =
     props(&[opt("ip", IPV4_SETTING), opt("gw", formats::IPV4), opt("ip6", IPV6_SETTING), opt("gw6", formats::IPV6)]);

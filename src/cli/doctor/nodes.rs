@@ -1,0 +1,111 @@
+//! The checks of each node: its storages, SSH and sudo, and its guests' agents.
+
+use futures_util::future::join_all;
+use pve::guest::agent::Answer;
+use pve::guest::{Directory, Guest, GuestKind};
+use pve::ssh::SshStep;
+use pve::{Client, Error};
+
+use super::Finding;
+use crate::cli::progress::Progress;
+use crate::provider::Context;
+use crate::table::Keys;
+
+const CONTENT_TYPES: [&str; 6] = ["images", "rootdir", "iso", "vztmpl", "import", "snippets"];
+
+pub async fn examine(context: &Context, client: &Client) -> Vec<Finding> {
+    let nodes = match client.nodes().await {
+        Ok(nodes) => nodes,
+        Err(error) => return vec![Finding::failed("nodes", error, "pvecm status")],
+    };
+    let progress = Progress::new("Checking nodes", nodes.len());
+    let of_node = async |node: &pve::Node| {
+        let name = &node.name;
+        if !node.is_online() {
+            return vec![Finding::failed("nodes", format!("{name} is offline"), "start it, or see pvecm status")];
+        }
+        let (storages, ssh, agents) =
+            tokio::join!(storages(client, name), ssh(client, name), agents(context, client, name));
+        let unreadable = |check, error: Error| {
+            vec![Finding::failed(check, format!("{name}: {error}"), "run doctor again when the rest passes")]
+        };
+        let storages = storages.unwrap_or_else(|error| unreadable("storage", error));
+        storages.into_iter().chain(ssh).chain(agents.unwrap_or_else(|error| unreadable("agent", error))).collect()
+    };
+    let mut findings: Vec<_> =
+        join_all(nodes.iter().map(|node| progress.count(of_node(node)))).await.into_iter().flatten().collect();
+    if let Some(missing) = client.missing_ssh_login() {
+        let problem = format!("not checked, because {missing}. Only snippets, backups, disk.file_id and idmap need it");
+        findings.push(Finding::warning(
+            "ssh",
+            &problem,
+            "export PROXMOX_VE_SSH_USERNAME=root PROXMOX_VE_SSH_AGENT=true",
+        ));
+    }
+    findings
+}
+
+async fn storages(client: &Client, node: &str) -> pve::Result<Vec<Finding>> {
+    let mut storages = client.storages_on(node).await?;
+    storages.retain(|storage| storage.active);
+    let missing: Vec<&str> =
+        CONTENT_TYPES.into_iter().filter(|content| !storages.iter().any(|storage| storage.allows(content))).collect();
+    if missing.is_empty() {
+        return Ok(vec![Finding::ok("storage", format!("{node} has a place for every type of content"))]);
+    }
+    let cure = match storages.iter().find(|storage| storage.holds_files()) {
+        Some(folder) => format!(
+            "pvesm set {} --content {}",
+            folder.name,
+            Vec::from_iter(folder.content_types().chain(missing.clone())).join(",")
+        ),
+        None => format!("pvesm add dir files --path /var/lib/files --content {}", missing.join(",")),
+    };
+    Ok(vec![Finding::failed("storage", format!("no storage on {node} takes {}", missing.join(", ")), cure)])
+}
+
+async fn ssh(client: &Client, node: &str) -> Option<Finding> {
+    if client.missing_ssh_login().is_some() {
+        return None;
+    }
+    Some(match client.ssh(node).run(&["pvesm", "apiinfo"], true).await {
+        Ok(_) => Finding::ok("ssh", format!("{node} takes the login, with the right to run pvesm")),
+        Err(error @ Error::Ssh { step: SshStep::Sudo, .. }) => Finding::failed(
+            "sudo",
+            error,
+            "echo 'USER ALL=(root) NOPASSWD: /usr/sbin/pvesm, /usr/sbin/qm, /usr/bin/tee /var/lib/vz/snippets/[a-zA-Z0-9_][a-zA-Z0-9_.-]*' > /etc/sudoers.d/terraform",
+        ),
+        Err(error @ Error::Ssh { step: SshStep::LogIn, .. }) => {
+            Finding::failed("ssh", error, "ssh-copy-id USER@NODE, and export PROXMOX_VE_SSH_AGENT=true")
+        }
+        Err(error @ Error::Ssh { step: SshStep::CheckHostKey, .. }) => {
+            Finding::failed("ssh", error, "if the node was reinstalled, ssh-keygen -R ADDRESS")
+        }
+        Err(error) => Finding::failed(
+            "ssh",
+            error,
+            format!("doctor --ssh-node {node}=HOST:PORT, and the same in the provider's ssh block"),
+        ),
+    })
+}
+
+async fn agents(context: &Context, client: &Client, node: &str) -> pve::Result<Vec<Finding>> {
+    let listed = Directory::default().on_node(client, node, GuestKind::Vm).await?;
+    let check = async |vmid: u32| {
+        let vm = Guest { client: client.clone(), kind: GuestKind::Vm, node: node.to_owned(), vmid };
+        let has_agent = Keys::from_json(&vm.config().await.ok()?)
+            .main("agent", "enabled")
+            .and_then(|flag| pve::lenient::parse_bool(&flag))?;
+        let is_silent = has_agent && matches!(context.guests.agents.ask(&vm).await, Answer::Silence);
+        let cure = format!(
+            "in the guest, apt install qemu-guest-agent && systemctl start qemu-guest-agent; or qm set {vmid} --agent 0"
+        );
+        is_silent.then(|| {
+            Finding::failed("agent", format!("{vm} on {node} has its agent enabled, and it does not answer"), cure)
+        })
+    };
+    let running = listed.values().filter(|vm| vm.status == "running");
+    let mut findings: Vec<_> = join_all(running.map(|vm| check(vm.vmid))).await.into_iter().flatten().collect();
+    findings.extend(findings.is_empty().then(|| Finding::ok("agent", format!("no agent on {node} is silent"))));
+    Ok(findings)
+}
