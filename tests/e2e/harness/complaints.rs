@@ -2,10 +2,11 @@
 
 /// A plan differs from the configuration by design: it holds defaults, whatever was left alone, and the prior spelling
 /// of an equivalent value.
-const INTENDED_IN_A_PLAN: [&str; 7] = [
+const INTENDED_IN_A_PLAN: [&str; 8] = [
     "for a non-computed attribute",
     "does not match config value",
     "doesn't match count in config",
+    "disagrees with count in config",
     "attribute representing nested block must not be unknown itself",
     "planned for existence but config wants absence",
     "planned for absence but config wants existence",

@@ -36,6 +36,8 @@ impl Lab {
         let (version, nodes) = (options.version, options.nodes.clone());
         let sim = Sim::start(options);
         sim.set_delay("auth_failure", Duration::from_millis(10));
+        sim.set_delay("agent_timeout", Duration::from_millis(10));
+        sim.set_delay("follow_up", Duration::from_millis(10));
         Self::in_new_folder(Arc::new(sim), cli, version, nodes)
     }
 
@@ -129,6 +131,11 @@ impl Lab {
         self.set_env("PROXMOX_VE_API_TOKEN", None);
         self.set_env("PROXMOX_VE_USERNAME", Some("root@pam"));
         self.set_env("PROXMOX_VE_PASSWORD", Some(self.sim.password()));
+    }
+
+    /// Makes a user in the simulator, and uses its token from now on.
+    pub fn log_in_as(&self, user: Value) {
+        self.set_env("PROXMOX_VE_API_TOKEN", self.control("POST", "users", user)["token"].as_str());
     }
 
     /// A program in the working folder, with the lab's environment and none of the user's.

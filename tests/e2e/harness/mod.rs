@@ -19,6 +19,8 @@
 
 mod cli;
 mod complaints;
+mod guests;
+pub mod hcl;
 mod lab;
 mod run;
 mod state;

@@ -1,0 +1,7 @@
+data "proxmox_acme_plugin" "example" {
+  plugin = "cloudflare"
+}
+
+output "acme_plugin_api" {
+  value = data.proxmox_acme_plugin.example.api
+}

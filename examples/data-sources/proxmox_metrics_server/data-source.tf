@@ -1,0 +1,7 @@
+data "proxmox_metrics_server" "example" {
+  name = "influx"
+}
+
+output "metrics_server_server" {
+  value = data.proxmox_metrics_server.example.server
+}

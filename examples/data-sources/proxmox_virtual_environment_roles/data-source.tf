@@ -1,0 +1,5 @@
+data "proxmox_virtual_environment_roles" "example" {}
+
+output "roles_role_ids" {
+  value = data.proxmox_virtual_environment_roles.example.role_ids
+}

@@ -1,0 +1,8 @@
+resource "proxmox_sdn_applier" "changes" {
+  depends_on = [proxmox_sdn_subnet.guests]
+
+  # Apply again whenever one of these changes.
+  lifecycle {
+    replace_triggered_by = [proxmox_sdn_zone_simple.lab, proxmox_sdn_vnet.guests, proxmox_sdn_subnet.guests]
+  }
+}

@@ -1,0 +1,5 @@
+resource "proxmox_virtual_environment_cluster_firewall" "cluster" {
+  enabled       = true
+  input_policy  = "ACCEPT"
+  output_policy = "ACCEPT"
+}

@@ -1,0 +1,4 @@
+resource "proxmox_virtual_environment_pool" "lab" {
+  pool_id = "lab"
+  comment = "Experiments"
+}

@@ -1,0 +1,4 @@
+//! `proxmox_virtual_environment_container`.
+
+mod attributes;
+mod lifecycle;

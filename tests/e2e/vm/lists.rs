@@ -1,0 +1,53 @@
+//! Entries of a list are matched by their key, and what leaves it is deleted.
+
+use serde_json::json;
+
+use crate::harness::hcl::*;
+use crate::harness::*;
+
+#[test]
+fn the_order_of_disk_blocks_does_not_matter() {
+    scenario(|lab| {
+        let mut disks = [("virtio0", 1), ("scsi10", 2), ("scsi2", 3)].map(|(slot, size)| format!("disk {{ interface = \"{slot}\"; size = {size} }}"));
+        lab.apply(&vm(100, &disks.join("; ")));
+        lab.clear_requests();
+        disks.reverse();
+        assert_eq!(lab.apply(&vm(100, &disks.join("; "))).changes(), []);
+        lab.assert_no_writes();
+    });
+}
+
+#[test]
+fn cards_come_and_go_with_their_addresses_and_leave_the_others_alone() {
+    scenario(|lab| {
+        let hcl = |count: usize, rest: &str| {
+            let addresses = "ip_config { ipv4 { address = \"dhcp\" } }; ".repeat(count);
+            vm(100, &format!("{}initialization {{ {addresses} }}; {rest}", "network_device { }; ".repeat(count)))
+        };
+        lab.apply(&hcl(1, ""));
+        let first = lab.guest(100)["config"]["net0"].clone();
+        lab.apply(&hcl(2, ""));
+        lab.assert_config(100, json!({"net0": first, "net1": "bridge=vmbr0", "ipconfig1": "ip=dhcp"}));
+        lab.apply(&hcl(1, ""));
+        lab.assert_config(100, json!({"net0": first, "net1": null, "ipconfig1": null}));
+        for none in ["", "network_device = []"] {
+            lab.apply(&hcl(1, ""));
+            lab.apply(&hcl(0, none));
+            lab.assert_config(100, json!({"net0": null, "ipconfig0": null}));
+        }
+    });
+}
+
+#[test]
+fn a_masked_password_is_never_written_back() {
+    scenario(|lab| {
+        let hcl = |server: &str| {
+            vm(100, &format!("initialization {{ dns {{ servers = [\"{server}\"] }}; user_account {{ password = \"original\" }} }}"))
+        };
+        lab.apply(&hcl("192.0.2.1"));
+        lab.clear_requests();
+        lab.apply(&hcl("192.0.2.2"));
+        assert!(lab.writes().iter().all(|write| !write.params.contains_key("cipassword")));
+        assert_eq!(lab.control("POST", "guests/100/check-password", json!({"password": "original"})), true);
+    });
+}
