@@ -63,6 +63,7 @@ resource "proxmox_virtual_environment_vm" "template" {
   node_name = local.first_node
   name      = "debian-13"
   template  = true
+  started   = false
 
   agent {
     enabled = true

@@ -102,7 +102,7 @@ impl<'a> Goal<'a> {
 
     /// Everything that is left to do, in order.
     pub fn steps(&self, hardware: &dyn Hardware) -> Result<Vec<Step>, Diagnostic> {
-        let mut steps = hardware.steps(self)?;
+        let mut steps = self.around_protection(hardware.steps(self)?);
         if self.changes(POOL) {
             let pool = |view: &Keys| view.get(POOL).map(str::to_owned);
             steps.push(Step::Pool { from: pool(self.live), to: pool(&self.wanted) });
@@ -118,6 +118,21 @@ impl<'a> Goal<'a> {
             _ => {}
         }
         Ok(steps)
+    }
+
+    /// A protected guest's volumes cannot change, not even in the write that lifts the protection.
+    fn around_protection(&self, mut steps: Vec<Step>) -> Vec<Step> {
+        let mut own = Patch::default();
+        for step in &mut steps {
+            if let Step::Configure(patch) = step {
+                own.set.extend(patch.set.remove_entry("protection"));
+                own.delete.extend(patch.delete.extract_if(.., |key| key == "protection"));
+            }
+        }
+        steps.retain(|step| !matches!(step, Step::Configure(patch) if patch.keys().next().is_none()));
+        let position = if self.wanted.is_on("protection") { steps.len() } else { 0 };
+        steps.splice(position..position, own.into_step());
+        steps
     }
 
     /// Why a running guest must be off for these steps, if it must.

@@ -19,7 +19,8 @@ impl Object {
 
     /// The id stays as it is while the attributes in it do.
     fn plan_id(&self, prior: &Value, planned: &mut Value) {
-        let names_it = |attr: &&table::Attr| attr.presence == tfplug::Presence::Required && attr.replace != table::Replace::Never;
+        let names_it =
+            |attr: &&table::Attr| attr.presence == tfplug::Presence::Required && attr.replace != table::Replace::Never;
         let is_named = self.spec.attrs.iter().filter(names_it).all(|attr| !planned.get(attr.name).is_unknown());
         let id = self.id_of(planned).filter(|_| is_named);
         if self.has_derived_id() && (prior.is_null() || id != self.id_of(prior)) {

@@ -14,7 +14,8 @@ fn trim(attr: &Attr, value: &Value) -> Value {
         return Value::Null;
     }
     let Some(group) = attr.group() else {
-        let is_picked = attr.is_chosen && attr.default.is_none() && attr.replace == Replace::Never;
+        let is_picked =
+            attr.is_chosen && attr.default.is_none() && attr.replace == Replace::Never && !attr.is(Pve::Local);
         let is_default = attr.default.is_none() || attr.same(value, &attr.default_value());
         let says_nothing = is_default && (attr.same(value, &Value::Null) || attr.is(Pve::Switch));
         let is_needed = attr.presence == Presence::Required;

@@ -21,12 +21,19 @@ pub fn row(set: &'static str, holds: Value, changed: &'static str, then: Value, 
 pub fn prepare(lab: &Lab) {
     lab.log_in_as_root();
     lab.add_images();
-    lab.file("key.tf", "locals {\nkey = \"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGb5m0Yv3pQ1m6tq8o0m4Yd0m1c3r9Xk2u7w5z8A1B2C a\"\n}\n");
+    lab.file(
+        "key.tf",
+        "locals {\nkey = \"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGb5m0Yv3pQ1m6tq8o0m4Yd0m1c3r9Xk2u7w5z8A1B2C a\"\n}\n",
+    );
     for file in ["snippets/a.sh", "snippets/b.sh", "iso/a.iso"] {
-        lab.control("PUT", &format!("nodes/pve1/volumes/local:{file}"), json!({"content": "#!/bin/sh", "mode": "755"}));
+        lab.control("PUT", &format!("nodes/pve1/volumes/local:{file}"), json!({"content": "#!/bin/sh"}));
     }
+    lab.api("POST", "/nodes/pve1/network", json!({"iface": "vmbr1", "type": "bridge", "autostart": 1}));
+    lab.api("PUT", "/nodes/pve1/network", json!({}));
     let gpu = "node=pve1,path=0000:01:00.0,id=10de:2236,subsystem-id=10de:1482,iommugroup=14";
-    for (kind, id, map) in [("pci", "gpu", gpu), ("usb", "stick", "node=pve1,id=1a86:7523"), ("dir", "media", "node=pve1,path=/mnt")] {
+    for (kind, id, map) in
+        [("pci", "gpu", gpu), ("usb", "stick", "node=pve1,id=1a86:7523"), ("dir", "media", "node=pve1,path=/mnt")]
+    {
         lab.api("POST", &format!("/cluster/mapping/{kind}"), json!({"id": id, "map": [map]}));
     }
 }
@@ -51,7 +58,8 @@ pub fn untested(type_name: &str, rows: &[Row]) -> Vec<String> {
 fn unnamed(attrs: &[Attr], bodies: &[&str]) -> Vec<String> {
     let of = |attr: &Attr| match attr.group() {
         Some(group) => {
-            let inside: Vec<_> = bodies.iter().filter_map(|body| Some(body.split_once(&format!("{} {{", attr.name))?.1)).collect();
+            let inside: Vec<_> =
+                bodies.iter().filter_map(|body| Some(body.split_once(&format!("{} {{", attr.name))?.1)).collect();
             unnamed(group.attrs, &inside).iter().map(|name| format!("{}.{name}", attr.name)).collect()
         }
         None if attr.is(Pve::Local) || attr.is(Pve::Derived) => Vec::new(),

@@ -1,9 +1,16 @@
 //! The real CLIs drive the real binary against the simulator.
 
 mod attribute_table;
+mod commands;
 mod container;
+mod errors;
 mod examples;
+mod faults;
+mod files;
 mod harness;
 mod network;
 mod objects;
+mod random_lifecycles;
+mod secrets;
+mod switching;
 mod vm;

@@ -2,6 +2,6 @@ data "proxmox_acme_account" "example" {
   name = "default"
 }
 
-output "acme_account_location" {
-  value = data.proxmox_acme_account.example.location
+output "acme_account_directory" {
+  value = data.proxmox_acme_account.example.directory
 }

@@ -148,9 +148,8 @@ impl Drive<'_> {
         };
         let format = self.wanted("format").or(image.and_then(|image| image.format).map(str::to_owned));
         let format = format.filter(|_| self.key != "tpmstate0" && self.wanted("says_format").is_none());
-        let media = if self.key == CLOUD_INIT { ",media=cdrom" } else { "" };
         let format = format.map(|format| format!(",format={format}")).unwrap_or_default();
-        Ok(format!("{storage}:{size}{media}{format}{}", self.options()))
+        Ok(format!("{storage}:{size}{format}{}", self.options()))
     }
 
     fn change(&self, plan: &mut DrivePlan) -> Result<(), Diagnostic> {

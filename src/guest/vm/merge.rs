@@ -151,6 +151,9 @@ pub fn edits(base: &Value, target: &Value) -> Vec<Edit> {
         edits.extend(first_boot_order(target));
         return edits;
     }
+    if !base.at("initialization.datastore_id").is_null() && target.get("initialization") == &Value::List(Vec::new()) {
+        edits.push(Edit::of_key(CLOUD_INIT, None));
+    }
     // These are removed and made afresh in order to move, which takes all their values. A new medium in a CD drive
     // makes Proxmox add the drive to the boot order, so that is asserted too.
     let touched: Vec<&str> = edits.iter().map(|edit| edit.place.key.as_str()).collect();

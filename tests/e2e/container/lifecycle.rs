@@ -15,7 +15,9 @@ fn with_images(test: impl FnOnce(&Lab)) {
 #[test]
 fn mount_points_grow_in_place_and_are_matched_by_path() {
     with_images(|lab| {
-        let mount = |path: &str, size: &str| format!("mount_point {{ volume = \"local-lvm\"; path = \"{path}\"; size = \"{size}\" }}; ");
+        let mount = |path: &str, size: &str| {
+            format!("mount_point {{ volume = \"local-lvm\"; path = \"{path}\"; size = \"{size}\" }}; ")
+        };
         lab.apply(&container(200, &(mount("/a", "1G") + &mount("/b", "2G"))));
         let before = lab.guest(200)["volumes"].clone();
         lab.apply(&container(200, &(mount("/a", "1G") + &mount("/b", "20G")))).assert_says("updated in-place");
@@ -60,11 +62,11 @@ fn a_token_creates_a_privileged_container_and_a_warning_is_no_failure() {
 
 #[test]
 fn a_newer_option_names_its_release() {
-    let options = pve_sim::Options { version: pve_sim::Version::V8, ..Default::default() };
-    scenario_with(&Cli::all()[0], options, |lab| {
+    on_version_8(|lab| {
         lab.add_images();
         lab.apply(&container(200, "network_interface { name = \"eth0\" }"));
-        lab.plan_fails(&container(200, "network_interface { name = \"eth0\"; host_managed = true }")).assert_says("needs Proxmox VE 9.1");
+        lab.plan_fails(&container(200, "network_interface { name = \"eth0\"; host_managed = true }"))
+            .assert_says("needs Proxmox VE 9.1");
     });
 }
 
@@ -72,7 +74,8 @@ fn a_newer_option_names_its_release() {
 fn a_start_waits_past_the_link_local_address() {
     with_images(|lab| {
         lab.script("200", json!({"address_after_queries": 3, "addresses": {"net0": ["192.0.2.20/24"]}}));
-        let network = "network_interface { name = \"eth0\" }; initialization { ip_config { ipv4 { address = \"dhcp\" } } }";
+        let network =
+            "network_interface { name = \"eth0\" }; initialization { ip_config { ipv4 { address = \"dhcp\" } } }";
         lab.apply(&container(200, &format!("{network}; wait_for_ip {{ ipv4 = true }}")));
         assert_eq!(lab.state(&format!("{CONTAINER}.c200"))["ipv4"], json!({"eth0": "192.0.2.20"}));
     });
@@ -94,7 +97,8 @@ fn an_import_replaces_nothing_for_what_proxmox_cannot_tell() {
 #[test]
 fn clones_of_one_template_keep_its_settings_and_migrate() {
     with_images(|lab| {
-        let template = container(200, "template = true; memory { dedicated = 768 }; disk { datastore_id = \"local-lvm\" }");
+        let template =
+            container(200, "template = true; memory { dedicated = 768 }; disk { datastore_id = \"local-lvm\" }");
         let hcl = |node: &str| {
             let body = format!("node_name = \"{node}\"; migrate = true; clone {{ vm_id = {CONTAINER}.c200.vm_id }}");
             template.clone() + &container(201, &body) + &container(202, &body)
@@ -111,12 +115,17 @@ fn clones_of_one_template_keep_its_settings_and_migrate() {
 fn id_maps_are_written_changed_and_removed() {
     with_images(|lab| {
         let map = |host: u32| {
-            ["uid", "gid"].map(|kind| format!("idmap {{ type = \"{kind}\"; container_id = 0; host_id = {host}; size = 65536 }}")).join("; ")
+            ["uid", "gid"]
+                .map(|kind| format!("idmap {{ type = \"{kind}\"; container_id = 0; host_id = {host}; size = 65536 }}"))
+                .join("; ")
         };
         let held = || lab.get("/nodes/pve1/lxc/200/config")["lxc"].clone();
         for host in [100_000, 200_000] {
             lab.apply(&container(200, &map(host)));
-            assert_eq!(held(), json!([["lxc.idmap", format!("u 0 {host} 65536")], ["lxc.idmap", format!("g 0 {host} 65536")]]));
+            assert_eq!(
+                held(),
+                json!([["lxc.idmap", format!("u 0 {host} 65536")], ["lxc.idmap", format!("g 0 {host} 65536")]])
+            );
         }
         lab.apply(&container(200, ""));
         assert!(held().is_null());

@@ -1,4 +1,4 @@
 //! `proxmox_virtual_environment_container`.
 
-mod attributes;
+pub mod attributes;
 mod lifecycle;

@@ -17,7 +17,10 @@ const INTENDED_IN_A_PLAN: [&str; 8] = [
 fn is_inherited_device(problem: &str) -> bool {
     let counts = problem.split_once("block count changed from ").and_then(|(_, counts)| counts.split_once(" to "));
     let has_grown = counts.is_some_and(|(before, after)| before.parse::<u32>().ok() < after.parse().ok());
-    has_grown || (problem.starts_with(".network_device: new element") && problem.ends_with("has appeared"))
+    let is_new_element = ["network_device", "network", "disk", "cdrom"]
+        .iter()
+        .any(|list| problem.starts_with(&format!(".{list}: new element")));
+    has_grown || (is_new_element && problem.ends_with("has appeared"))
 }
 
 /// The complaints in a log that nothing above excuses.

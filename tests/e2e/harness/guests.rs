@@ -8,7 +8,11 @@ use super::hcl::{ARCHIVE, IMAGE};
 impl Lab {
     pub fn add_images(&self) {
         for node in ["pve1", "pve2", "pve3"] {
-            self.control("PUT", &format!("nodes/{node}/volumes/{IMAGE}"), json!({"size": 65536, "virtual_size": 1u64 << 31}));
+            self.control(
+                "PUT",
+                &format!("nodes/{node}/volumes/{IMAGE}"),
+                json!({"size": 65536, "virtual_size": 1u64 << 31}),
+            );
             self.control("PUT", &format!("nodes/{node}/volumes/{ARCHIVE}"), json!({"content": "archive"}));
         }
     }
@@ -44,9 +48,18 @@ impl Lab {
         self.control("GET", &format!("guests/{vmid}"), Value::Null)
     }
 
+    pub fn has_password(&self, vmid: u32, password: &str) -> bool {
+        self.control("POST", &format!("guests/{vmid}/check-password"), json!({"password": password}))["matches"] == true
+    }
+
     pub fn vmids(&self) -> Vec<u32> {
         let guests = self.control("GET", "guests", Value::Null);
-        let mut vmids: Vec<u32> = guests.as_object().unwrap().keys().map(|vmid| vmid.parse().unwrap()).collect();
+        let mut vmids: Vec<u32> = guests
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|guest| guest["vmid"].as_u64().unwrap().try_into().unwrap())
+            .collect();
         vmids.sort_unstable();
         vmids
     }
@@ -63,11 +76,15 @@ impl Lab {
 
     /// How many logged requests have a path that ends like this.
     pub fn count(&self, method: &str, path_end: &str) -> usize {
-        self.sim.requests().iter().filter(|request| request.method == method && request.path.ends_with(path_end)).count()
+        self.sim
+            .requests()
+            .iter()
+            .filter(|request| request.method == method && request.path.ends_with(path_end))
+            .count()
     }
 
     /// What of `expected` a guest's config lacks. Null is an absent key. A text lists parts of a property string, and
-    /// one that begins with `!` is the start of a part that must be absent.
+    /// one that begins with `!` is the start of a part that must be absent. `#` stands for the vmid.
     pub fn departures(&self, vmid: u32, expected: &Value) -> Vec<String> {
         let config = &self.guest(vmid)["config"];
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -75,9 +92,9 @@ impl Lab {
             let found = text(&config[key]);
             let has_part = |part: &str| match part.strip_prefix('!') {
                 Some(start) => !found.split(',').any(|other| other.starts_with(start)),
-                None => found.split(',').any(|other| other.trim_end() == part.trim_end()),
+                None => found.split(',').any(|other| other.trim_end() == part || is_value_of(other, part)),
             };
-            text(wanted).split(',').all(has_part)
+            text(wanted).replace('#', &vmid.to_string()).split(',').all(has_part)
         };
         let wrong = expected.as_object().unwrap().iter().filter(|(key, wanted)| !holds(key, wanted));
         wrong.map(|(key, wanted)| format!("{key} of {vmid} is {}, not {wanted}", config[key])).collect()
@@ -92,4 +109,9 @@ impl Lab {
     pub fn assert_no_writes(&self) {
         assert_eq!(self.write_lines(), [""; 0]);
     }
+}
+
+/// The main part of a property string may be written with its name or without.
+fn is_value_of(part: &str, value: &str) -> bool {
+    !value.contains('=') && part.split_once('=').is_some_and(|(_, other)| other == value)
 }

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use super::run::Running;
 use super::{Cli, Run, archive_requests};
 
-const PROVIDER: &str = env!("CARGO_BIN_EXE_terraform-provider-proxmox");
+pub const PROVIDER: &str = env!("CARGO_BIN_EXE_terraform-provider-proxmox");
 const VERSIONS: &str = "terraform {\n  required_providers {\n    proxmox = { source = \"bpg/proxmox\" }\n  }\n}\n";
 
 pub struct Lab {
@@ -146,6 +146,13 @@ impl Lab {
         command.env("HOME", self.home()).envs([("CHECKPOINT_DISABLE", "1"), ("TF_INPUT", "0"), ("GOGC", "800")]);
         command.envs([("TF_LOG_CORE", "warn"), ("TF_CLI_ARGS", "-no-color")]).envs(&*self.env.lock().unwrap());
         command
+    }
+
+    /// Runs one of the binary's own commands.
+    pub fn ferrox(&self, arguments: &[&str]) -> Run {
+        let mut command = self.command(PROVIDER);
+        command.args(arguments);
+        Running::start(command, false).wait()
     }
 
     fn unsettle(&self) {

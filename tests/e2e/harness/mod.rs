@@ -30,7 +30,7 @@ use std::io::Write;
 use pve_sim::{Options, Sim, Version};
 
 pub use cli::Cli;
-pub use lab::Lab;
+pub use lab::{Lab, PROVIDER};
 pub use run::Run;
 
 /// Runs on the first CLI, against Proxmox VE 9.
@@ -47,6 +47,10 @@ pub fn on_both_versions(test: impl Fn(&Lab)) {
     for version in [Version::V8, Version::V9] {
         scenario_with(&Cli::all()[0], Options { version, ..Options::default() }, &test);
     }
+}
+
+pub fn on_version_8(test: impl FnOnce(&Lab)) {
+    scenario_with(&Cli::all()[0], Options { version: Version::V8, ..Options::default() }, test);
 }
 
 pub fn scenario_with(cli: &Cli, options: Options, test: impl FnOnce(&Lab)) {
@@ -67,4 +71,21 @@ fn archive_requests(sim: &Sim, version: Version) {
     for request in sim.requests().iter().take(2000) {
         writeln!(file, "{}", serde_json::to_string(request).unwrap()).unwrap();
     }
+}
+
+/// A number from the environment, for the tests that can run at a larger scale than CI's.
+pub fn scale(variable: &str, default: u32) -> u32 {
+    std::env::var(variable).map_or(default, |text| text.parse().unwrap())
+}
+
+/// Polls until `is_done`.
+#[track_caller]
+pub fn eventually(mut is_done: impl FnMut() -> bool) {
+    for _ in 0..12_000 {
+        if is_done() {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    panic!("it never happened");
 }

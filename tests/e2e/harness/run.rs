@@ -35,8 +35,18 @@ impl Running {
 
     /// `kill -9` for the providers that this CLI has started.
     pub fn kill_providers(&self) {
+        self.providers().iter().for_each(|pid| signal("-KILL", pid));
+    }
+
+    fn providers(&self) -> Vec<String> {
         let children = Command::new("pgrep").args(["-P", &self.child.id().to_string()]).output().unwrap();
-        String::from_utf8(children.stdout).unwrap().lines().for_each(|pid| signal("-KILL", pid));
+        String::from_utf8(children.stdout).unwrap().lines().map(str::to_owned).collect()
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn peak_provider_kib(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.providers()[0])).unwrap();
+        status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
     }
 
     pub fn has_ended(&mut self) -> bool {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::harness::hcl::resource;
 use crate::harness::{Lab, Run};
 
 type Call = (&'static str, String, Value);
@@ -69,6 +70,11 @@ impl Case {
         Self { removal: vec![(method, path.to_owned(), params)], ..self }
     }
 
+    /// A list that is only ever empty, and never gone. Emptying it is drift.
+    pub fn empties_by(self, method: &'static str, path: &str) -> Self {
+        Self { removal: Vec::new(), ..self.drifts_by(method, path, json!({})) }
+    }
+
     pub fn and_removed_by(mut self, method: &'static str, path: &str, params: Value) -> Self {
         self.removal.push((method, path.to_owned(), params));
         self
@@ -90,7 +96,7 @@ impl Case {
 
     fn block(&self, stage: usize) -> String {
         let (kind, name) = self.address.split_once('.').unwrap();
-        format!("resource \"{kind}\" \"{name}\" {{\n{}\n}}\n", self.stages[stage].0)
+        resource(kind, name, &self.stages[stage].0)
     }
 
     fn live(&self, lab: &Lab) -> Option<Value> {
@@ -129,10 +135,8 @@ fn action<'a>(run: &'a Run, case: &Case) -> &'a str {
 }
 
 /// Create, update, drift, deletion from outside, import and destroy. List a case after those that it depends on.
-///
-/// `rest` is more of the configuration, such as data sources. `check` runs after the update.
-pub fn run(lab: &Lab, rest: &str, cases: &[Case], check: impl FnOnce(&Lab)) {
-    let config = |stage| cases.iter().map(|case| case.block(stage)).collect::<String>() + rest;
+pub fn run(lab: &Lab, cases: &[Case]) {
+    let config = |stage| cases.iter().map(|case| case.block(stage)).collect::<String>();
     let assert_stage =
         |stage: usize, step| cases.iter().for_each(|case| case.assert_holds(lab, &case.stages[stage].1, step));
     let apply = || lab.run(&["apply", "-auto-approve"]).expect(0);
@@ -146,7 +150,6 @@ pub fn run(lab: &Lab, rest: &str, cases: &[Case], check: impl FnOnce(&Lab)) {
         assert_eq!(action(&run, case), "updated in-place", "{}:\n{}", case.address, run.text);
     }
     assert_stage(1, "update");
-    check(lab);
 
     cases.iter().flat_map(|case| &case.drift).for_each(call);
     let run = apply();

@@ -1,3 +1,9 @@
 //! The resources that are an object at an API path.
 
-pub mod lifecycle;
+mod access;
+mod cluster;
+mod firewall;
+mod lifecycle;
+mod node;
+mod sdn;
+mod storage;

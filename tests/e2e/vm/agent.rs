@@ -29,7 +29,10 @@ fn an_agent_that_comes_up_late_and_reboots_still_yields_addresses() {
     on_every_cli(|lab| {
         let reboot = json!({"after_queries": 1, "silent_queries": 2});
         let addresses = json!({"net0": ["192.0.2.10/24"]});
-        lab.script("100", json!({"agent_after_queries": 2, "address_after_queries": 1, "reboot": reboot, "addresses": addresses}));
+        lab.script(
+            "100",
+            json!({"agent_after_queries": 2, "address_after_queries": 1, "reboot": reboot, "addresses": addresses}),
+        );
         assert_eq!(lab.apply(&vm(100, WITH_AGENT)).warnings(), [""; 0]);
         assert_eq!(lab.state(&format!("{VM}.v100"))["ipv4_addresses"], json!([["127.0.0.1"], ["192.0.2.10"]]));
     });
@@ -70,20 +73,29 @@ fn cloud_init_data_that_cannot_work_gets_a_warning_at_plan() {
     });
 }
 
-const UNTIL_READY: &str = "agent { enabled = true; wait_for_cloud_init = true }; network_device { }; initialization { }";
+const UNTIL_READY: &str =
+    "agent { enabled = true; wait_for_cloud_init = true }; network_device { }; initialization { }";
 
 #[test]
 fn a_dependent_starts_only_after_a_slow_first_boot_that_reboots() {
     scenario(|lab| {
         lab.script("100", json!({"cloud_init_after_queries": 3, "reboot": {"after_queries": 3, "silent_queries": 2}}));
-        let dependent = resource("proxmox_virtual_environment_pool", "after", &format!("pool_id = \"after\"; depends_on = [{VM}.v100]"));
+        let dependent = resource(
+            "proxmox_virtual_environment_pool",
+            "after",
+            &format!("pool_id = \"after\"; depends_on = [{VM}.v100]"),
+        );
         lab.write(&(vm(100, UNTIL_READY) + &dependent));
         lab.run(&["apply", "-auto-approve"]).expect(0);
         let requests = lab.sim.requests();
         let done = requests.iter().position(|request| request.reply.to_string().contains("done")).unwrap();
         assert!(done < requests.iter().position(|request| request.path == "/pools" && request.is_write()).unwrap());
         assert!(requests[..done].iter().any(|request| request.path.contains("/agent/") && request.status == Some(500)));
-        assert!(requests[..done].iter().any(|request| request.path.ends_with("exec-status") && request.reply.to_string().contains("running")));
+        assert!(
+            requests[..done]
+                .iter()
+                .any(|request| request.path.ends_with("exec-status") && request.reply.to_string().contains("running"))
+        );
     });
 }
 

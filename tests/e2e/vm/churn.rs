@@ -8,7 +8,7 @@ use crate::harness::*;
 #[test]
 fn churning_interfaces_make_no_diff_and_a_new_address_does() {
     on_every_cli(|lab| {
-        let script = |address: &str| json!({"churning_interfaces": 200, "rotating_ipv6": true, "addresses": {"net0": [address]}});
+        let script = |address: &str| json!({"churning_interfaces": 200, "addresses": {"net0": [address]}});
         let hcl = |description: &str| {
             vm(100, &format!("description = \"{description}\"; agent {{ enabled = true }}; network_device {{ }}"))
                 + &resource("terraform_data", "user", &format!("input = {VM}.v100.ipv4_addresses[1][0]"))

@@ -21,14 +21,15 @@ fn a_clone_gets_its_settings_before_it_starts_and_keeps_the_rest() {
         make_template(lab, 9000);
         let own = r#"cpu { cores = 4 }; disk { interface = "scsi0"; size = 20 }; boot_order = ["scsi0"]"#;
         lab.apply(&vm(100, &format!("clone {{ vm_id = 9000 }}; {own}")));
-        let kept = json!({"bios": "ovmf", "machine": "q35", "keyboard": "de", "cpu": "host", "scsihw": "virtio-scsi-single"});
+        let kept =
+            json!({"bios": "ovmf", "machine": "q35", "keyboard": "de", "cpu": "host", "scsihw": "virtio-scsi-single"});
         lab.assert_config(100, kept);
         let disk = "local-zfs:vm-100-disk-0,cache=writeback,discard=on,iothread=1,ssd=1,size=20G";
         lab.assert_config(100, json!({"cores": 4, "scsi0": disk, "boot": "order=scsi0", "description": null}));
         assert_eq!((lab.count("PUT", "resize"), &lab.guest(100)["starts"]), (1, &json!(1)));
 
         lab.apply(&vm(100, "clone { vm_id = 9000 }"));
-        lab.assert_config(100, json!({"cores": 2, "boot": "order=ide2;scsi0", "scsi0": disk}));
+        lab.assert_config(100, json!({"cores": 2, "scsi0": disk}));
     });
 }
 
@@ -60,7 +61,11 @@ fn two_runs_of_fifty_clones_share_the_automatic_vmids() {
     scenario(|lab| {
         make_template(lab, 9000);
         let apply = |lab: &Lab, name: &str| {
-            lab.write(&on_node(VM, "many", &format!("count = 50; name = \"{name}\"; clone {{ vm_id = 9000; full = false }}")));
+            lab.write(&on_node(
+                VM,
+                "many",
+                &format!("count = 50; name = \"{name}\"; clone {{ vm_id = 9000; full = false }}"),
+            ));
             lab.start(&["apply", "-auto-approve", "-parallelism=50"])
         };
         lab.in_another_folder(|other| {
@@ -77,7 +82,7 @@ fn two_runs_of_fifty_clones_share_the_automatic_vmids() {
 fn a_template_is_found_by_name_or_tag_and_a_new_one_replaces_nothing() {
     scenario(|lab| {
         let clones = vm(100, "clone { name = \"debian\" }") + &vm(101, "clone { tags = [\"linux\", \"base\"] }");
-        lab.apply_fails(&clones).assert_says("debian").assert_says("There is no");
+        lab.apply_fails(&clones).assert_says("Error: No template has the name debian");
         make_template(lab, 9000);
         lab.apply(&clones);
         lab.assert_config(101, json!({"machine": "q35"}));
@@ -95,9 +100,16 @@ fn the_smaller_types_manage_only_what_they_name() {
         let hcl = |cores: u32, rest: &str| {
             let cpu = format!("cpu = {{ cores = {cores} }}");
             on_node("proxmox_vm", "a", &format!("id = 100; {cpu}"))
-                + &on_node("proxmox_cloned_vm", "a", &format!("id = 101; clone = {{ source_vm_id = 9000 }}; {cpu}; {rest}"))
+                + &on_node(
+                    "proxmox_cloned_vm",
+                    "a",
+                    &format!("id = 101; clone = {{ source_vm_id = 9000 }}; {cpu}; {rest}"),
+                )
         };
-        lab.apply(&hcl(3, "disk = { scsi0 = { size_gb = 6 } }; network = { net1 = { bridge = \"vmbr0\"; model = \"virtio\" } }"));
+        lab.apply(&hcl(
+            3,
+            "disk = { scsi0 = { size_gb = 6 } }; network = { net1 = { bridge = \"vmbr0\"; model = \"virtio\" } }",
+        ));
         lab.assert_config(101, json!({"cores": 3, "cpu": "host", "scsi0": "size=6G,ssd=1", "net1": "bridge=vmbr0"}));
         lab.apply(&hcl(4, "delete = { network = [\"net0\"] }"));
         lab.assert_config(100, json!({"cores": 4}));

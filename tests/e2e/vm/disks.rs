@@ -52,7 +52,9 @@ fn a_write_between_our_read_and_our_write_survives() {
     scenario(|lab| {
         lab.apply(&vm(100, &(disks(&[("scsi0", "")]) + "started = false")));
         let other = json!({"method": "PUT", "path": "/nodes/pve1/qemu/100/config", "params": {"scsi0": "local-lvm:vm-100-disk-0,mbps=9"}});
-        lab.fault(json!({"path": "/nodes/pve1/qemu/100/config", "params": {"digest": "*"}, "effect": "call", "call": other}));
+        lab.fault(
+            json!({"path": "/nodes/pve1/qemu/100/config", "params": {"digest": "*"}, "effect": "call", "call": other}),
+        );
         lab.apply(&vm(100, &(disks(&[("scsi0", "ssd = true")]) + "started = false")));
         lab.assert_config(100, json!({"scsi0": "ssd=1,mbps=9"}));
     });
@@ -100,7 +102,13 @@ fn round_sizes_are_exact_and_a_disk_never_shrinks() {
 fn a_disk_moves_and_the_vm_migrates_with_its_data() {
     scenario(|lab| {
         let hcl = |node: &str, storage: &str| {
-            vm(100, &format!("node_name = \"{node}\"; migrate = true; {}", disks(&[("scsi0", &format!("datastore_id = \"{storage}\""))])))
+            vm(
+                100,
+                &format!(
+                    "node_name = \"{node}\"; migrate = true; {}",
+                    disks(&[("scsi0", &format!("datastore_id = \"{storage}\""))])
+                ),
+            )
         };
         lab.apply(&hcl("pve1", "local-lvm"));
         let data = content(lab, "scsi0");
@@ -117,7 +125,14 @@ fn a_lasting_disk_outlives_and_follows_its_vm() {
         let disk = on_node("proxmox_disk", "data", r#"datastore_id = "shared"; name = "data"; size = 5"#);
         let attached = "datastore_id = proxmox_disk.data.datastore_id; path_in_datastore = proxmox_disk.data.path_in_datastore; size = 5";
         let hcl = |node: &str| {
-            disk.clone() + &vm(100, &format!("node_name = \"{node}\"; migrate = true; {}", disks(&[("scsi0", ""), ("scsi1", attached)])))
+            disk.clone()
+                + &vm(
+                    100,
+                    &format!(
+                        "node_name = \"{node}\"; migrate = true; {}",
+                        disks(&[("scsi0", ""), ("scsi1", attached)])
+                    ),
+                )
         };
         lab.apply(&hcl("pve1"));
         let (system, data) = (content(lab, "scsi0"), content(lab, "scsi1"));
@@ -128,5 +143,15 @@ fn a_lasting_disk_outlives_and_follows_its_vm() {
         lab.reimport("proxmox_disk.data", "pve1/shared/999999999/data");
         lab.destroy();
         assert_eq!(lab.volumes("pve2"), [""; 0]);
+    });
+}
+
+#[test]
+fn protection_is_lifted_before_a_disk_goes_and_set_after() {
+    scenario(|lab| {
+        lab.apply(&vm(100, &(disks(&[("scsi0", ""), ("scsi1", "")]) + "protection = true")));
+        lab.apply(&vm(100, &disks(&[("scsi0", "")])));
+        lab.apply(&vm(100, "protection = true"));
+        lab.assert_config(100, json!({"scsi0": null, "scsi1": null, "protection": 1}));
     });
 }

@@ -24,6 +24,8 @@ fn a_stranger_with_our_vmid_is_never_touched() {
         lab.api("DELETE", "/nodes/pve1/qemu/100", json!({}));
         lab.make_vm(100, json!({"net0": "virtio,bridge=vmbr0"}));
         lab.clear_requests();
+        lab.assert_empty_plan().assert_says("vmid 100 now belongs to a different VM");
+        lab.write(&vm(100, "network_device { }"));
         for arguments in [&["apply", "-auto-approve"][..], &["destroy", "-auto-approve", "-refresh=false"]] {
             lab.run(arguments).expect(1).assert_says("vmid 100 now belongs to a different VM");
         }
@@ -47,7 +49,9 @@ fn a_destroy_ends_with_its_task_though_the_vmid_is_reused() {
 fn after_an_unclear_create_only_our_own_vm_is_kept() {
     scenario(|lab| {
         let message = "got no worker upid - start worker failed";
-        lab.fault(json!({"method": "POST", "path": "/nodes/pve1/qemu", "effect": "error", "message": message, "after": true}));
+        lab.fault(
+            json!({"method": "POST", "path": "/nodes/pve1/qemu", "effect": "error", "message": message, "after": true}),
+        );
         lab.apply(&vm(150, ""));
 
         let rival = json!({"method": "POST", "path": "/nodes/pve1/qemu", "params": {"vmid": 151, "name": "rival"}});
@@ -85,7 +89,8 @@ fn a_missing_volume_is_not_a_missing_vm() {
 fn a_pool_membership_is_not_undone_by_its_vm() {
     scenario(|lab| {
         lab.api("POST", "/pools", json!({"poolid": "p1"}));
-        let membership = resource("proxmox_pool_membership", "a", &format!("pool_id = \"p1\"; vm_id = {VM}.v100.vm_id"));
+        let membership =
+            resource("proxmox_pool_membership", "a", &format!("pool_id = \"p1\"; vm_id = {VM}.v100.vm_id"));
         lab.apply(&(vm(100, "") + &membership));
         lab.apply(&(vm(100, "name = \"renamed\"") + &membership));
         assert_eq!(lab.guest(100)["pool"], "p1");
@@ -95,8 +100,13 @@ fn a_pool_membership_is_not_undone_by_its_vm() {
 #[test]
 fn thirty_guests_spread_evenly_and_may_move_among_their_nodes() {
     scenario(|lab| {
-        lab.apply(&resource(VM, "many", r#"count = 30; allowed_nodes = ["pve1", "pve2", "pve3"]; memory { dedicated = 1024 }"#));
-        let on = |node: &str| lab.vmids().into_iter().filter(|vmid| lab.guest(*vmid)["node"] == node).collect::<Vec<_>>();
+        lab.apply(&resource(
+            VM,
+            "many",
+            r#"count = 30; allowed_nodes = ["pve1", "pve2", "pve3"]; memory { dedicated = 1024 }"#,
+        ));
+        let on =
+            |node: &str| lab.vmids().into_iter().filter(|vmid| lab.guest(*vmid)["node"] == node).collect::<Vec<_>>();
         assert_eq!(["pve1", "pve2", "pve3"].map(|node| on(node).len()), [10; 3]);
         lab.api("POST", &format!("/nodes/pve1/qemu/{}/migrate", on("pve1")[0]), json!({"target": "pve3", "online": 1}));
         assert_eq!(lab.assert_empty_plan().warnings(), [""; 0]);

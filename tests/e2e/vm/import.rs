@@ -43,7 +43,8 @@ fn an_import_block_takes_a_vm_made_by_hand_without_a_write() {
     on_every_cli(|lab| {
         make_running_vm(lab);
         let import = spread(&format!("import {{ to = {ADDRESS}; id = \"pve1/100\" }}"));
-        let body = r#"name = "by-hand"; tags = ["a", "b"]; agent { enabled = true }; disk { interface = "scsi0"; size = 10 }"#;
+        let body =
+            r#"name = "by-hand"; tags = ["a", "b"]; agent { enabled = true }; disk { interface = "scsi0"; size = 10 }"#;
         lab.apply(&(import + &vm(100, body))).assert_says("1 imported, 0 added, 0 changed");
         lab.assert_no_writes();
     });

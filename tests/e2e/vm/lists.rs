@@ -8,7 +8,8 @@ use crate::harness::*;
 #[test]
 fn the_order_of_disk_blocks_does_not_matter() {
     scenario(|lab| {
-        let mut disks = [("virtio0", 1), ("scsi10", 2), ("scsi2", 3)].map(|(slot, size)| format!("disk {{ interface = \"{slot}\"; size = {size} }}"));
+        let mut disks = [("virtio0", 1), ("scsi10", 2), ("scsi2", 3)]
+            .map(|(slot, size)| format!("disk {{ interface = \"{slot}\"; size = {size} }}"));
         lab.apply(&vm(100, &disks.join("; ")));
         lab.clear_requests();
         disks.reverse();
@@ -42,12 +43,17 @@ fn cards_come_and_go_with_their_addresses_and_leave_the_others_alone() {
 fn a_masked_password_is_never_written_back() {
     scenario(|lab| {
         let hcl = |server: &str| {
-            vm(100, &format!("initialization {{ dns {{ servers = [\"{server}\"] }}; user_account {{ password = \"original\" }} }}"))
+            vm(
+                100,
+                &format!(
+                    "initialization {{ dns {{ servers = [\"{server}\"] }}; user_account {{ password = \"original\" }} }}"
+                ),
+            )
         };
         lab.apply(&hcl("192.0.2.1"));
         lab.clear_requests();
         lab.apply(&hcl("192.0.2.2"));
         assert!(lab.writes().iter().all(|write| !write.params.contains_key("cipassword")));
-        assert_eq!(lab.control("POST", "guests/100/check-password", json!({"password": "original"})), true);
+        assert!(lab.has_password(100, "original"));
     });
 }

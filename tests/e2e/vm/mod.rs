@@ -1,7 +1,7 @@
 //! `proxmox_virtual_environment_vm`.
 
 mod agent;
-mod attributes;
+pub mod attributes;
 mod churn;
 mod clones;
 mod disks;

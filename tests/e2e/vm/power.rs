@@ -38,7 +38,8 @@ fn the_power_is_cut_only_after_the_timeout_and_that_is_said() {
 #[test]
 fn a_pending_change_does_not_undo_a_resize() {
     scenario(|lab| {
-        let hcl = |disk: &str| vm(100, &format!("reboot_after_update = false; disk {{ interface = \"scsi0\"; {disk} }}"));
+        let hcl =
+            |disk: &str| vm(100, &format!("reboot_after_update = false; disk {{ interface = \"scsi0\"; {disk} }}"));
         lab.apply(&hcl("size = 10"));
         lab.apply(&hcl("size = 15; cache = \"writeback\"")).assert_says("needs a restart").assert_says("scsi0");
         assert_eq!(power(lab), [1, 0, 0]);

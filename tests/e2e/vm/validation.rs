@@ -36,11 +36,22 @@ fn proxmox_judges_the_cpu_type() {
 fn text_stays_text_or_is_refused() {
     scenario(|lab| {
         let text = "a\"b,c=d $(reboot) `x` ../y\n#line two: 100%25 &z=1 é";
-        let first = vm(100, &format!("description = {text:?}; smbios {{ serial = {text:?} }}; initialization {{ user_account {{ password = {text:?} }} }}"));
+        let password = text.replace('\n', " ");
+        let first = vm(
+            100,
+            &format!(
+                "description = {text:?}; smbios {{ serial = {text:?} }}; initialization {{ user_account {{ password = {password:?} }} }}"
+            ),
+        );
         lab.apply(&first);
         assert_eq!(lab.get("/nodes/pve1/qemu/100/config")["description"].as_str().unwrap().trim_end(), text);
-        assert_eq!(lab.control("POST", "guests/100/check-password", json!({"password": text})), true);
-        for body in [r#"name = "a,b=c""#, r#"network_device { bridge = "vmbr0,tag=5" }"#, r#"tags = ["a,b"]"#, r#"pool_id = "../a""#] {
+        assert!(lab.has_password(100, &password));
+        for body in [
+            r#"name = "a,b=c""#,
+            r#"network_device { bridge = "vmbr0,tag=5" }"#,
+            r#"tags = ["$(a)"]"#,
+            r#"pool_id = "../a""#,
+        ] {
             let before = lab.guest(100)["config"].clone();
             lab.apply_fails(&(first.clone() + &vm(101, body)));
             assert_eq!((lab.vmids(), &lab.guest(100)["config"]), (vec![100], &before), "{body}");

@@ -11,7 +11,7 @@ use crate::{ApiError, Result, State, fail};
 
 const TYPE: Kind = one_of(&["in", "out", "forward", "group"]);
 const ACTION: Kind = Kind::Pattern("[A-Za-z][A-Za-z0-9_-]+");
-const PORTS: Kind = Kind::Pattern(r"[\w-]+(:[\w-]+)?(,[\w-]+(:[\w-]+)?)*");
+const PORTS: Kind = Kind::Pattern(r"([\w-]+(:[\w-]+)?(,[\w-]+(:[\w-]+)?)*)?");
 const KEYS: &[Param] = &[
     COMMENT,
     opt("action", ACTION).max_length(20),
@@ -34,7 +34,10 @@ pub fn routes(router: &mut Router, level: Level, tail: &str) {
     router.get(all, audit).run(|state, call| Ok(numbered(rules(state, call)?)));
     router.get(one, audit).params(&position).run(|state, call| {
         let rules = rules(state, call)?;
-        Ok(numbered(rules).swap_remove(index(rules, call)?))
+        let mut rule = numbered(rules).swap_remove(index(rules, call)?);
+        // Proxmox echoes the part of the path, which is text.
+        rule["pos"] = call.params.text("pos").into();
+        Ok(rule)
     });
     let creation = [req("type", TYPE), req("action", ACTION), opt("pos", int_from(0)), DIGEST];
     router.post(all, modify).params(KEYS).params(&creation).run(|state, call| {

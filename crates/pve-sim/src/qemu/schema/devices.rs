@@ -44,6 +44,10 @@ const CPU_KEYS: Kind = props(&[
     opt("level", int_from(0)),
     opt("phys-bits", Kind::Pattern(r"host|[89]|[1-5]\d|6[0-4]")),
 ]);
+/// How the names of the models begin.
+const CPU_FAMILIES: &str = "486 a64fx athlon Broadwell Cascadelake ClearwaterForest Conroe Cooperlake core cortex \
+    custom- EPYC GraniteRapids Haswell host Icelake IvyBridge KnightsMill kvm max Nehalem neoverse Opteron Penryn \
+    pentium phenom qemu SandyBridge SapphireRapids SierraForest Skylake Westmere x86-64-v";
 const CPU_FLAGS: &[&str] = &[
     "nested-virt",
     "md-clear",
@@ -61,7 +65,9 @@ const CPU_FLAGS: &[&str] = &[
 ];
 pub const CPU: Kind = Kind::Format(|text| {
     let cpu = parse_props(CPU_KEYS, text, V9)?;
-    ensure(cpu.contains_key("cputype"), "CPU is missing cputype")?;
+    let model = cpu.get("cputype").ok_or("CPU is missing cputype")?;
+    let is_defined = CPU_FAMILIES.split(' ').any(|family| model.starts_with(family));
+    ensure(is_defined, format!("Built-in cputype '{model}' is not defined (missing 'custom-' prefix?)"))?;
     let mut flags = cpu.get("flags").into_iter().flat_map(|flags| flags.split(';'));
     let are_known = flags.all(|flag| CPU_FLAGS.contains(&flag.trim_start_matches(['+', '-'])));
     ensure(are_known, format!("VM-specific CPU flags must be a subset of: {}", CPU_FLAGS.join(", ")))

@@ -1,0 +1,137 @@
+//! Secrets stay out of logs and diagnostics, and the write-only ones out of plans and state.
+
+use serde_json::json;
+
+use crate::examples;
+use crate::harness::hcl::*;
+use crate::harness::*;
+
+const MARKER: &str = "MARKER-s3cret";
+
+#[test]
+fn no_secret_reaches_a_log_or_a_diagnostic() {
+    scenario(|lab| {
+        examples::prepare(lab);
+        lab.add_images();
+        let password = lab.control(
+            "POST",
+            "users",
+            json!({"user": "ci@pve", "password": MARKER, "grants": {"/": ["Administrator"]}}),
+        );
+        assert_eq!(password["password"], MARKER);
+        lab.control("PUT", "ssh/users/root", json!({"password": MARKER}));
+        let ssh = format!("ssh {{\nusername = \"root\"\npassword = local.s\n{}}}", lab.ssh_nodes());
+        lab.provider(&format!("username = \"ci@pve\"\npassword = local.s\nheaders = {{ X-Key = local.s }}\n{ssh}"));
+        lab.file("marker.tf", format!("locals {{\ns = \"{MARKER}\"\n}}"));
+        let account = "initialization { user_account { password = local.s } }";
+        let hcl = [
+            vm(100, account),
+            container(200, account),
+            snippet("a", "\"a\""),
+            resource("proxmox_virtual_environment_user", "a", r#"user_id = "a@pve"; password = local.s"#),
+            resource("proxmox_user_token", "a", r#"user_id = "ci@pve"; token_name = "aa""#),
+            resource(
+                "proxmox_realm_ldap",
+                "a",
+                r#"realm = "aa"; server1 = "a.test"; base_dn = "dc=a"; bind_dn = "cn=a"; bind_password = local.s"#,
+            ),
+            resource(
+                "proxmox_realm_openid",
+                "a",
+                r#"realm = "bb"; issuer_url = "https://a.test"; client_id = "a"; client_key = local.s"#,
+            ),
+            resource(
+                "proxmox_storage_cifs",
+                "a",
+                r#"id = "aa"; server = "a.test"; share = "a"; username = "a"; password = local.s"#,
+            ),
+            resource(
+                "proxmox_storage_pbs",
+                "a",
+                r#"id = "bb"; server = "a.test"; datastore = "a"; username = "a@pbs"; password = local.s"#,
+            ),
+            resource(
+                "proxmox_metrics_server",
+                "a",
+                r#"name = "aa"; type = "influxdb"; server = "a.test"; port = 1; influx_db_proto = "https"; influx_token = local.s"#,
+            ),
+            resource(
+                "proxmox_acme_dns_plugin",
+                "a",
+                r#"plugin = "aa"; api = "cf"; data = { CF_Token = sensitive(local.s) }"#,
+            ),
+            on_node(
+                "proxmox_virtual_environment_certificate",
+                "a",
+                r#"certificate = file("pve3.crt"); private_key = file("pve3.key")"#,
+            ),
+        ];
+        let key = std::fs::read_to_string(lab.path("pve3.key")).unwrap();
+        lab.set_env("TF_LOG_PROVIDER", Some("trace"));
+        let rule = lab.fault(
+            json!({"method": "POST", "effect": "error", "message": "refused", "path": "/*/*", "skip": 2, "times": 0}),
+        );
+        let failed = lab.apply_fails(&hcl.concat());
+        lab.control("DELETE", &rule, json!(null));
+        let applied = lab.apply_again();
+        let token = lab.state("proxmox_user_token.a")["value"].as_str().unwrap().split_once('=').unwrap().1.to_owned();
+        for run in [failed, applied, lab.destroy()] {
+            assert!(run.log.contains("/nodes/pve1/"), "the provider's log is missing");
+            for secret in [MARKER, key.lines().nth(1).unwrap(), &token, "PVE:ci@pve:"] {
+                assert!(!run.log.contains(secret) && !run.text.contains(secret), "{secret} in:\n{}", run.text);
+            }
+        }
+    });
+}
+
+/// Write-only arguments came with 1.11 of both CLIs.
+fn on_recent_clis(test: impl Fn(&Lab)) {
+    let recent: Vec<_> = Cli::all().iter().filter(|cli| cli.version >= (1, 11)).collect();
+    assert!(!recent.is_empty(), "this test needs OpenTofu or Terraform 1.11 in FERROX_CLIS");
+    recent.into_iter().for_each(|cli| scenario_with(cli, Default::default(), &test));
+}
+
+#[test]
+fn write_only_passwords_reach_proxmox_and_no_file() {
+    on_recent_clis(|lab| {
+        lab.log_in_as_root();
+        lab.add_images();
+        for version in 1..=2 {
+            let (password, secret) =
+                (format!("{MARKER}-{version}"), format!("password_wo = var.s; password_wo_version = {version}"));
+            lab.set_env("TF_VAR_s", Some(&password));
+            let account = format!("initialization {{ user_account {{ {secret} }} }}");
+            let user = resource("proxmox_virtual_environment_user", "a", &format!("user_id = \"a@pve\"; {secret}"));
+            lab.write(
+                &(spread("variable \"s\" { ephemeral = true }")
+                    + &vm(100, &account)
+                    + &container(200, &account)
+                    + &user),
+            );
+            lab.run(&["plan", "-out=saved"]).expect(0);
+            lab.run(&["show", "-json", "saved"]).expect(0).assert_silent_on(MARKER);
+            lab.run(&["apply", "saved"]).expect(0);
+            assert!(!lab.state_file().to_string().contains(MARKER));
+            assert!(lab.has_password(100, &password) && lab.has_password(200, &password));
+            lab.api("POST", "/access/ticket", json!({"username": "a@pve", "password": password}));
+        }
+    });
+}
+
+#[test]
+fn an_ephemeral_token_works_during_the_run_and_is_gone_after_it() {
+    on_recent_clis(|lab| {
+        lab.control("POST", "users", json!({"user": "ci@pve", "grants": {"/": ["Administrator"]}}));
+        let tokens = || lab.get("/access/users/ci@pve/token");
+        let before = tokens();
+        let token = spread("ephemeral \"proxmox_user_token\" \"run\" { user_id = \"ci@pve\" }");
+        let provider =
+            spread("provider \"proxmox\" { alias = \"ci\"; api_token = ephemeral.proxmox_user_token.run.value }");
+        lab.apply(&(token + &provider + &vm(100, "provider = proxmox.ci")));
+        assert!(
+            lab.writes().iter().any(|write| write.path == "/nodes/pve1/qemu" && write.caller.starts_with("ci@pve!"))
+        );
+        assert_eq!(tokens(), before);
+        assert!(!lab.state_file().to_string().contains("ci@pve!"));
+    });
+}

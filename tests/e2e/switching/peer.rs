@@ -1,0 +1,108 @@
+//! The comparison with a binary of bpg's provider, whose path is in `FERROX_PEER`. `make compare` runs it.
+
+use std::collections::BTreeSet;
+use std::{env, fs};
+
+use super::{fixtures, snapshot};
+use crate::examples::{self, in_repository};
+use crate::harness::*;
+
+fn release() -> String {
+    env::var("FERROX_PEER_RELEASE").unwrap_or_else(|_| "0.111".to_owned())
+}
+
+/// Installs the peer as a registry would, and applies with it.
+fn apply_with_peer(lab: &Lab, hcl: &str) {
+    let peer = env::var("FERROX_PEER").expect("FERROX_PEER must be the path of bpg's provider");
+    for host in ["registry.opentofu.org", "registry.terraform.io"] {
+        let folder = lab.home().join(format!(".terraform.d/plugins/{host}/bpg/proxmox/{}.1/linux_amd64", release()));
+        fs::create_dir_all(&folder).unwrap();
+        fs::copy(&peer, folder.join("terraform-provider-proxmox")).unwrap();
+    }
+    lab.use_provider(peer.as_ref());
+    lab.set_env("TF_CLI_CONFIG_FILE", None);
+    lab.write(hcl);
+    lab.run(&["init"]).expect(0);
+    lab.run(&["apply", "-auto-approve"]).expect(0);
+}
+
+/// Goes to Ferrox and back. `edit` changes the configuration in between.
+fn round_trip(lab: &Lab, edit: impl FnOnce()) {
+    let cli = lab.cli.path.to_str().unwrap();
+    lab.assert_empty_plan();
+    lab.clear_requests();
+    lab.ferrox(&["switch", "--cli", cli]).expect(0);
+    lab.assert_empty_plan();
+    lab.assert_no_writes();
+    edit();
+    lab.apply_again().assert_says("1 changed");
+    lab.ferrox(&["switch", "--undo", "--cli", cli]).expect(0);
+    lab.assert_empty_plan();
+    lab.destroy();
+}
+
+/// Applies with each provider on a cluster of its own, and holds what differs against the list of that name.
+fn compare(name: &str, hcl: impl Fn(&Lab) -> String, [old, new]: [&str; 2]) {
+    let (mut theirs, mut ours) = (BTreeSet::new(), BTreeSet::new());
+    scenario(|lab| {
+        lab.apply(&hcl(lab));
+        ours = snapshot::take(lab);
+    });
+    scenario(|lab| {
+        let hcl = hcl(lab);
+        apply_with_peer(lab, &hcl);
+        theirs = snapshot::take(lab);
+        let only = |whose: &str, one: &BTreeSet<String>, other| {
+            one.difference(other).map(|line| format!("{line} ({whose})\n")).collect::<Vec<_>>()
+        };
+        let mut lines = [only("bpg", &theirs, &ours), only("Ferrox", &ours, &theirs)].concat();
+        lines.sort();
+        expectorate::assert_contents(
+            in_repository(&format!("tests/fixtures/bpg-differences/{name}.txt")),
+            &lines.concat(),
+        );
+        round_trip(lab, || lab.write(&hcl.replacen(old, new, 1)));
+    });
+}
+
+fn whole_example(lab: &Lab, name: &str) -> String {
+    lab.file("versions.tf", "");
+    let hcl = fs::read_to_string(in_repository(&format!("examples/{name}/main.tf"))).unwrap();
+    if hcl.contains("provider \"proxmox\"") {
+        lab.file("provider.tf", "");
+    }
+    lab.set_env("TF_VAR_ssh_port", Some(&lab.sim.ssh_port().to_string()));
+    hcl
+}
+
+#[test]
+#[ignore = "needs bpg's provider"]
+fn the_demo() {
+    compare("demo", |lab| whole_example(lab, "demo"), ["\"debian-13\"", "\"renamed\""]);
+}
+
+#[test]
+#[ignore = "needs bpg's provider"]
+fn the_examples_of_the_reference() {
+    let hcl = |lab: &Lab| {
+        examples::prepare(lab);
+        let ours_alone = ["proxmox_disk", "proxmox_cloud_init_iso", "proxmox_network_applier", "proxmox_hagroup"];
+        let shared =
+            examples::of_kind("resources").into_iter().filter(|(name, _)| !ours_alone.contains(&name.as_str()));
+        shared.map(|(_, hcl)| hcl).collect::<String>()
+    };
+    compare("reference", hcl, ["Experiments", "Trials"]);
+}
+
+/// Older releases pass this too. `FERROX_RECORD=1` keeps the state as the fixture of `FERROX_PEER_RELEASE`.
+#[test]
+#[ignore = "needs bpg's provider"]
+fn a_bare_clone_and_files() {
+    scenario(|lab| {
+        apply_with_peer(lab, &fixtures::prepare(lab));
+        if env::var_os("FERROX_RECORD").is_some() {
+            fixtures::record(lab, &release());
+        }
+        round_trip(lab, || lab.set_env("TF_VAR_description", Some("second")));
+    });
+}
