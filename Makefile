@@ -1,7 +1,8 @@
 # The CLIs for the tests, separated by colons. Most tests use the first, and the four headline topics use all.
 FERROX_CLIS ?= $(shell scripts/find-cli.sh)
+TEST = FERROX_CLIS="$(FERROX_CLIS)" cargo test --locked --workspace
 
-.PHONY: build demo test lint
+.PHONY: build demo test lint docs dist bench compare test-real
 
 build:
 	cargo build --locked --release --workspace --bins
@@ -11,9 +12,27 @@ demo:
 	scripts/demo.sh
 
 test:
-	FERROX_CLIS="$(FERROX_CLIS)" cargo test --locked --workspace
+	$(TEST)
 
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck .ci/run scripts/*.sh
+
+docs:
+	FERROX_WRITE_DOCS=1 cargo test --locked --workspace --test docs reference
+
+dist: build
+	scripts/dist.sh
+
+# PEER=path adds bpg's provider. ROUNDS and ONLY narrow the run.
+bench:
+	FERROX_CLIS="$(FERROX_CLIS)" cargo bench --locked --workspace --bench side_by_side
+
+# Needs PEER=path, a binary of bpg's provider 0.111.
+compare:
+	FERROX_PEER="$(abspath $(PEER))" $(TEST) --test e2e -- --ignored switching::peer
+
+# Needs NODE, STORAGE, VMIDS=first-last and the PROXMOX_VE_* variables. ARCHIVE=volid adds a container.
+test-real:
+	$(TEST) --test e2e -- --ignored --nocapture real_cluster::on_your_own

@@ -3,7 +3,7 @@
 use tfplug::{Presence, Value};
 
 use super::group::join;
-use super::{Attr, Pve, Record};
+use super::{Attr, Pve, Record, Syntax};
 
 /// Adds what only the record knows: the `clone` block, the image sources and the timeouts of an imported object.
 pub fn with_settings(attrs: &[Attr], record: &Record, mut state: Value) -> Value {
@@ -36,16 +36,27 @@ fn add_settings(attrs: &[Attr], record: &Record, parent: &str, object: &mut Valu
 /// Drops the blocks that the configuration never wrote, and returns their paths. Such arguments get their defaults.
 pub fn keep_owned(attrs: &[Attr], record: &Record, state: &mut Value) -> Vec<String> {
     let mut dropped = Vec::new();
-    prune(attrs, record, "", state, &mut dropped);
+    prune(attrs, record, "", false, state, &mut dropped);
     dropped
 }
 
-fn prune(attrs: &[Attr], record: &Record, parent: &str, object: &mut Value, dropped: &mut Vec<String>) {
-    // What is computed may differ from the configuration, and what is required is always in it.
-    for attr in attrs.iter().filter(|attr| attr.presence == Presence::Optional) {
+fn prune(
+    attrs: &[Attr],
+    record: &Record,
+    parent: &str,
+    is_in_map: bool,
+    object: &mut Value,
+    dropped: &mut Vec<String>,
+) {
+    // What is computed may differ from the configuration, and what is required is always in it. In a map, bpg's
+    // provider computes nothing that Proxmox picks.
+    for attr in attrs.iter().filter(|attr| attr.presence == Presence::Optional || (is_in_map && attr.is_chosen)) {
         let path = join(parent, attr.name);
         let Some(group) = attr.group() else {
-            if !record.owns(&path) && !attr.same(object.get(attr.name), &attr.default_value()) {
+            if !record.owns(&path)
+                && !attr.is_never_inherited
+                && !attr.same(object.get(attr.name), &attr.default_value())
+            {
                 object.set(attr.name, attr.default_value());
             }
             continue;
@@ -58,7 +69,7 @@ fn prune(attrs: &[Attr], record: &Record, parent: &str, object: &mut Value, drop
             entries.into_iter().partition(|(name, _)| record.owns(&join(&path, name)));
         dropped.extend(others.iter().filter(|(_, entry)| !group.is_void(entry)).map(|(name, _)| join(&path, name)));
         for (name, entry) in &mut kept {
-            prune(group.attrs, record, &join(&path, name), entry, dropped);
+            prune(group.attrs, record, &join(&path, name), group.syntax == Syntax::Map, entry, dropped);
         }
         object.set(attr.name, group.build(kept));
     }

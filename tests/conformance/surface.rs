@@ -93,7 +93,9 @@ fn the_defaults_are_those_of_bpg() {
             _ => continue,
         };
         let Some(attr) = spec(&kind, &name).and_then(|spec| table::find(spec.attrs, &path)) else { continue };
-        if !attr.same(&attr.default_value(), &theirs) {
+        // bpg never sends its `false`, so Proxmox's own default is what its users have.
+        let is_deliberate = name.ends_with("container") && path == "disk.replicate";
+        if !is_deliberate && !attr.same(&attr.default_value(), &theirs) {
             faults.insert(format!("{name} {path} has the default {:?}, not {default}", attr.default));
         }
     }
@@ -103,7 +105,10 @@ fn the_defaults_are_those_of_bpg() {
 fn compare(theirs: &Members, ours: &Members) -> Vec<String> {
     let changed = theirs.iter().filter_map(|(path, member)| {
         let problem = ours.get(path).map_or(Some("is missing".to_owned()), |own| own.departure_from(member))?;
-        Some(format!("{path} {problem}"))
+        // bpg's plugin library refuses an `id`, and nobody can write a field of a list that is only computed.
+        let is_moot = path == "id"
+            || path.split_once('.').and_then(|(list, _)| theirs.get(list)).is_some_and(|list| !list.is_settable);
+        (!(is_moot && problem == "cannot be set")).then(|| format!("{path} {problem}"))
     });
     let added = ours.iter().filter(|(path, member)| {
         let parent = path.rsplit_once('.').map(|(parent, _)| theirs.get(parent));
@@ -134,7 +139,10 @@ impl Member {
             (self.is_required && !theirs.is_required, "is newly required".to_owned()),
             (!self.is_settable && theirs.is_settable, "cannot be set".to_owned()),
             // An output of a newly sensitive attribute is an error.
-            (!self.is_field && self.is_sensitive != theirs.is_sensitive, "differs in being sensitive".to_owned()),
+            (
+                !self.is_field && !self.is_write_only && self.is_sensitive != theirs.is_sensitive,
+                "differs in being sensitive".to_owned(),
+            ),
             (self.is_write_only != theirs.is_write_only, "differs in being write-only".to_owned()),
             (
                 self.max_items.is_some_and(|max| max < theirs.max_items.unwrap_or(usize::MAX)),

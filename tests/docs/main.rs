@@ -20,10 +20,11 @@ fn read(path: &str) -> Option<String> {
     fs::read_to_string(in_repository(path)).ok().map(|text| text.replace("\r\n", "\n"))
 }
 
-fn sections() -> [(Section, Vec<&'static Spec>); 2] {
+fn sections() -> [(Section, Vec<&'static Spec>); 3] {
     [
         (pages::RESOURCES, provider::resources().iter().map(|(spec, _)| *spec).collect()),
         (pages::DATA_SOURCES, provider::data_sources().iter().map(|(spec, _)| *spec).collect()),
+        (pages::EPHEMERAL_RESOURCES, vec![&ferrox::access::ephemeral_token::SPEC]),
     ]
 }
 

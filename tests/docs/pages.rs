@@ -4,7 +4,7 @@ use ferrox::provider::{self, Spec};
 
 use crate::{listed, members, read};
 
-/// The resources, or the data sources.
+/// One kind of type.
 pub struct Section {
     pub folder: &'static str,
     /// What begins such a block in HCL.
@@ -17,6 +17,13 @@ pub const RESOURCES: Section =
     Section { folder: "resources", keyword: "resource", title: "Resource", example_file: "resource.tf" };
 pub const DATA_SOURCES: Section =
     Section { folder: "data-sources", keyword: "data", title: "Data source", example_file: "data-source.tf" };
+
+pub const EPHEMERAL_RESOURCES: Section = Section {
+    folder: "ephemeral-resources",
+    keyword: "ephemeral",
+    title: "Ephemeral resource",
+    example_file: "ephemeral-resource.tf",
+};
 
 fn front_matter(title: &str, description: &str) -> String {
     let description = description.replace('\n', "\n  ");

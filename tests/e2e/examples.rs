@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use pve_sim::Version;
 
-use crate::harness::{Lab, on_both_versions, on_every_cli};
+use crate::harness::{Lab, on_both_versions, on_every_cli, scenario};
 
 pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -71,4 +71,94 @@ fn every_example_applies_and_the_data_sources_see_it() {
 
 fn expected_outputs(version: Version) -> PathBuf {
     in_repository(&format!("tests/fixtures/example-outputs-{}.txt", if version == Version::V8 { 8 } else { 9 }))
+}
+
+/// An example that is a whole project.
+pub fn whole(lab: &Lab, name: &str) -> String {
+    lab.file("versions.tf", "");
+    let hcl = fs::read_to_string(in_repository(&format!("examples/{name}/main.tf"))).unwrap();
+    if hcl.contains("provider \"proxmox\"") {
+        lab.file("provider.tf", "");
+    }
+    lab.set_env("TF_VAR_ssh_port", Some(&lab.sim.ssh_port().to_string()));
+    hcl
+}
+
+/// The import id of each type whose `id` is not one, with its attributes in braces.
+const IMPORT_IDS: [(&str, &str); 19] = [
+    ("_file", "{node_name}/{id}"),
+    ("_iso", "{node_name}/{id}"),
+    ("_image", "{node_name}/{id}"),
+    ("_disk", "{node_name}/{datastore_id}/{owner_vm_id}/{name}"),
+    ("_acme_account", "{name}"),
+    ("_acme_dns_plugin", "{plugin}"),
+    ("_acme_certificate", "{node_name}"),
+    ("_apt_repository", "{node},{file_path},{index}"),
+    ("_apt_standard_repository", "{node},{handle}"),
+    ("_sdn_subnet", "{vnet}/{id}"),
+    ("_firewall_alias", "cluster/{name}"),
+    ("_firewall_ipset", "cluster/{name}"),
+    ("_firewall_options", "vm/{node_name}/{vm_id}"),
+    ("_firewall_rules", "vm/{node_name}/{vm_id}"),
+    ("_node_firewall", "{node_name}"),
+    ("_cluster_firewall", "cluster"),
+    ("_dns", "{node_name}"),
+    ("_hosts", "{node_name}"),
+    ("_time", "{node_name}"),
+];
+
+/// Forgets and imports all that can be imported, and gives the addresses that then took an update.
+fn reimport_all(lab: &Lab) -> Vec<String> {
+    let mut instances = lab.instances();
+    instances.retain(|(address, _)| !address.contains("applier") && !address.contains("environment_certificate"));
+    let import = |(address, instance): &(String, serde_json::Value)| {
+        let kind = address.split('.').next().unwrap();
+        let form = IMPORT_IDS.iter().find(|(end, _)| kind.ends_with(end)).map_or("{id}", |(_, form)| form);
+        let fill = |id: String, (name, value): (&String, &serde_json::Value)| {
+            id.replace(&format!("{{{name}}}"), value.to_string().trim_matches('"'))
+        };
+        let id = instance["attributes"].as_object().unwrap().iter().fold(form.to_owned(), fill);
+        format!("import {{\nto = {address}\nid = {id:?}\n}}\n")
+    };
+    lab.file("imports.tf", instances.iter().map(import).collect::<String>());
+    lab.run(
+        &["state", "rm"].into_iter().chain(instances.iter().map(|(address, _)| address.as_str())).collect::<Vec<_>>(),
+    )
+    .expect(0);
+    let run = lab.apply_again();
+    lab.file("imports.tf", "");
+    let changes = run.changes().into_iter().filter(|(_, action)| *action != "imported");
+    changes.map(|(address, action)| format!("{address} {action}")).collect()
+}
+
+#[test]
+fn the_examples_import_with_an_update_only_for_what_proxmox_cannot_tell() {
+    scenario(|lab| {
+        prepare(lab);
+        lab.apply(&joined(lab, "resources"));
+        // An applier's triggers see the settings that the import left out.
+        let updated =
+            ["proxmox_network_applier.after_changes", "proxmox_storage_cifs.office", "proxmox_storage_pbs.offsite"];
+        assert_eq!(reimport_all(lab), updated.map(|address| format!("{address} updated in-place")));
+    });
+}
+
+#[test]
+fn the_whole_projects_apply_import_and_destroy() {
+    for (name, guests, updates) in [
+        ("demo", 4, 0),
+        ("cloud-init-iso", 1, 0),
+        ("lasting-disk", 1, 0),
+        ("placement", 7, 0),
+        ("write-only-password", 1, 1),
+    ] {
+        scenario(|lab| {
+            lab.set_env("TF_VAR_password", Some("secret"));
+            lab.apply(&whole(lab, name));
+            assert_eq!(lab.vmids().len(), guests);
+            assert_eq!(reimport_all(lab).len(), updates, "{name}");
+            lab.destroy();
+            assert_eq!((lab.vmids(), lab.volumes("pve1")), (vec![], vec![]));
+        });
+    }
 }

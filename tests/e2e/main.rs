@@ -11,6 +11,8 @@ mod harness;
 mod network;
 mod objects;
 mod random_lifecycles;
+mod real_cluster;
+mod request_counts;
 mod secrets;
 mod switching;
 mod vm;

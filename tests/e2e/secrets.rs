@@ -84,13 +84,6 @@ fn no_secret_reaches_a_log_or_a_diagnostic() {
     });
 }
 
-/// Write-only arguments came with 1.11 of both CLIs.
-fn on_recent_clis(test: impl Fn(&Lab)) {
-    let recent: Vec<_> = Cli::all().iter().filter(|cli| cli.version >= (1, 11)).collect();
-    assert!(!recent.is_empty(), "this test needs OpenTofu or Terraform 1.11 in FERROX_CLIS");
-    recent.into_iter().for_each(|cli| scenario_with(cli, Default::default(), &test));
-}
-
 #[test]
 fn write_only_passwords_reach_proxmox_and_no_file() {
     on_recent_clis(|lab| {
@@ -124,10 +117,8 @@ fn an_ephemeral_token_works_during_the_run_and_is_gone_after_it() {
         lab.control("POST", "users", json!({"user": "ci@pve", "grants": {"/": ["Administrator"]}}));
         let tokens = || lab.get("/access/users/ci@pve/token");
         let before = tokens();
-        let token = spread("ephemeral \"proxmox_user_token\" \"run\" { user_id = \"ci@pve\" }");
-        let provider =
-            spread("provider \"proxmox\" { alias = \"ci\"; api_token = ephemeral.proxmox_user_token.run.value }");
-        lab.apply(&(token + &provider + &vm(100, "provider = proxmox.ci")));
+        let (_, example) = examples::of_kind("ephemeral-resources").remove(0);
+        lab.apply(&(example + &vm(100, "provider = proxmox.ci")));
         assert!(
             lab.writes().iter().any(|write| write.path == "/nodes/pve1/qemu" && write.caller.starts_with("ci@pve!"))
         );

@@ -62,6 +62,10 @@ impl Handover {
             return Ok(());
         }
         fields.retain(|name, _| !["private", "identity", "identity_schema_version"].contains(&name.as_str()));
+        // A mark that bpg's schema would not set shows as an update.
+        if let Some(marks) = fields.get_mut("sensitive_attributes").and_then(Json::as_array_mut) {
+            marks.retain(|path| !path.to_string().contains("_wo\""));
+        }
         let Some(attributes) = fields.get_mut("attributes") else { return Ok(()) };
         let value = from_json(attributes);
         let record = Record::open(&private, attrs, &value).map_err(|error| anyhow!("{address}: {}", error.detail))?;
@@ -70,6 +74,10 @@ impl Handover {
             self.unowned.push(address);
         } else if is_guest {
             let blocks = table::keep_owned(attrs, &record, &mut value);
+            // Older releases of bpg's provider do not compute it.
+            if !record.owns("boot_order") && !value.get("boot_order").is_null() {
+                value.set("boot_order", Value::Null);
+            }
             self.pruned.extend((!blocks.is_empty()).then_some((address, blocks)));
         }
         *attributes = to_json(&value);

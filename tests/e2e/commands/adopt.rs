@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::examples::in_repository;
 use crate::harness::hcl::*;
 use crate::harness::*;
 
@@ -51,14 +52,11 @@ fn a_node_is_adopted_with_its_networks_in_short_hcl() {
 
 #[test]
 #[ignore = "needs Terraform 1.14 in FERROX_CLIS"]
-fn system_tools_include_a_terraform_whose_query_finds_guests() {
+fn terraform_query_finds_guests() {
     let cli = Cli::all().iter().find(|cli| !cli.is_tofu && cli.version >= (1, 14)).unwrap();
     scenario_with(cli, Default::default(), |lab| {
         make_guests(lab, 7);
-        let lists = [VM, CONTAINER].map(|kind| {
-            spread(&format!("list \"{kind}\" \"all\" {{ provider = proxmox; config {{ node_name = \"pve1\" }} }}"))
-        });
-        lab.file("find.tfquery.hcl", lists.concat());
+        lab.file("guests.tfquery.hcl", std::fs::read(in_repository("examples/query/guests.tfquery.hcl")).unwrap());
         lab.run(&["query", "-generate-config-out=found.tf"])
             .expect(0)
             .assert_says("vm_id=103")

@@ -10,14 +10,13 @@ use std::process::Command;
 use base64::prelude::*;
 
 use super::{FILE, ssh_connections, without_ssh};
-use crate::examples::in_repository;
+use crate::examples;
 
 const ISO: &str = "local:iso/web-cidata.iso";
 
 fn apply_the_example(lab: &Lab) {
     without_ssh(lab);
-    lab.file("versions.tf", "");
-    lab.apply(&std::fs::read_to_string(in_repository("examples/cloud-init-iso/main.tf")).unwrap());
+    lab.apply(&examples::whole(lab, "cloud-init-iso"));
 }
 
 #[test]

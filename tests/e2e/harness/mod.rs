@@ -89,3 +89,10 @@ pub fn eventually(mut is_done: impl FnMut() -> bool) {
     }
     panic!("it never happened");
 }
+
+/// For what came with 1.11 of both CLIs, or shortly before.
+pub fn on_recent_clis(test: impl Fn(&Lab)) {
+    let recent: Vec<_> = Cli::all().iter().filter(|cli| cli.version >= (1, 11)).collect();
+    assert!(!recent.is_empty(), "this test needs OpenTofu or Terraform 1.11 in FERROX_CLIS");
+    recent.into_iter().for_each(|cli| scenario_with(cli, Default::default(), &test));
+}

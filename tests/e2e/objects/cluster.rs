@@ -14,7 +14,7 @@ fn every_resource_has_a_whole_life() {
         lab.log_in_as_root();
         lab.make_vm(100, json!({"scsi0": "local-zfs:1"}));
         lifecycle::run(lab, &[
-Case::new("proxmox_cluster_options.a", "/cluster/options").created(r#"keyboard = "de"; email_from = "a@a.test""#, json!({"keyboard": "de", "email_from": "a@a.test"})).updated(r#"keyboard = "fr"; max_workers = 2"#, json!({"keyboard": "fr", "email_from": null, "max_workers": "2"})).drifts(json!({"keyboard": "es"})).remains(json!({"keyboard": null})).imports("cluster"),
+Case::new("proxmox_cluster_options.a", "/cluster/options").created(r#"keyboard = "de"; email_from = "a@a.test""#, json!({"keyboard": "de", "email_from": "a@a.test"})).updated(r#"keyboard = "fr"; max_workers = 2"#, json!({"keyboard": "fr", "email_from": null, "max_workers": "2"})).drifts(json!({"keyboard": "es"})).remains(json!({"keyboard": "fr"})).imports("cluster"),
 Case::new("proxmox_haresource.a", "/cluster/ha/resources/vm:100").created(r#"resource_id = "vm:100"; state = "stopped"; comment = "a""#, json!({"state": "stopped", "comment": "a"})).updated(r#"resource_id = "vm:100"; state = "ignored"; max_restart = 3"#, json!({"state": "ignored", "comment": null, "max_restart": "3"})).drifts(json!({"max_restart": "5"})).imports("vm:100"),
 Case::new("proxmox_backup_job.a", "/cluster/backup/nightly").created(r#"id = "nightly"; schedule = "02:00"; storage = "local"; all = true"#, json!({"schedule": "02:00", "all": "1"})).updated(r#"id = "nightly"; schedule = "03:00"; storage = "local"; vmid = ["100"]; mode = "stop""#, json!({"schedule": "03:00", "vmid": "100", "mode": "stop"})).drifts(json!({"mode": "suspend"})).imports("nightly"),
 Case::new("proxmox_replication.a", "/cluster/replication/100-0").created(r#"id = "100-0"; type = "local"; target = "pve2"; rate = 5"#, json!({"target": "pve2", "rate": "5"})).updated(r#"id = "100-0"; type = "local"; target = "pve2"; schedule = "*/5""#, json!({"rate": null, "schedule": "*/5"})).drifts(json!({"schedule": "*/10"})).removed_by("DELETE", "/cluster/replication/100-0", json!({"force": "1"})).imports("100-0"),
@@ -60,5 +60,15 @@ fn ha_rules_have_a_whole_life_on_9() {
         lifecycle::run(lab, &[
 Case::new("proxmox_harule.a", "/cluster/ha/rules/front").created(r#"rule = "front"; type = "node-affinity"; resources = ["vm:100"]; nodes = { pve1 = 2 }; comment = "a""#, json!({"nodes": "pve1:2", "comment": "a"})).updated(r#"rule = "front"; type = "node-affinity"; resources = ["vm:100"]; nodes = { pve2 = 1 }; strict = true"#, json!({"nodes": "pve2:1", "comment": null, "strict": "1"})).drifts(json!({"type": "node-affinity", "strict": "0"})).imports("front"),
 ]);
+    });
+}
+
+#[test]
+fn a_destroy_removes_the_options_that_the_configuration_set() {
+    scenario(|lab| {
+        lab.api("PUT", "/cluster/options", json!({"language": "it"}));
+        lab.apply(&resource("proxmox_cluster_options", "a", "keyboard = \"de\""));
+        lab.destroy();
+        assert!(lifecycle::has(&lab.get("/cluster/options"), &json!({"keyboard": null, "language": "it"})));
     });
 }

@@ -29,7 +29,9 @@ fn apply_with_peer(lab: &Lab, hcl: &str) {
 /// Goes to Ferrox and back. `edit` changes the configuration in between.
 fn round_trip(lab: &Lab, edit: impl FnOnce()) {
     let cli = lab.cli.path.to_str().unwrap();
-    lab.assert_empty_plan();
+    // 0.66 never settles on a bare clone, also on its own.
+    let assert_peer_settles = || (release() != "0.66").then(|| lab.assert_empty_plan());
+    assert_peer_settles();
     lab.clear_requests();
     lab.ferrox(&["switch", "--cli", cli]).expect(0);
     lab.assert_empty_plan();
@@ -37,7 +39,7 @@ fn round_trip(lab: &Lab, edit: impl FnOnce()) {
     edit();
     lab.apply_again().assert_says("1 changed");
     lab.ferrox(&["switch", "--undo", "--cli", cli]).expect(0);
-    lab.assert_empty_plan();
+    assert_peer_settles();
     lab.destroy();
 }
 
@@ -65,20 +67,10 @@ fn compare(name: &str, hcl: impl Fn(&Lab) -> String, [old, new]: [&str; 2]) {
     });
 }
 
-fn whole_example(lab: &Lab, name: &str) -> String {
-    lab.file("versions.tf", "");
-    let hcl = fs::read_to_string(in_repository(&format!("examples/{name}/main.tf"))).unwrap();
-    if hcl.contains("provider \"proxmox\"") {
-        lab.file("provider.tf", "");
-    }
-    lab.set_env("TF_VAR_ssh_port", Some(&lab.sim.ssh_port().to_string()));
-    hcl
-}
-
 #[test]
 #[ignore = "needs bpg's provider"]
 fn the_demo() {
-    compare("demo", |lab| whole_example(lab, "demo"), ["\"debian-13\"", "\"renamed\""]);
+    compare("demo", |lab| examples::whole(lab, "demo"), ["\"debian-13\"", "\"renamed\""]);
 }
 
 #[test]

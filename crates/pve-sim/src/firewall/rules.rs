@@ -22,7 +22,7 @@ const KEYS: &[Param] = &[
     opt("iface", Kind::Format(crate::network::interface_name)),
     opt("log", LOG_LEVEL),
     opt("macro", TEXT).max_length(128),
-    opt("proto", Kind::Pattern(r"[\w.-]+")),
+    opt("proto", Kind::Pattern(r"[\w.-]*")),
     opt("source", TEXT).max_length(512),
     opt("sport", PORTS),
     opt("type", TYPE),
