@@ -152,7 +152,8 @@ fn number(object: &mut Value) {
 fn validate_rules(config: &Value, diagnostics: &mut Diagnostics) {
     for (index, rule) in config.get("rule").items().iter().enumerate().filter(|(_, rule)| !rule.has_unknown()) {
         let has = |name: &str| rule.get(name).as_text().is_some();
-        if !has("security_group") && !(has("type") && has("action")) {
+        let is_complete = has("security_group") || (has("type") && has("action"));
+        if !is_complete {
             let error = Diagnostic::error(
                 format!("rule[{index}] is incomplete"),
                 "Set `type` and `action`, or `security_group`.",

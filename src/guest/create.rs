@@ -61,7 +61,12 @@ pub async fn create(
     // From here on the guest is in the state, whatever has happened to it.
     run.live.guest = run.live.guest.uncancellable();
     let unmarked = async {
-        run.live.reload(hardware).await?;
+        if result.is_ok() {
+            // A start changes the digest, and replacing our own marker needs none.
+            run.live.view.remove("digest");
+        } else {
+            run.live.reload(hardware).await?;
+        }
         run.reconcile(&last_edits).await
     };
     let unmarked = unmarked.await;

@@ -4,17 +4,22 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tfplug::Diagnostic;
+use tokio::sync::OnceCell;
 
 use crate::provider::Context;
 use crate::report::OrReport;
 
 /// The vmids that this run has taken or found taken.
 #[derive(Default)]
-pub struct Claims(Mutex<BTreeSet<u32>>);
+pub struct Claims {
+    taken: Mutex<BTreeSet<u32>>,
+    /// Where the draws begin until one loses a race.
+    lowest: OnceCell<u32>,
+}
 
 impl Claims {
     fn lock(&self) -> MutexGuard<'_, BTreeSet<u32>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.taken.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn claim(&self, vmid: u32) {
@@ -40,7 +45,11 @@ pub async fn draw(context: &Context, races_lost: u32) -> Result<u32, Diagnostic>
     let (first, range) = match context.behaviour.random_vm_ids.clone().filter(|range| !range.is_empty()) {
         Some(range) => (fastrand::u32(range.clone()), range),
         None => {
-            let lowest = client.next_vmid().await.or_report(SUMMARY)?;
+            let lowest = match races_lost {
+                0 => context.guests.vmids.lowest.get_or_try_init(|| client.next_vmid()).await.copied(),
+                _ => client.next_vmid().await,
+            };
+            let lowest = lowest.or_report(SUMMARY)?;
             (lowest.saturating_add(fastrand::u32(0..1 << (2 * races_lost).min(8))), lowest..=999_999_999)
         }
     };

@@ -2,6 +2,7 @@
 
 mod attribute_table;
 mod commands;
+mod connection;
 mod container;
 mod errors;
 mod examples;

@@ -89,7 +89,7 @@ impl<'a> Chain<'a> {
             _ if key.starts_with("unused") => None,
             // A volume's number depends on the other rows.
             Some(parts) => {
-                let is_kept = |part: &&str| !part.contains('#') && !(self.was_imported && part.starts_with('!'));
+                let is_kept = |part: &&str| !(part.contains('#') || (self.was_imported && part.starts_with('!')));
                 Some(parts.split(',').filter(is_kept).collect::<Vec<_>>().join(","))
                     .filter(|parts| !parts.is_empty())
                     .map(|parts| (key.clone(), json!(parts)))

@@ -45,7 +45,7 @@ fn a_linked_clone_with_cloud_init() {
             "clone { vm_id = 9000; full = false }; initialization { user_account { username = \"a\" } }",
         ));
         lab.run(&["plan", "-out=saved"]).expect(0);
-        assert_eq!(counts(lab, &["apply", "saved"]), [7, 4]);
+        assert_eq!(counts(lab, &["apply", "saved"]), [6, 4]);
         assert_eq!(counts(lab, &["destroy", "-auto-approve", "-refresh=false"]), [9, 2]);
         lab.write("");
     });

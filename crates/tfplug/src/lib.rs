@@ -15,7 +15,7 @@ mod wire;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use path::{Path, Step};
 pub use provider::{
-    Change, DataSource, Ephemeral, Failure, Found, Instance, List, Plan, PlanRequest, Provider, Resource,
+    ByName, Change, DataSource, Ephemeral, Failure, Found, Instance, List, Plan, PlanRequest, Provider, Resource,
 };
 pub use schema::{Attribute, AttributeType, Block, NestedBlock, Nesting, Presence, Type};
 pub use server::{launched_by_cli, serve};

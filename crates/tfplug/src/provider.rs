@@ -10,6 +10,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Block, Diagnostic, Diagnostics, Path, Value};
 
+/// Handlers, each under a type name.
+pub type ByName<H> = Vec<(String, Arc<H>)>;
+
 #[async_trait]
 pub trait Provider: Send + Sync + 'static {
     /// What `configure` builds and every later call shares.
@@ -24,16 +27,16 @@ pub trait Provider: Send + Sync + 'static {
     fn schema(&self) -> Block;
 
     /// Each resource under its type name. One resource may stand under several names.
-    fn resources(&self) -> Vec<(String, Arc<dyn Resource<Self::Context>>)>;
+    fn resources(&self) -> ByName<dyn Resource<Self::Context>>;
 
-    fn data_sources(&self) -> Vec<(String, Arc<dyn DataSource<Self::Context>>)>;
+    fn data_sources(&self) -> ByName<dyn DataSource<Self::Context>>;
 
-    fn ephemeral_resources(&self) -> Vec<(String, Arc<dyn Ephemeral<Self::Context>>)> {
+    fn ephemeral_resources(&self) -> ByName<dyn Ephemeral<Self::Context>> {
         Vec::new()
     }
 
     /// What a query can find, each under the name of a resource that has an identity.
-    fn lists(&self) -> Vec<(String, Arc<dyn List<Self::Context>>)> {
+    fn lists(&self) -> ByName<dyn List<Self::Context>> {
         Vec::new()
     }
 

@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use crate::harness::hcl::*;
 use crate::harness::*;
 use serde_json::Value;
 

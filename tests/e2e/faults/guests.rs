@@ -112,7 +112,8 @@ impl Sweep {
         let ours = || lab.vmids().into_iter().filter(|vmid| *vmid < FIRST * 10).collect::<Vec<_>>();
         let instances = lab.instances();
         for vmid in ours() {
-            let is_known = instances.iter().any(|(_, instance)| instance["attributes"]["id"] == vmid.to_string());
+            let is_known =
+                instances.iter().any(|(_, instance)| instance["attributes"]["id"].as_str() == Some(&vmid.to_string()));
             assert!(is_known, "{self:?}: {vmid} exists and is not in the state:\n{}", faulted.text);
         }
         lab.apply(&self.hcl(count, true).replace(" = 4\n", " = 600\n"));

@@ -38,8 +38,4 @@ impl Lab {
     pub fn is_tainted(&self, address: &str) -> bool {
         self.instance(address)["status"] == "tainted"
     }
-
-    pub fn output(&self, name: &str) -> Value {
-        self.state_file()["outputs"][name]["value"].clone()
-    }
 }
