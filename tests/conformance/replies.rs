@@ -8,7 +8,35 @@ use crate::{Faults, assert_none};
 /// Fields that Proxmox's handlers return although its schema does not list them, by the end of a path.
 #[rustfmt::skip]
 const STRAYS: &[(&str, &[&str])] = &[
+    ("", &["digest", "type"]),
+    // These list whole sections of a configuration file.
+    ("/acme/plugins", &["api", "data", "validation-delay"]),
+    ("/cluster/backup", &["all", "compress", "enabled", "mode", "prune-backups", "schedule", "storage", "vmid"]),
+    ("/firewall/aliases", &["ipversion"]),
+    ("/firewall/groups/{group}", RULE),
+    ("/firewall/rules", RULE),
+    ("/ha/groups", &["comment", "nodes", "restricted"]),
+    ("/ha/resources", &["comment", "max_restart", "state"]),
+    ("/ha/rules/{rule}", &["comment", "nodes", "resources", "strict"]),
+    ("/sdn/zones", &["bridge", "controller", "mac", "peers", "tag", "vlan-protocol", "vrf-vxlan"]),
+    ("/storage", &["blocksize", "content", "datastore", "disable", "export", "mountpoint", "nodes", "options", "path", "pool"]),
+    ("/storage", &["prune-backups", "saferemove", "server", "share", "shared", "sparse", "thinpool", "username", "vgname"]),
+    ("/network", &["bond_miimon", "bridge_fd", "bridge_stp"]),
+    ("/network/{iface}", &["active", "autostart", "bridge_fd", "bridge_ports", "bridge_stp", "families", "method6", "mtu", "priority"]),
+    ("/config", &["meta"]),
+    // These add to what they declare.
+    ("/apt/repositories", &["standard-repos.description"]),
+    ("/disks/zfs/{name}", &["children.children", "children.leaf", "leaf"]),
+    ("/lxc", &["pid", "swap"]),
+    ("/qemu", &["disk"]),
+    ("/status/current", &["disk", "pid", "swap"]),
+    ("/content", &["content"]),
+    ("/ticket", &["NeedTFA"]),
+    ("/tasks", &["tokenid"]),
+    ("/tasks/{upid}/status", &["tokenid"]),
+    ("/nodes", &["disk", "id", "maxdisk"]),
 ];
+const RULE: &[&str] = &["action", "comment", "dport", "enable", "macro", "proto", "source"];
 
 #[test]
 #[ignore = "needs Proxmox's schema and the requests of the end-to-end tests"]
