@@ -100,6 +100,7 @@ pub async fn plan(
         if let Some(source) = settings.source.as_ref().filter(|_| !config.get("clone").has_unknown()) {
             source::review(context, model.hardware().kind(), source, planned.get("node_name").as_str(), diagnostics)
                 .await;
+            diagnostics.extend(source::review_sizes(model, context, source, &planned).await);
         }
         true
     } else {

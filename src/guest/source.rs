@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::future::try_join_all;
 use pve::guest::{Directory, Guest, GuestKind, Listed};
-use tfplug::{Diagnostic, Diagnostics};
+use tfplug::{Diagnostic, Diagnostics, Value};
 use tokio::sync::OnceCell;
 
 use super::live::Live;
-use super::model::Hardware;
+use super::model::{Hardware, Model};
 use super::settings::Source;
+use super::step::Goal;
 use crate::provider::Context;
 use crate::report::OrReport;
 
@@ -89,6 +90,24 @@ pub async fn find(
         })
     };
     context.guests.originals.cell(vmid).get_or_try_init(read).await.cloned()
+}
+
+/// Warns of a disk that is smaller than the template's, which the same run may still replace.
+pub async fn review_sizes(
+    model: &dyn Model,
+    context: &Context,
+    source: &Source,
+    planned: &Value,
+) -> Option<Diagnostic> {
+    let mut sizes = model.edits(&Value::Null, planned);
+    sizes.retain(|edit| edit.place.sub_key == Some("size") && !edit.is_unknown());
+    sizes.first()?;
+    let original = find(context, model.hardware(), source, planned.get("node_name").as_str()).await.ok()?;
+    sizes.retain(|edit| original.view.get(&edit.place.key).is_some());
+    let images = BTreeMap::new();
+    let problem = model.hardware().steps(&Goal::new(original.guest.vmid, &original.view, &sizes, &images)).err()?;
+    let detail = format!("That is its size in {}, so the apply will fail. {}", original.guest, problem.detail);
+    Some(Diagnostic::warning(problem.summary, detail))
 }
 
 /// Only warns, because the same run may still make or remove a template.

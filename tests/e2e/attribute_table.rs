@@ -68,3 +68,23 @@ fn unnamed(attrs: &[Attr], bodies: &[&str]) -> Vec<String> {
     };
     attrs.iter().filter(|attr| attr.presence != Presence::Computed).flat_map(of).collect()
 }
+
+/// What VMs and containers have in common.
+pub fn shared_rows() -> [Row; 2] {
+    [
+        row(
+            r#"description = "a"; tags = ["a", "b"]; protection = true; startup { order = 1; up_delay = 2; down_delay = 3 }"#,
+            json!({"description": "a", "tags": "a;b", "protection": "1", "startup": "order=1,up=2,down=3"}),
+            r#"description = "b"; tags = ["c"]; protection = false; startup { order = 2 }"#,
+            json!({"description": "b", "tags": "c", "protection": "!1", "startup": "order=2,!up,!down"}),
+            json!({"description": null, "tags": null, "protection": "!1", "startup": null}),
+        ),
+        row(
+            r#"hook_script_file_id = "local:snippets/a.sh""#,
+            json!({"hookscript": "local:snippets/a.sh"}),
+            r#"hook_script_file_id = "local:snippets/b.sh""#,
+            json!({"hookscript": "local:snippets/b.sh"}),
+            json!({"hookscript": null}),
+        ),
+    ]
+}

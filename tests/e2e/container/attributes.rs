@@ -7,21 +7,7 @@ use crate::harness::hcl::*;
 use crate::harness::*;
 
 pub fn rows() -> Vec<Row> {
-    vec![
-        row(
-            r#"description = "a"; tags = ["a", "b"]; protection = true; startup { order = 1; up_delay = 2; down_delay = 3 }"#,
-            json!({"description": "a", "tags": "a;b", "protection": "1", "startup": "order=1,up=2,down=3"}),
-            r#"description = "b"; tags = ["c"]; protection = false; startup { order = 2 }"#,
-            json!({"description": "b", "tags": "c", "protection": "!1", "startup": "order=2,!up,!down"}),
-            json!({"description": null, "tags": null, "protection": "!1", "startup": null}),
-        ),
-        row(
-            r#"hook_script_file_id = "local:snippets/a.sh""#,
-            json!({"hookscript": "local:snippets/a.sh"}),
-            r#"hook_script_file_id = "local:snippets/b.sh""#,
-            json!({"hookscript": "local:snippets/b.sh"}),
-            json!({"hookscript": null}),
-        ),
+    let own = [
         row(
             r#"start_on_boot = false; environment_variables = { A = "b=c" }; console { enabled = false; type = "shell"; tty_count = 1 }"#,
             json!({"onboot": "!1", "env": "A=b=c", "console": "0", "cmode": "shell", "tty": "1"}),
@@ -92,7 +78,8 @@ pub fn rows() -> Vec<Row> {
             json!({"net0": "ip=dhcp,!gw,!ip6"}),
             json!({"net0": null}),
         ),
-    ]
+    ];
+    attribute_table::shared_rows().into_iter().chain(own).collect()
 }
 
 #[test]

@@ -120,3 +120,15 @@ fn the_smaller_types_manage_only_what_they_name() {
         assert_eq!(lab.vmids(), [9000]);
     });
 }
+
+#[test]
+fn a_disk_smaller_than_the_templates_is_warned_of_at_plan() {
+    scenario(|lab| {
+        make_template(lab, 9000);
+        let plan = |size: u32| {
+            lab.plan_of(&vm(100, &format!("clone {{ vm_id = 9000 }}; disk {{ interface = \"scsi0\"; size = {size} }}")))
+        };
+        assert_eq!(plan(3).warnings(), ["scsi0 cannot shrink from 4G to 3G"]);
+        assert_eq!(plan(4).warnings(), [""; 0]);
+    });
+}
