@@ -93,6 +93,7 @@ const CURES: &[(&[&str], &str)] = &[
         &["is locked ("],
         "Wait for the task that holds the lock. If none is running, `qm unlock` or `pct unlock` clears it.",
     ),
+    (&["already at specified size"], "An earlier resize broke off half-way. Choose a slightly larger `size`."),
     (&["no quorum"], "The cluster has lost its quorum. Bring enough nodes back, then apply again."),
     (&["No space left on device"], "Free some space on the storage, or choose another datastore_id."),
 ];

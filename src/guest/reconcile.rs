@@ -157,9 +157,14 @@ impl<'a> Run<'a> {
                 super::vm::import_file(guest, slot, file, drive, guarded, deadline).await
             }
             Step::Resize { slot, size } => {
-                guest
-                    .run(Method::Put, "resize", guarded.with("disk", slot).with("size", size.to_string()), deadline)
-                    .await
+                let resize = |size: &str| {
+                    guest.run(Method::Put, "resize", guarded.clone().with("disk", slot).with("size", size), deadline)
+                };
+                match resize(&size.to_string()).await {
+                    // A resize that broke off has grown only the volume. The root's size counts in whole GiB.
+                    Err(error) if slot == "rootfs" && error.says("already at specified size") => resize("+1M").await,
+                    result => result,
+                }
             }
             Step::Move { slot, storage, format } => {
                 let params = guarded.with("storage", storage).with("delete", true).with_opt("format", format.as_ref());

@@ -41,6 +41,8 @@ fn footprint(row: &Row) -> BTreeSet<String> {
         spread(body).lines().map(|line| line.split(' ').next().unwrap().to_owned()).collect::<Vec<_>>()
     });
     let keys = stages.flat_map(|(_, holds)| holds.as_object().unwrap().keys().cloned());
+    // Proxmox pins the machine version of a Windows guest.
+    let keys = keys.map(|key| if key == "ostype" { "machine".to_owned() } else { key });
     names
         .chain(keys)
         .filter(|name| !["", "}", "type", "enabled", "datastore_id", "size", "device"].contains(&name.as_str()))

@@ -131,3 +131,20 @@ fn id_maps_are_written_changed_and_removed() {
         assert!(held().is_null());
     });
 }
+
+#[test]
+fn a_resize_that_lost_the_quorum_half_way_is_finished_by_the_next_apply() {
+    with_images(|lab| {
+        lab.apply(&container(200, "disk { size = 4 }"));
+        let rule = lab.fault(json!({"path": "*/resize", "effect": "task_hold"}));
+        lab.write(&container(200, "disk { size = 5 }"));
+        let running = lab.start(&["apply", "-auto-approve"]);
+        eventually(|| lab.count("PUT", "resize") == 1 && lab.control("GET", &rule, json!(null))["fired"] == 1);
+        lab.control("PUT", "cluster", json!({"quorate": false}));
+        lab.control("DELETE", &rule, json!(null));
+        running.wait().expect(1);
+        lab.control("PUT", "cluster", json!({"quorate": true}));
+        lab.apply_again();
+        lab.assert_config(200, json!({"rootfs": "size=5121M"}));
+    });
+}

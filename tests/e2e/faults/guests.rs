@@ -125,11 +125,9 @@ impl Sweep {
         );
         for vmid in expected {
             let disk = if self.kind == VM { "scsi0" } else { "rootfs" };
-            lab.assert_config(
-                vmid,
-                json!({"cores": size, disk: format!("size={size}G"), "description": null, "lock": null}),
-            );
+            lab.assert_config(vmid, json!({"cores": size, "description": null, "lock": null}));
             let guest = lab.guest(vmid);
+            assert_eq!(guest["volumes"][disk]["size"].as_u64().unwrap() >> 30, size);
             assert_eq!(
                 [&guest["status"], &guest["node"], &guest["pending"]],
                 [&json!("running"), &json!(node), &json!({})],
