@@ -57,7 +57,9 @@ fn notes(attr: &Attr) -> Vec<String> {
     let default = attr.default_value();
     let has_default = attr.default.is_some_and(|text| !text.is_empty()) && !default.is_null();
     let notes = [
-        attr.kind().and_then(|kind| kind.limits()).map(|limits| format!("Takes {limits}.")),
+        attr.kind().and_then(|kind| kind.limits()).map(|limits| {
+            format!("It must be {}.", limits.replace("items that are each", "a list of items that are each"))
+        }),
         has_default.then(|| format!("Default: `{}`.", literal(&default))),
         (attr.replace != Replace::Never).then(|| "A change replaces the resource.".to_owned()),
         attr.since.map(|(major, minor)| format!("Needs Proxmox VE {major}.{minor}.")),

@@ -3,6 +3,7 @@
 mod access;
 mod cluster;
 mod firewall;
+mod guests_and_files;
 mod lifecycle;
 mod node;
 mod sdn;
