@@ -89,6 +89,6 @@ fn an_oci_image_has_a_whole_life_on_9() {
             .updated(&image(2), json!({}))
             .imports("pve1/local:vztmpl/app.tar");
         lifecycle::run(lab, &[case]);
-        assert_eq!(lab.count("POST", "oci-registry-pull"), 3);
+        assert_eq!(lab.count("POST", "oci-registry-pull"), 4, "an update first proves its source");
     });
 }
