@@ -1,6 +1,7 @@
 //! Users, tokens, roles, ACLs and pools, and the privileges that follow from them.
 
 mod acl;
+mod control;
 mod groups;
 mod login;
 mod pools;
@@ -32,6 +33,7 @@ pub(crate) fn root_token() -> String {
 pub(crate) fn routes(router: &mut Router) {
     login::routes(router);
     acl::routes(router);
+    control::routes(router);
     groups::routes(router);
     pools::routes(router);
     realms::routes(router);
@@ -40,7 +42,7 @@ pub(crate) fn routes(router: &mut Router) {
     users::routes(router);
 }
 
-const LOCK: &str = "file-user_cfg";
+pub(crate) const LOCK: &str = "file-user_cfg";
 
 pub type Privileges = BTreeSet<String>;
 

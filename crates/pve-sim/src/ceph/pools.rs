@@ -182,7 +182,8 @@ fn delete(state: &mut State, call: &Call) -> Result<String> {
     }))
 }
 
-fn destroy(State { ceph, storage, .. }: &mut State, node: &str, params: &Params) -> Result<()> {
+fn destroy(state: &mut State, node: &str, params: &Params) -> Result<()> {
+    let State { ceph, storage, .. } = state;
     let name = params.text("name");
     let uses_pool = |config: &&StorageConfig| {
         config.kind == StorageKind::Rbd && [config.option("pool"), config.option("data-pool")].contains(&name)
@@ -202,7 +203,7 @@ fn destroy(State { ceph, storage, .. }: &mut State, node: &str, params: &Params)
     }
     ceph.pools.remove(name);
     for user in users.iter().filter(|user| params.flag("remove_storages") && user.option("monhost").is_empty()) {
-        storage.configs.remove(&user.id);
+        crate::storage::remove(state, &user.id);
     }
     Ok(())
 }

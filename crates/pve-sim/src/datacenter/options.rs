@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use crate::api::{Call, Perm, Router};
+use crate::qemu::schema::KEYBOARDS;
 use crate::schema::formats::{self, ensure};
 use crate::schema::{
     BOOL, INT, Kind, Param, Props, TEXT, int_from, matches, number, number_from, one_of, opt, parse_props, props, req,
@@ -18,10 +19,6 @@ use crate::{Result, State, Version, fail};
 const DEFAULT_MAC_PREFIX: &str = "BC:24:11";
 const TAGS: Kind = Kind::Pattern(r"\w[\w+.-]*(;\w[\w+.-]*)*");
 const WHEN: Kind = one_of(&["always", "never"]);
-const KEYBOARDS: &[&str] = &[
-    "de", "de-ch", "da", "en-gb", "en-us", "es", "fi", "fr", "fr-be", "fr-ca", "fr-ch", "hu", "is", "it", "ja", "lt",
-    "mk", "nl", "no", "pl", "pt", "pt-br", "sv", "sl", "tr",
-];
 const LANGUAGES: &[&str] = &[
     "ar", "ca", "da", "de", "en", "es", "eu", "fa", "fr", "hr", "he", "it", "ja", "ka", "kr", "nb", "nl", "nn", "pl",
     "pt_BR", "ru", "sl", "sv", "tr", "ukr", "zh_CN", "zh_TW",

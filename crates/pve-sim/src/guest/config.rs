@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use crate::cluster::sha1_hex;
-use crate::schema::{parse_bool, split_list};
+use crate::schema::parse_bool;
 use crate::{ApiError, Result, fail};
 
 /// One section of the file.
@@ -195,11 +195,4 @@ pub fn main_option<'a>(text: &'a str, name: &str) -> Option<&'a str> {
 
 pub fn is_on(value: Option<&str>) -> bool {
     value.and_then(parse_bool).unwrap_or(false)
-}
-
-pub fn normalized_tags(text: &str) -> String {
-    let mut tags: Vec<_> = split_list(text).map(str::to_lowercase).collect();
-    tags.sort();
-    tags.dedup();
-    tags.join(";")
 }

@@ -53,7 +53,7 @@ fn destroy(state: &mut State, call: &Call, id: Id) -> Result<String> {
                 }
             }
         }
-        let _users = task.cluster.lock_cluster("file-user_cfg").await?;
+        let _users = task.cluster.lock_cluster(crate::access::LOCK).await?;
         let mut state = task.cluster.state();
         state.access.forget_guest(id.vmid);
         state.firewall.forget_guest(id.vmid);

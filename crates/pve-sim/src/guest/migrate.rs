@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::checks::check_bridge_exists;
 use super::config::{family, indexed, is_on, main_option};
-use super::drive::{Drive, NewVolumes, copy_format, drives};
+use super::drive::{Drive, drives};
 use super::power::{ask_ha_manager, boot, shut_down};
-use super::rights::{check_bridge_exists, check_guest, check_root_options, check_space};
+use super::rights::{check_guest, check_root_options, check_space};
+use super::volumes::{NewVolumes, copy_format};
 use super::{Config, GuestKind, Id};
 use crate::api::Call;
 use crate::storage::{NewDisk, StorageKind, split_volid};

@@ -13,6 +13,7 @@ macro_rules! guest_path {
     };
 }
 
+pub(crate) mod checks;
 pub mod config;
 mod control;
 pub(crate) mod creation;
@@ -24,15 +25,16 @@ pub(crate) mod power;
 pub(crate) mod read;
 mod resources;
 pub(crate) mod rights;
+pub(crate) mod schema;
 pub mod script;
 mod snapshot;
 pub(crate) mod system;
+pub(crate) mod volumes;
 
 use std::collections::BTreeMap;
 
 pub use config::Config;
 pub use id::Id;
-pub use resources::resource_entries;
 use serde::Serialize;
 
 use self::script::{Script, Scripts};
@@ -164,8 +166,4 @@ pub(crate) fn on<T>(
     handler: fn(&mut State, &Call, Id) -> Result<T>,
 ) -> impl Fn(&mut State, &Call) -> Result<T> {
     move |state, call| handler(state, call, Id::of(kind, call))
-}
-
-pub(crate) fn random_mac() -> String {
-    format!("BC:24:11:{:02X}:{:02X}:{:02X}", fastrand::u8(..), fastrand::u8(..), fastrand::u8(..))
 }

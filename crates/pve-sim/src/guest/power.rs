@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::checks::check_hookscript;
 use super::config::option;
-use super::rights::{check_hookscript, check_root_options};
+use super::rights::check_root_options;
 use super::system::Run;
 use super::{GuestKind, Id};
 use crate::access::Caller;

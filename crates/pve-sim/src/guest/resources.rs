@@ -92,8 +92,8 @@ fn entry(state: &State, caller: &Caller, guest: &Guest) -> Value {
     entry
 }
 
-/// The guests that the caller may see, as `/cluster/resources` and a pool's members list them.
-pub fn resource_entries(state: &mut State, caller: &Caller) -> Vec<Value> {
+/// The guests that the caller may see.
+fn resource_entries(state: &mut State, caller: &Caller) -> Vec<Value> {
     push_if_due(state);
     let is_visible = |guest: &&Guest| state.access.allows(caller, &format!("/vms/{}", guest.id.vmid), "VM.Audit");
     state.guests.iter().filter(is_visible).map(|guest| entry(state, caller, guest)).collect()
@@ -143,6 +143,11 @@ fn next_id(state: &mut State, call: &Call) -> Result<String> {
     let is_free = |vmid: &u32| state.guests.get(*vmid).is_none();
     match call.params.number("vmid") {
         Some(vmid) if !is_free(&vmid) => Err(ApiError::param("vmid", format!("VM {vmid} already exists"))),
-        asked => Ok(asked.or_else(|| (100..).find(is_free)).unwrap_or_default().to_string()),
+        Some(vmid) => Ok(vmid.to_string()),
+        None => {
+            let range = state.datacenter.options.id_range();
+            let exhausted = format!("unable to get any free VMID in range [{}, {}]", range.start, range.end);
+            range.into_iter().find(is_free).map(|vmid| vmid.to_string()).ok_or_else(|| ApiError::failed(exhausted))
+        }
     }
 }

@@ -2,10 +2,12 @@
 
 use super::{mounts, pending};
 use crate::api::{Call, Router};
+use crate::guest::checks::clone_target;
 use crate::guest::config::{indexed, key_index};
 use crate::guest::creation::{self, finish_clone, inherited_keys, is_full_clone};
-use crate::guest::drive::{NewVolumes, drives};
-use crate::guest::rights::{CLONE, check_bridge_use, check_space, clone_target};
+use crate::guest::drive::drives;
+use crate::guest::rights::{CLONE, check_bridge_use, check_space};
+use crate::guest::volumes::NewVolumes;
 use crate::guest::{Config, GuestKind, Id, on};
 use crate::schema::{formats, opt};
 use crate::task::{self, Task};
@@ -81,7 +83,7 @@ async fn fill(
     }
     for (index, nic) in indexed(&keys, "net") {
         let (key, parts) = (format!("net{index}"), nic.split(',').filter(|part| !part.starts_with("hwaddr=")));
-        config.set(&key, pending::printed(&key, &Vec::from_iter(parts).join(","))?);
+        config.set(&key, call.cluster.with(|state| pending::printed(state, &key, &Vec::from_iter(parts).join(",")))?);
     }
     if let Some(hostname) = call.params.get("hostname") {
         config.set("hostname", hostname);

@@ -4,10 +4,12 @@ use super::rights::{self, Change};
 use super::schema::{CONFIG, OS_TYPES};
 use super::{mounts, pending, update};
 use crate::api::{Call, Perm, Router};
+use crate::guest::checks::{check_content, check_ssh_keys, config_keys};
 use crate::guest::config::{Section, is_key};
 use crate::guest::creation::{CREATE, spawn_creation};
-use crate::guest::drive::{Drive, NewVolumes, drives, is_drive, make_bases};
-use crate::guest::rights::{check_content, check_create, check_space, check_ssh_keys, config_keys};
+use crate::guest::drive::{Drive, drives, is_drive};
+use crate::guest::rights::{check_create, check_space};
+use crate::guest::volumes::{NewVolumes, make_bases};
 use crate::guest::{Config, GuestKind, Id, on};
 use crate::schema::{BOOL, Param, TEXT, opt, req};
 use crate::storage::split_volid;
@@ -37,7 +39,7 @@ fn create(state: &mut State, call: &Call, id: Id) -> Result<String> {
             check_content(state, &id, storage)?;
             check_space(state, call, storage)?;
         }
-        *value = pending::printed(key, &update::checked(state, &id, key, value)?)?;
+        *value = pending::printed(state, key, &update::checked(state, &id, key, value)?)?;
     }
     keys.extend(is_unprivileged.then(|| ("unprivileged".to_owned(), "1".to_owned())));
     let own_call = call.clone();

@@ -2,12 +2,13 @@
 
 use super::update::CONFIGURE;
 use crate::api::{Call, Router};
+use crate::guest::checks::check_content;
 use crate::guest::config::is_key;
 use crate::guest::creation::BANDWIDTH;
-use crate::guest::drive::{
-    Drive, NewVolumes, drives, is_drive, is_used_elsewhere, make_bases, move_to_storage, size_after,
-};
-use crate::guest::rights::{ALLOCATE, CONFIG_DISK, DIGEST, RESIZE, check_content, check_guest, check_space};
+use crate::guest::drive::{Drive, drives, is_drive, is_used_elsewhere, size_after};
+use crate::guest::rights::{ALLOCATE, CONFIG_DISK, check_guest, check_space};
+use crate::guest::schema::{DIGEST, RESIZE};
+use crate::guest::volumes::{NewVolumes, make_bases, move_to_storage};
 use crate::guest::{GuestKind, Id, on};
 use crate::schema::formats::{self, ensure};
 use crate::schema::{BOOL, Kind, opt, req};

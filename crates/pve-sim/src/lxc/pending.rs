@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::mounts;
 use super::schema::NIC;
+use crate::guest::checks::check_bridge_exists;
 use crate::guest::config::{family, is_key};
-use crate::guest::drive::{Drive, NewVolumes, is_drive, is_used_elsewhere};
-use crate::guest::rights::check_bridge_exists;
-use crate::guest::{Config, Id, random_mac};
+use crate::guest::drive::{Drive, is_drive, is_used_elsewhere};
+use crate::guest::volumes::NewVolumes;
+use crate::guest::{Config, Id};
 use crate::schema::{parse_props, print_props};
 use crate::{ApiError, Cluster, Result, State, Version};
 
@@ -54,7 +55,7 @@ async fn commit(cluster: &Cluster, id: &Id, config: &mut Config, key: &str) -> R
             let mount = mounts::provide(cluster, &mut NewVolumes::new(cluster, id), id, Drive::parse(&value)).await?;
             mount.text_for(key)
         } else {
-            printed(key, &value)?
+            cluster.with(|state| printed(state, key, &value))?
         };
         if is_key(key, "net") {
             cluster.with(
@@ -82,12 +83,12 @@ fn release_volume(state: &mut State, id: &Id, config: &mut Config, key: &str) ->
 }
 
 /// A value as it is stored: a NIC gains its type, and a MAC if it has none.
-pub fn printed(key: &str, value: &str) -> Result<String> {
+pub fn printed(state: &State, key: &str, value: &str) -> Result<String> {
     if !is_key(key, "net") {
         return Ok(value.to_owned());
     }
     let mut nic = parse_props(NIC, value, Version::V9).map_err(ApiError::failed)?;
     nic.insert("type".to_owned(), "veth".to_owned());
-    nic.entry("hwaddr".to_owned()).or_insert_with(random_mac);
+    nic.entry("hwaddr".to_owned()).or_insert_with(|| state.datacenter.options.random_mac());
     Ok(print_props(NIC, &nic))
 }

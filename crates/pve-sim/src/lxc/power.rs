@@ -4,11 +4,12 @@ use serde_json::Value;
 
 use super::pending;
 use crate::api::{Call, Router};
+use crate::guest::checks::check_bridge_exists;
 use crate::guest::config::{indexed, is_key, is_on, option};
 use crate::guest::drive::drives;
 use crate::guest::migrate::{migrate, preconditions};
 use crate::guest::power::{self, SKIP_LOCK, TIMEOUT};
-use crate::guest::rights::{AUDIT, MIGRATE, POWER, check_bridge_exists};
+use crate::guest::rights::{AUDIT, MIGRATE, POWER};
 use crate::guest::script::Interface;
 use crate::guest::system::Nic;
 use crate::guest::{GuestKind, Id, creation, on};

@@ -1,7 +1,7 @@
 //! The keys of a container's configuration.
 
 use crate::Version::V9;
-use crate::guest::rights::{IPV4_SETTING, IPV6_SETTING, STARTUP, TAGS};
+use crate::guest::schema::{IPV4_SETTING, IPV6_SETTING, STARTUP, TAGS};
 use crate::schema::formats::{self, ensure};
 use crate::schema::{
     BOOL, Kind, NUMBER, Param, TEXT, int, int_from, matches, number, one_of, opt, props, props_of, req,

@@ -4,9 +4,10 @@ use super::pending;
 use super::rights::{self, Change};
 use super::schema::CONFIG;
 use crate::api::{Call, Perm, Router};
-use crate::guest::config::{family, main_option, normalized_tags, option};
+use crate::guest::checks::{check_hookscript, check_key_lists, config_keys};
+use crate::guest::config::{family, main_option, option};
 use crate::guest::drive::{Drive, is_drive};
-use crate::guest::rights::{DIGEST, UPDATE, check_hookscript, check_key_lists, config_keys};
+use crate::guest::schema::{DIGEST, UPDATE};
 use crate::guest::{Config, GuestKind, Id};
 use crate::schema::split_list;
 use crate::{Result, State, fail};
@@ -68,7 +69,7 @@ fn stage_deletion(id: &Id, config: &mut Config, key: &str) -> Result<()> {
 /// The value to stage for a key, after the checks that its schema can't make.
 pub fn checked(state: &State, id: &Id, key: &str, value: &str) -> Result<String> {
     match family(key) {
-        "tags" => return Ok(normalized_tags(value)),
+        "tags" => return Ok(state.datacenter.options.normalized_tags(value)),
         "nameserver" | "searchdomain" => return Ok(Vec::from_iter(split_list(value)).join(" ")),
         "cpuunits" => return Ok(value.parse::<u32>().unwrap_or_default().clamp(1, 10_000).to_string()),
         "hookscript" => check_hookscript(state, &id.node, value)?,
@@ -90,7 +91,7 @@ pub fn checked(state: &State, id: &Id, key: &str, value: &str) -> Result<String>
 
 fn check_mtu(state: &State, id: &Id, key: &str, nic: &str) -> Result<()> {
     let Some(mtu) = option(nic, "mtu").and_then(|mtu| mtu.parse::<u32>().ok()) else { return Ok(()) };
-    crate::guest::rights::check_bridge_exists(state, &id.node, nic)?;
+    crate::guest::checks::check_bridge_exists(state, &id.node, nic)?;
     let limit = state.nodes.get(&id.node)?.network.running_mtu(option(nic, "bridge").unwrap_or_default());
     if mtu > limit {
         fail!("{key}: MTU size '{mtu}' is bigger than bridge MTU '{limit}'");

@@ -5,10 +5,12 @@ use super::rights::check_device;
 use super::volumes::FORMAT;
 use crate::api::{Call, Router};
 use crate::cluster::random_uuid;
+use crate::guest::checks::clone_target;
 use crate::guest::config::{Section, family};
 use crate::guest::creation::{self, finish_clone, inherited_keys, is_full_clone};
-use crate::guest::drive::{Drive, NewVolumes, drives};
-use crate::guest::rights::{CLONE, check_space, clone_target};
+use crate::guest::drive::{Drive, drives};
+use crate::guest::rights::{CLONE, check_space};
+use crate::guest::volumes::NewVolumes;
 use crate::guest::{Config, GuestKind, Id, on};
 use crate::lock::Mode;
 use crate::schema::{formats, opt};
@@ -111,16 +113,16 @@ async fn fill(
         };
         config.set(key, copy?.to_string());
     }
-    renew_identity(&mut config)?;
+    call.cluster.with(|state| renew_identity(state, &mut config))?;
     let default_name = format!("Copy-of-VM-{}", config.get("name").unwrap_or(call.params.text("vmid")));
     config.set("name", call.params.get("name").unwrap_or(&default_name));
     finish_clone(call, new, config).await
 }
 
-fn renew_identity(config: &mut Config) -> Result<()> {
+fn renew_identity(state: &State, config: &mut Config) -> Result<()> {
     for (key, value) in &mut config.current {
         match family(key) {
-            "net" => *value = with_mac(value, true)?,
+            "net" => *value = with_mac(state, value, true)?,
             "vmgenid" if value != "0" => *value = random_uuid(),
             _ => {}
         }

@@ -1,7 +1,8 @@
 //! Giving a drive its volume: a new one, an imported one, or one that exists.
 
 use crate::guest::config::Section;
-use crate::guest::drive::{Drive, NewVolumes, alloc_cloud_init, drives};
+use crate::guest::drive::{Drive, drives};
+use crate::guest::volumes::{NewVolumes, alloc_cloud_init};
 use crate::guest::{Config, Id};
 use crate::storage::NewDisk;
 use crate::{ApiError, Cluster, Result, State, Version, fail};

@@ -2,10 +2,10 @@
 
 use super::pending::{self, has_feature};
 use super::{cloud_init, machine};
+use crate::guest::checks::check_bridge_exists;
 use crate::guest::config::{indexed, is_key, is_on, option};
 use crate::guest::drive::drives;
 use crate::guest::read::memory;
-use crate::guest::rights::check_bridge_exists;
 use crate::guest::{Config, Id};
 use crate::node::CORES;
 use crate::task::Task;

@@ -3,8 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::disks::import_source;
-use crate::guest::drive::{Drive, NewVolumes, drives};
-use crate::guest::rights::check_content;
+use crate::guest::checks::check_content;
+use crate::guest::drive::{Drive, drives};
+use crate::guest::volumes::NewVolumes;
 use crate::guest::{GuestKind, Id};
 use crate::task::pause;
 use crate::{Cluster, Result, fail};

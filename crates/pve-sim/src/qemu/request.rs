@@ -5,10 +5,10 @@ use percent_encoding::percent_decode_str;
 use super::schema::devices::NIC;
 use crate::api::Call;
 use crate::cluster::random_uuid;
+use crate::guest::GuestKind;
+use crate::guest::checks::{check_hookscript, check_ssh_keys, config_keys};
 use crate::guest::config::{Section, family, is_key, main_option, option};
 use crate::guest::drive::{Drive, is_drive};
-use crate::guest::rights::{check_hookscript, check_ssh_keys, config_keys};
-use crate::guest::{GuestKind, random_mac};
 use crate::schema::{parse_props, print_props};
 use crate::{ApiError, Result, State, Version, fail};
 
@@ -21,7 +21,7 @@ pub fn keys(state: &State, call: &Call) -> Result<Section> {
     for (key, value) in &mut keys {
         match family(key) {
             _ if is_drive(key) => *value = drive(state, key, value)?.text_for(key),
-            "net" => *value = with_mac(value, false)?,
+            "net" => *value = with_mac(state, value, false)?,
             "vmgenid" if value == "1" => *value = random_uuid(),
             "cpuunits" if value.parse::<u32>().is_ok_and(|units| units > 10_000) => *value = "10000".to_owned(),
             "sshkeys" => check_ssh_keys(&percent_decode_str(value).decode_utf8_lossy())?,
@@ -45,10 +45,10 @@ fn check_clipboard(display: &str) -> Result<()> {
 }
 
 /// A NIC as Proxmox prints it. It gets a MAC if it has none, or if `renew` says so.
-pub fn with_mac(nic: &str, renew: bool) -> Result<String> {
+pub fn with_mac(state: &State, nic: &str, renew: bool) -> Result<String> {
     let mut nic = parse_props(NIC, nic, Version::V9).map_err(ApiError::failed)?;
     if renew || !nic.contains_key("macaddr") {
-        nic.insert("macaddr".to_owned(), random_mac());
+        nic.insert("macaddr".to_owned(), state.datacenter.options.random_mac());
     }
     Ok(print_props(NIC, &nic))
 }

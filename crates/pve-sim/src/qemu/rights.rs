@@ -2,9 +2,10 @@
 
 use crate::api::Call;
 use crate::guest::Id;
+use crate::guest::checks::check_content;
 use crate::guest::config::{Section, family, is_key, main_option, option};
 use crate::guest::drive::{Drive, drives, is_drive};
-use crate::guest::rights::{check_bridge_use, check_content, check_guest, check_space, check_tags};
+use crate::guest::rights::{check_bridge_use, check_guest, check_space, check_tags};
 use crate::{ApiError, Result, State, fail};
 
 /// Families of keys, and the privileges of which each needs one. A key that is not here is for root only.

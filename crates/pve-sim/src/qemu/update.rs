@@ -5,12 +5,13 @@ use super::rights::{check_key, check_value, check_volumes};
 use super::schema::CONFIG;
 use super::{boot, disks, machine, password, request};
 use crate::api::{Call, Perm, Router};
-use crate::guest::config::{Section, is_key, normalized_tags};
-use crate::guest::drive::{Drive, NewVolumes, is_drive};
+use crate::guest::checks::check_key_lists;
+use crate::guest::config::{Section, is_key};
+use crate::guest::drive::{Drive, is_drive};
 use crate::guest::read::memory;
-use crate::guest::rights::{
-    CONFIG_DISK, DIGEST, KEY_LIST, UPDATE, check_bridge_use, check_key_lists, check_root_options,
-};
+use crate::guest::rights::{CONFIG_DISK, check_bridge_use, check_root_options};
+use crate::guest::schema::{DIGEST, KEY_LIST, UPDATE};
+use crate::guest::volumes::NewVolumes;
 use crate::guest::{Config, GuestKind, Id};
 use crate::schema::{BOOL, formats, int, opt, req};
 use crate::{ApiError, Result, State, fail, task};
@@ -185,7 +186,7 @@ impl Update {
                 config.deletes.remove(key);
                 config.set(key, if is_windows { value } else { password::hash(&value) });
             }
-            "tags" => config.stage(key, normalized_tags(&value)),
+            "tags" => config.stage(key, state.datacenter.options.normalized_tags(&value)),
             "boot" => self.stage_boot_order(config, value)?,
             "ostype" => {
                 let is_chosen = self.set.contains_key("machine") || config.waiting_keys().contains(&"machine".into());

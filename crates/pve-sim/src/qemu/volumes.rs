@@ -1,11 +1,14 @@
 //! Resizing and moving a VM's disks, handing them to another VM, and turning them into a template's.
 
 use crate::api::{Call, Router};
+use crate::guest::checks::check_content;
 use crate::guest::config::is_key;
 use crate::guest::creation::BANDWIDTH;
-use crate::guest::drive::{Drive, is_drive, is_used_elsewhere, make_bases, move_to_storage, size_after};
+use crate::guest::drive::{Drive, is_drive, is_used_elsewhere, size_after};
 use crate::guest::power::SKIP_LOCK;
-use crate::guest::rights::{ALLOCATE, CONFIG_DISK, DIGEST, RESIZE, check_content, check_root_options, check_space};
+use crate::guest::rights::{ALLOCATE, CONFIG_DISK, check_root_options, check_space};
+use crate::guest::schema::{DIGEST, RESIZE};
+use crate::guest::volumes::{make_bases, move_to_storage};
 use crate::guest::{Config, GuestKind, Id, on};
 use crate::schema::formats::{self, ensure};
 use crate::schema::{BOOL, Kind, Param, TEXT, one_of, opt, req};

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::fabrics::FABRIC_ID;
-use super::section::{self, Plugin, Section, UPDATE, named, other, text};
+use super::section::{self, EDIT, Plugin, Section, named, other, text};
 use super::zones::missing;
 use super::{ALLOCATE, Config, LOCK_TOKEN, SEE, VIEWS, check_id, died, edit};
 use crate::api::{Call, Perm, Router};
@@ -44,7 +44,7 @@ pub fn routes(router: &mut Router) {
     router.get(all, Perm::User).params(VIEWS).params(&[opt("type", TYPES)]).run(list);
     router.get(one, Perm::All("/sdn/controllers/{controller}", ALLOCATE)).params(VIEWS).params(&[ID]).run(read);
     router.post(all, allocate).params(SCHEMA).params(&[ID, req("type", TYPES), LOCK_TOKEN]).run(create);
-    router.put(one, allocate).params(SCHEMA).params(UPDATE).params(&[ID, LOCK_TOKEN]).run(update);
+    router.put(one, allocate).params(SCHEMA).params(EDIT).params(&[ID, LOCK_TOKEN]).run(update);
     router.delete(one, allocate).params(&[ID, LOCK_TOKEN]).run(delete);
 }
 

@@ -1,23 +1,14 @@
 //! What zones, VNets, subnets and controllers share: typed sections of a file, and three ways to look at them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::api::Params;
 use crate::cluster::sha1_hex;
-use crate::schema::{Kind, Param, TEXT, formats, opt, split_list};
+use crate::schema::{Kind, Param, split_list};
+pub use crate::section::{EDIT, Section, Sections, text};
 use crate::{Result, fail};
-
-pub type Section = Map<String, Value>;
-pub type Sections = BTreeMap<String, Section>;
-
-pub const UPDATE: &[Param] =
-    &[opt("delete", Kind::List(formats::config_id)).max_length(4096), opt("digest", TEXT).max_length(64)];
-
-pub fn text<'a>(section: &'a Section, key: &str) -> &'a str {
-    section.get(key).and_then(Value::as_str).unwrap_or_default()
-}
 
 pub fn number(section: &Section, key: &str) -> Option<i64> {
     section.get(key)?.as_i64()

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::section::{self, Plugin, Section, UPDATE, number, text};
+use super::section::{self, EDIT, Plugin, Section, number, text};
 use super::vnets::{self, accessible};
 use super::{ALLOCATE, Config, LOCK_TOKEN, SEE, VIEWS, edit};
 use crate::api::{Call, Perm, Router};
@@ -36,7 +36,7 @@ pub fn routes(router: &mut Router) {
     router.get(one, Perm::User).params(VIEWS).params(&[vnets::ID, ID]).run(read);
     let identity = [ID, req("type", one_of(&["subnet"])), LOCK_TOKEN];
     router.post(all, Perm::User).params(PLUGIN.schema).params(&identity).run(create);
-    router.put(one, Perm::User).params(PLUGIN.schema).params(UPDATE).params(&[ID, LOCK_TOKEN]).run(update);
+    router.put(one, Perm::User).params(PLUGIN.schema).params(EDIT).params(&[ID, LOCK_TOKEN]).run(update);
     router.delete(one, Perm::User).params(&[vnets::ID, ID, LOCK_TOKEN]).run(delete);
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::section::{self, Plugin, Section, UPDATE, named, number, other, text};
+use super::section::{self, EDIT, Plugin, Section, named, number, other, text};
 use super::{ALLOCATE, Config, LOCK_TOKEN, SEE, VIEWS, check_id, died, edit};
 use crate::api::{Call, Perm, Router};
 use crate::schema::{BOOL, INT, Kind, Param, TEXT, int, one_of, opt, req};
@@ -30,7 +30,7 @@ pub fn routes(router: &mut Router) {
     router.get(one, Perm::User).params(VIEWS).params(&[ID]).run(read);
     let identity = [ID, req("zone", TEXT), opt("type", one_of(&["vnet"])), LOCK_TOKEN];
     router.post(all, Perm::All("/sdn/zones/{zone}", ALLOCATE)).params(PLUGIN.schema).params(&identity).run(create);
-    router.put(one, Perm::User).params(PLUGIN.schema).params(UPDATE).params(&[ID, LOCK_TOKEN]).run(update);
+    router.put(one, Perm::User).params(PLUGIN.schema).params(EDIT).params(&[ID, LOCK_TOKEN]).run(update);
     router.delete(one, Perm::User).params(&[ID, LOCK_TOKEN]).run(delete);
 }
 

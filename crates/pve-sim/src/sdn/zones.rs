@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::fabrics::FABRIC_ID;
-use super::section::{self, Plugin, Section, UPDATE, named, number, other, text};
+use super::section::{self, EDIT, Plugin, Section, named, number, other, text};
 use super::{ALLOCATE, Config, LOCK_TOKEN, SEE, Servers, VIEWS, check_id, died, edit};
 use crate::api::{Call, Params, Perm, Router};
 use crate::schema::formats::{self, ensure};
@@ -78,7 +78,7 @@ pub fn routes(router: &mut Router) {
     router.get(one, own).params(VIEWS).params(&[ID]).run(read);
     let identity = [ID, req("type", TYPES), LOCK_TOKEN];
     router.post(all, Perm::All("/sdn/zones", ALLOCATE)).params(SCHEMA).params(&identity).run(create);
-    router.put(one, own).params(SCHEMA).params(UPDATE).params(&[ID, LOCK_TOKEN]).run(update);
+    router.put(one, own).params(SCHEMA).params(EDIT).params(&[ID, LOCK_TOKEN]).run(update);
     router.delete(one, own).params(&[ID, LOCK_TOKEN]).run(delete);
 }
 
@@ -105,17 +105,19 @@ fn create(state: &mut State, call: &Call) -> Result<()> {
     let id = call.params.text("zone");
     let zone = plugin(call.params.text("type"), state.version).create(&call.params)?;
     state.nodes.check_quorum()?;
+    let spare_mac = state.datacenter.options.random_mac();
     edit(state, call, "create sdn zone object failed", |config, servers| {
         if config.zones.contains_key(id) {
             fail!("sdn zone object ID '{id}' already defined");
         }
         check_servers(&call.params, servers)?;
-        store(config, id, zone, call.cluster.version)
+        store(config, id, zone, call.cluster.version, &spare_mac)
     })
 }
 
 fn update(state: &mut State, call: &Call) -> Result<()> {
     let (id, version) = (call.params.text("zone"), state.version);
+    let spare_mac = state.datacenter.options.random_mac();
     edit(state, call, "update sdn zone object failed", |config, servers| {
         section::check_digest(&config.zones, &call.params)?;
         let old = config.zones.get(id).ok_or_else(|| missing(id))?;
@@ -126,7 +128,7 @@ fn update(state: &mut State, call: &Call) -> Result<()> {
             return Err(ApiError::param("ipam", "can't change ipam if a subnet is already defined in this zone"));
         }
         check_servers(&call.params, servers)?;
-        store(config, id, zone, version)
+        store(config, id, zone, version, &spare_mac)
     })
 }
 
@@ -154,7 +156,7 @@ fn check_servers(params: &Params, servers: &Servers) -> Result<()> {
     unknown.map_or(Ok(()), |name| Err(ApiError::param("ipam", format!("{name} not existing"))))
 }
 
-fn store(config: &mut Config, id: &str, mut zone: Section, version: Version) -> Result<()> {
+fn store(config: &mut Config, id: &str, mut zone: Section, version: Version, spare_mac: &str) -> Result<()> {
     match text(&zone, "type") {
         "vxlan" if version >= Version::V9 && zone.contains_key("peers") == zone.contains_key("fabric") => {
             let problem = |key: &str| (key.to_owned(), "must have exactly one of peers / fabric defined".to_owned());
@@ -162,8 +164,7 @@ fn store(config: &mut Config, id: &str, mut zone: Section, version: Version) -> 
         }
         "evpn" => {
             check_evpn(config, id, &zone)?;
-            let [first, second, third] = [(); 3].map(|()| fastrand::u8(..));
-            zone.entry("mac").or_insert(json!(format!("BC:24:11:{first:02X}:{second:02X}:{third:02X}")));
+            zone.entry("mac").or_insert(json!(spare_mac));
         }
         _ => {}
     }

@@ -3,13 +3,17 @@
 use super::transfer::{ALLOCATE_TEMPLATE, normalized};
 use crate::api::{Call, Perm, Router};
 use crate::schema::{Kind, Param, TEXT, opt, req};
-use crate::{ApiError, Result, State, Version, fail, task};
+use crate::{Result, State, Version, fail, task};
 
 const REFERENCE: &str = r"([A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?/)?[a-z0-9][a-z0-9._/-]*:\w[\w.-]{0,127}";
 const PULL: &[Param] = &[req("reference", Kind::Pattern(REFERENCE)), opt("filename", TEXT).max_length(255)];
 
 pub fn routes(router: &mut Router) {
-    router.post("/nodes/{node}/storage/{storage}/oci-registry-pull", Perm::Custom(may_pull)).params(PULL).run(pull);
+    router
+        .post("/nodes/{node}/storage/{storage}/oci-registry-pull", Perm::Custom(may_pull))
+        .since(Version::V9)
+        .params(PULL)
+        .run(pull);
 }
 
 fn may_pull(state: &State, call: &Call) -> Result<()> {
@@ -19,10 +23,6 @@ fn may_pull(state: &State, call: &Call) -> Result<()> {
 
 fn pull(state: &mut State, call: &Call) -> Result<String> {
     let (storage, reference) = (call.params.text("storage"), call.params.text("reference"));
-    if state.version == Version::V8 {
-        let path = format!("/nodes/{}/storage/{storage}/oci-registry-pull", call.node);
-        return Err(ApiError::new(501, format!("Method 'POST {path}' not implemented")));
-    }
     let config = state.storage.usable(&call.node, storage)?;
     if !config.kind.holds_files() {
         fail!("can't upload to storage type '{}', not a file based storage!", config.kind.name());

@@ -4,13 +4,13 @@ pub mod devices;
 pub mod drives;
 
 use crate::Version::V9;
-use crate::guest::rights::{STARTUP, TAGS};
+use crate::guest::schema::{STARTUP, TAGS};
 use crate::schema::formats::{self, ensure};
 use crate::schema::{BOOL, Kind, Param, TEXT, int, int_from, matches, number, number_from, one_of, opt};
 
 const OS_TYPES: &[&str] =
     &["other", "wxp", "w2k", "w2k3", "w2k8", "wvista", "win7", "win8", "win10", "win11", "l24", "l26", "solaris"];
-const KEYBOARDS: &[&str] = &[
+pub const KEYBOARDS: &[&str] = &[
     "de", "de-ch", "da", "en-gb", "en-us", "es", "fi", "fr", "fr-be", "fr-ca", "fr-ch", "hu", "is", "it", "ja", "lt",
     "mk", "nl", "no", "pl", "pt", "pt-br", "sv", "sl", "tr",
 ];
