@@ -85,3 +85,15 @@ fn an_oversized_reply_is_an_error() {
         lab.sim.clear_requests();
     });
 }
+
+#[test]
+fn a_read_that_hangs_for_longer_than_the_retries_may_take_is_still_tried_again() {
+    scenario(|lab| {
+        lab.apply(&resource("proxmox_virtual_environment_role", "a", r#"role_id = "A"; privileges = ["VM.Audit"]"#));
+        lab.control("PUT", "delays", json!({"proxy_timeout": "46s"}));
+        let rule = lab.fault(json!({"method": "GET", "path": "/access/roles/A", "effect": "hold"}));
+        lab.assert_empty_plan();
+        let rule = lab.control("GET", &rule, json!(null));
+        assert_eq!((&rule["fired"], &rule["matched"]), (&json!(1), &json!(2)));
+    });
+}

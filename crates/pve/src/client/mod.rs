@@ -153,8 +153,7 @@ impl Client {
         method: Method,
         attempt: impl Fn() -> F,
     ) -> Result<Reply> {
-        let started = Instant::now();
-        let mut failures = 0;
+        let (mut first_failure, mut failures) = (None, 0);
         loop {
             let error = match attempt().await {
                 Ok(reply) => return Ok(reply),
@@ -163,7 +162,7 @@ impl Client {
             failures += 1;
             let history = retry::History {
                 failures: failures / self.shared.transport.endpoint_count(),
-                elapsed: started.elapsed(),
+                elapsed: first_failure.get_or_insert_with(Instant::now).elapsed(),
                 ever_answered: self.shared.transport.ever_answered(),
             };
             if !retry::should_retry(method, &error, history) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{Error, Method, Outcome};
 
-/// No attempt starts later than this after the first.
+/// No attempt starts later than this after the first failure, which may itself have taken longer.
 const BUDGET: Duration = Duration::from_secs(45);
 
 #[derive(Clone, Copy)]

@@ -127,12 +127,24 @@ impl Storage<'_> {
         let delete = || self.client.run_task(Method::Delete, self.path("content").join(volume), (), deadline);
         match delete().await {
             Err(error) if is_unanswered(&error) => {
-                // The task's id does not name the volume, so its verdict may be about another one.
-                self.follow_running("imgdel", |id| id.ends_with(self.id), deadline).await.ok();
+                self.outwait(self.node, "imgdel", |id| id.ends_with(self.id), deadline).await?;
                 if self.look_up(volume).await?.is_some() { delete().await } else { Ok(TaskEnd::default()) }
             }
             result => result,
         }
+    }
+
+    /// Waits for tasks whose ids do not name a volume. Their verdicts may be about another one, and are dropped.
+    async fn outwait(&self, node: &str, kind: &str, has_id: impl Fn(&str) -> bool, deadline: Deadline) -> Result<()> {
+        let filter = TaskFilter { kind: Some(kind), ..TaskFilter::default() };
+        let running = self.client.active_tasks(node, filter).await.unwrap_or_default();
+        for task in running.iter().filter(|task| has_id(task.upid.id())) {
+            match self.client.wait_task(&task.upid, deadline).await {
+                Err(error) if error.is_deadline() || error.is_cancelled() => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// Waits for a task whose start went unanswered, if it is running.

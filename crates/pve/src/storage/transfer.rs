@@ -39,12 +39,18 @@ impl Storage<'_> {
                 if let Some(refusal) = self.missing_upload_privilege(&request).await {
                     return Err(refusal);
                 }
+                // The copy runs on whichever node took the request.
+                for node in self.client.nodes().await.unwrap_or_default().iter().filter(|node| node.is_online()) {
+                    self.outwait(&node.name, "imgcopy", |_| true, deadline).await?;
+                }
                 // An old file cannot be told from the new one, and the same bytes twice do no harm.
                 let arrival = || self.client.poll(Deadline::after(ARRIVAL_TIME), &what, || self.find(file));
                 if is_new && arrival().await.is_ok() {
                     return Ok(TaskEnd::default());
                 }
-                send().await?.map_err(|_| error)?
+                send()
+                    .await?
+                    .map_err(|second| if second.is_transient() || second.is_cancelled() { error } else { second })?
             }
             upid => upid?,
         };
