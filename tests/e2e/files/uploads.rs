@@ -157,3 +157,36 @@ fn a_large_image_is_streamed() {
         assert_eq!(lab.volume("local:iso/large.iso")["size"], size);
     });
 }
+
+#[test]
+fn an_upload_whose_reply_is_lost_is_not_sent_again_while_its_copy_runs() {
+    scenario(|lab| {
+        lab.control("PUT", "delays", json!({"task.imgcopy": "5s"}));
+        lab.fault(json!({"path": "/nodes/*/upload", "effect": "cut", "after": true}));
+        lab.file("a.iso", "content");
+        let body = r#"node_name = "pve2"; datastore_id = "local"; source_file { path = "a.iso" }"#;
+        lab.apply(&resource("proxmox_virtual_environment_file", "a", body));
+        assert_eq!(lab.volumes("pve2"), ["local:iso/a.iso"]);
+        assert_eq!(lab.writes().iter().filter(|write| write.path.ends_with("/upload")).count(), 1);
+    });
+}
+
+#[test]
+fn a_private_snippet_is_replaced_without_leftovers() {
+    scenario(|lab| {
+        for (content, way) in [("a", "stream"), ("b", "sftp"), ("c", "stream")] {
+            let options = format!("file_mode = \"0400\"\nupload_mode = \"{way}\"\nsource_raw");
+            lab.apply(&snippet("a", &format!("\"{content}\"")).replace("source_raw", &options));
+            let stored = lab.control("GET", "nodes/pve1/volumes/local:snippets/a.yaml", json!(null));
+            assert_eq!((&stored["content"], &stored["mode"]), (&json!(content), &json!("0400")));
+        }
+        let ssh = lab.control("GET", "ssh", json!(null));
+        assert_eq!(lab.volumes("pve1"), ["local:snippets/a.yaml"]);
+        assert!(!ssh["other_files"].to_string().contains(".ferrox-"), "{ssh}");
+        assert_eq!(
+            ssh["commands"].to_string().matches("chmod 0600").count(),
+            2,
+            "closed to others before it is written"
+        );
+    });
+}

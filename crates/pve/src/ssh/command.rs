@@ -1,7 +1,10 @@
 //! Running a command, with its arguments quoted.
 
+use std::sync::Arc;
+
 use futures_util::future::BoxFuture;
-use russh::{ChannelMsg, ChannelReadHalf};
+use russh::client::Msg;
+use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
 
 use super::{Shell, SshStep, Target};
 use crate::{Error, Payload, Result};
@@ -37,6 +40,18 @@ struct Output {
     status: Option<u32>,
     stdout: Vec<u8>,
     stderr: Vec<u8>,
+}
+
+/// Closes a channel whose command nobody waits for any more. The server allows only so many on a connection.
+struct Closing(Arc<ChannelWriteHalf<Msg>>);
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        let writer = Arc::clone(&self.0);
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move { writer.close().await.ok() });
+        }
+    }
 }
 
 impl Shell<'_> {
@@ -81,6 +96,8 @@ impl Shell<'_> {
         let (channel, lease) = self.open_channel().await?;
         tracing::debug!(node = self.node, program = command.argv.first(), sudo = command.sudo, "running over SSH");
         let (mut reader, writer) = channel.split();
+        let writer = Arc::new(writer);
+        let _closing = Closing(Arc::clone(&writer));
         let feed = async {
             // A command that ends early breaks the pipe, and its own output says why.
             let send = async {

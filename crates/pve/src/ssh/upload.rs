@@ -38,6 +38,11 @@ impl Transfer<'_> {
         format!("{}/{}", self.directory, self.file_name)
     }
 
+    /// Whether others may not read the file, and so may not read it on its way either.
+    fn is_private(&self) -> bool {
+        self.mode.is_some_and(|mode| mode & 0o044 != 0o044)
+    }
+
     async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.deadline.limit(&format!("the transfer of {}", self.file_name), work).await?
     }
@@ -101,9 +106,13 @@ impl Shell<'_> {
     }
 
     async fn upload_staged(&self, transfer: Transfer<'_>, staged: &str) -> Result<(), UploadError> {
+        let tee = ["/usr/bin/tee", staged];
         let prepare = async {
-            self.execute(Command { argv: &["/usr/bin/tee", staged], input: Some(transfer.payload), sudo: false })
-                .await?;
+            if transfer.is_private() {
+                self.execute(Command { argv: &tee, input: Some(&Payload::from_bytes("")), sudo: false }).await?;
+                self.run(&["chmod", "0600", staged], false).await?;
+            }
+            self.execute(Command { argv: &tee, input: Some(transfer.payload), sudo: false }).await?;
             self.verify(transfer, staged).await?;
             if let Some(mode) = transfer.mode {
                 self.run(&["chmod", &format!("{mode:04o}"), staged], false).await?;
@@ -160,6 +169,10 @@ type SftpResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 async fn write_by_sftp(sftp: &SftpSession, transfer: Transfer<'_>, staged: &str) -> SftpResult {
     let mut file = sftp.create(staged).await?;
+    let with_mode = |permissions| FileAttributes { permissions, ..FileAttributes::empty() };
+    if transfer.is_private() {
+        sftp.set_metadata(staged, with_mode(Some(0o600))).await?;
+    }
     tokio::io::copy(&mut transfer.payload.open().await?, &mut file).await?;
     file.close().await?;
     let (arrived, sent) = (sftp.metadata(staged).await?.size.unwrap_or(0), transfer.payload.size());
@@ -167,15 +180,23 @@ async fn write_by_sftp(sftp: &SftpSession, transfer: Transfer<'_>, staged: &str)
         return Err(format!("{arrived} of {sent} bytes arrived").into());
     }
     if transfer.mode.is_some() {
-        sftp.set_metadata(staged, FileAttributes { permissions: transfer.mode, ..FileAttributes::empty() }).await?;
+        sftp.set_metadata(staged, with_mode(transfer.mode)).await?;
     }
     Ok(())
 }
 
-/// SFTP's rename does not overwrite.
+/// SFTP's rename does not overwrite, so the old file steps aside until the new one is in place.
 async fn replace_by_sftp(sftp: &SftpSession, staged: &str, path: &str) -> SftpResult {
-    if sftp.try_exists(path).await? {
-        sftp.remove_file(path).await?;
+    if !sftp.try_exists(path).await? {
+        return Ok(sftp.rename(staged, path).await?);
     }
-    Ok(sftp.rename(staged, path).await?)
+    let old = format!("{staged}-old");
+    sftp.rename(path, &old).await?;
+    let replaced = sftp.rename(staged, path).await;
+    if replaced.is_ok() {
+        sftp.remove_file(&old).await.ok()
+    } else {
+        sftp.rename(&old, path).await.ok()
+    };
+    Ok(replaced?)
 }
