@@ -1,9 +1,9 @@
 //! When a node's waiting edits are committed.
 //!
-//! Terraform runs a bounded number of calls, so edits come in waves: each reload that ends lets the next few start, on
-//! any node. A node that reloads in the middle of a wave makes the rest sit through a second reload, and puts the nodes
-//! out of step for the waves that follow. So once reloads are known to be slow, a node lets the wave die down first.
-//! That wait is a fraction of a reload, and never lasts until another node's reload is over.
+//! The caller runs a bounded number of calls, so edits come in waves: each reload that ends lets the next few start,
+//! on any node. A node that reloads in the middle of a wave makes the rest sit through a second reload, and puts the
+//! nodes out of step for the waves that follow. So once reloads are known to be slow, a node lets the wave die down
+//! first. That wait is a fraction of a reload, and never lasts until another node's reload is over.
 
 use std::time::Duration;
 

@@ -47,7 +47,8 @@ impl fmt::Display for StagedChange {
         }
         let signed = self.removed.iter().map(|old| ('-', old)).chain(self.added.iter().map(|new| ('+', new)));
         let settings = signed.filter(|(_, (key, _))| key != EXISTS).map(|(sign, (key, value))| {
-            let may_be_secret = ["psk", "pass", "key", "secret"].iter().any(|word| key.contains(word));
+            let is_command = ["up", "down"].contains(&key.trim_start_matches("pre_").trim_start_matches("post_"));
+            let may_be_secret = is_command || ["psk", "pass", "key", "secret"].iter().any(|word| key.contains(word));
             format!("{sign}{key} {}", if may_be_secret { "(hidden)" } else { value }).trim_end().to_owned()
         });
         let parts: Vec<_> = self.is_creation().then(|| "new".to_owned()).into_iter().chain(settings).collect();
@@ -220,6 +221,12 @@ mod tests {
         let diff = "@@ -20,6 +20,9 @@\n \tbridge-stp off\n \tbridge-fd 0\n \n-iface bond0.7 inet manual\n\
             +auto vmbr9\n+iface vmbr9 inet dhcp\n+\tbridge-ports none\n+\twpa-psk hunter2\n \n";
         assert_eq!(shown(diff), ["bond0.7: deleted", "vmbr9: new, +autostart, +method inet dhcp, +wpa_psk (hidden)"]);
+    }
+
+    #[test]
+    fn a_command_is_hidden() {
+        let diff = "@@ -20,2 +20,3 @@\n auto vmbr1\n iface vmbr1 inet manual\n+\tpost-up curl -u me:hunter2 a.test\n";
+        assert_eq!(shown(diff), ["vmbr1: +post_up (hidden)"]);
     }
 
     #[test]
