@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use pve::guest::{Guest, GuestKind};
 use pve::storage::StorageStatus;
 use pve::{Deadline, Method, Outcome, Params, VolumeId, path};
 use tfplug::{Diagnostic, Diagnostics, Instance};
 
+use super::attachments::find_user;
 use super::birth::{self, UNCONFIRMED_NOTE};
 use super::live::{Live, address_of};
 use super::model::{Hardware, Model};
@@ -82,7 +82,7 @@ async fn has_disks_to_sweep(live: &Live, hardware: &dyn Hardware, diagnostics: &
     let guest = &live.guest;
     let reason = match strays(live, hardware).await {
         Ok(strays) if strays.is_empty() => return false,
-        Ok(strays) => match find_user(guest, &strays).await {
+        Ok(strays) => match find_user(&guest.client, guest.vmid, &strays).await {
             Ok(None) => return true,
             Ok(Some((volume, vmid))) => format!("Guest {vmid} has {volume} attached."),
             Err(error) => format!("Another guest may use them, and that could not be checked: {error}"),
@@ -108,23 +108,4 @@ async fn strays(live: &Live, hardware: &dyn Hardware) -> pve::Result<Vec<String>
         strays.extend(owned.filter(|id| !known.iter().any(|known| known == id)).map(str::to_owned));
     }
     Ok(strays)
-}
-
-/// One of the volumes that another guest has in its config, and that guest.
-pub async fn find_user(guest: &Guest, volumes: &[String]) -> pve::Result<Option<(String, u32)>> {
-    let listed = pve::guest::Directory::default().in_cluster(&guest.client).await?;
-    for other in listed.values().filter(|other| other.vmid != guest.vmid) {
-        let kind = if other.kind == GuestKind::Vm.api_name() { GuestKind::Vm } else { GuestKind::Container };
-        let config = match (Guest { kind, vmid: other.vmid, ..guest.on(&other.node) }).config().await {
-            Err(error) if error.says("does not exist") => continue,
-            config => config?,
-        };
-        let texts = config.as_object().into_iter().flatten().filter_map(|(_, text)| text.as_str());
-        if let Some(volume) =
-            texts.flat_map(|text| text.split([',', '='])).find(|part| volumes.iter().any(|id| id == part))
-        {
-            return Ok(Some((volume.to_owned(), other.vmid)));
-        }
-    }
-    Ok(None)
 }

@@ -11,11 +11,13 @@
 //! maps a view to Proxmox. Since every step is worked out from a fresh read, a lost reply or someone else's write
 //! costs one more round and no more.
 
+mod attachments;
 mod birth;
 mod common;
 mod container;
 mod create;
 mod destroy;
+mod execute;
 mod identity;
 mod interfaces;
 mod kinds;

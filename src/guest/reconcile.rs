@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use pve::guest::{Guest, GuestKind, Whereabouts};
-use pve::{Deadline, Method, Outcome, Params, TaskEnd, path};
+use pve::guest::Guest;
+use pve::{Deadline, Outcome, TaskEnd};
 use tfplug::{Diagnostic, Diagnostics};
 
+use super::execute::execute;
 use super::live::Live;
 use super::model::{Hardware, POOL};
 use super::power;
 use super::settings::Settings;
-use super::step::{Goal, Patch, Step};
+use super::step::{Goal, Step};
 use crate::report;
 use crate::table::{Edit, MASK};
 
@@ -43,7 +44,8 @@ impl<'a> Run<'a> {
         let mut done: Vec<Step> = Vec::new();
         let mut failures = 0;
         while let Some(step) = self.next_step(edits, &done).await? {
-            match self.execute(&step).await {
+            self.sent_keys.extend(step.keys());
+            match execute(&self.live, &step, Deadline::after(self.timeout(&step))).await {
                 Ok(end) => {
                     report_task(&self.live.guest, end, self.diagnostics);
                     self.learn_from(&step);
@@ -144,58 +146,6 @@ impl<'a> Run<'a> {
         }
     }
 
-    async fn execute(&mut self, step: &Step) -> pve::Result<TaskEnd> {
-        let (guest, deadline) = (&self.live.guest, Deadline::after(self.timeout(step)));
-        let guarded = Params::new().with_opt("digest", self.live.view.get("digest"));
-        match step {
-            Step::Configure(patch) => {
-                self.sent_keys.extend(patch.keys().cloned());
-                configure(guest, patch, guarded, deadline).await
-            }
-            Step::ImportFile { slot, file, drive } => {
-                self.sent_keys.insert(slot.clone());
-                super::vm::import_file(guest, slot, file, drive, guarded, deadline).await
-            }
-            Step::Resize { slot, size } => {
-                let resize = |size: &str| {
-                    guest.run(Method::Put, "resize", guarded.clone().with("disk", slot).with("size", size), deadline)
-                };
-                match resize(&size.to_string()).await {
-                    // A resize that broke off has grown only the volume. The root's size counts in whole GiB.
-                    Err(error) if slot == "rootfs" && error.says("already at specified size") => resize("+1M").await,
-                    result => result,
-                }
-            }
-            Step::Move { slot, storage, format } => {
-                let params = guarded.with("storage", storage).with("delete", true).with_opt("format", format.as_ref());
-                match guest.kind {
-                    GuestKind::Vm => guest.run(Method::Post, "move_disk", params.with("disk", slot), deadline).await,
-                    GuestKind::Container => {
-                        guest.run(Method::Post, "move_volume", params.with("volume", slot), deadline).await
-                    }
-                }
-            }
-            Step::Migrate { node, storages } => migrate(guest, self.live.is_running, node, storages, deadline).await,
-            Step::Pool { from, to } => {
-                let params = Params::new().with_opt("poolid", to.as_ref().or(from.as_ref())).with("vms", guest.vmid);
-                let params = params.with(if to.is_some() { "allow-move" } else { "delete" }, true);
-                guest.client.run_task(Method::Put, path!("pools"), params, deadline).await
-            }
-            Step::MapIds(lines) => {
-                self.sent_keys.insert(super::container::ID_MAPS.to_owned());
-                super::container::write_id_maps(guest, lines, deadline).await
-            }
-            Step::Template => {
-                let end = guest.run(Method::Post, "template", Params::new(), deadline).await?;
-                // For a container, Proxmox starts the task and does not say which.
-                if guest.kind == GuestKind::Container {
-                    guest.await_tasks(deadline).await?;
-                }
-                Ok(end)
-            }
-        }
-    }
-
     pub async fn start(&mut self) -> Result<(), Diagnostic> {
         power::start(&self.live.guest, &self.settings.timeouts, self.diagnostics).await?;
         self.live.set_running(true);
@@ -212,40 +162,6 @@ impl<'a> Run<'a> {
         self.shut_down(self.settings.timeouts.restart).await?;
         self.start().await
     }
-}
-
-async fn configure(guest: &Guest, patch: &Patch, mut params: Params, deadline: Deadline) -> pve::Result<TaskEnd> {
-    params.extend(&patch.set);
-    let params = params.with_opt("delete", Some(patch.delete.join(",")).filter(|keys| !keys.is_empty()));
-    // POST is the same write as a task, which containers do not have.
-    let method = if patch.is_slow && guest.kind == GuestKind::Vm { Method::Post } else { Method::Put };
-    guest.run(method, "config", params, deadline).await
-}
-
-async fn migrate(
-    guest: &Guest,
-    is_running: bool,
-    node: &str,
-    storages: &BTreeMap<String, String>,
-    deadline: Deadline,
-) -> pve::Result<TaskEnd> {
-    let pairs: Vec<String> = storages.iter().map(|(from, to)| format!("{from}:{to}")).collect();
-    let pairs = Some(pairs.join(",")).filter(|pairs| !pairs.is_empty());
-    let params = match guest.kind {
-        GuestKind::Vm => {
-            Params::new().with("online", is_running).with("with-local-disks", true).with_opt("targetstorage", pairs)
-        }
-        GuestKind::Container => Params::new().with_opt("target-storage", pairs),
-    };
-    let end = guest.run(Method::Post, "migrate", params.with("target", node), deadline).await?;
-    if end.is_ha_request {
-        let has_arrived = || async {
-            let is_there = guest.whereabouts().await? == Whereabouts::On(node.to_owned());
-            Ok((is_there && guest.on(node).config().await?.get("lock").is_none()).then_some(()))
-        };
-        guest.client.poll(deadline, &format!("the HA manager to move {guest} to {node}"), has_arrived).await?;
-    }
-    Ok(end)
 }
 
 pub fn report_task(guest: &Guest, end: TaskEnd, diagnostics: &mut Diagnostics) {

@@ -64,6 +64,16 @@ impl Patch {
 }
 
 impl Step {
+    /// The config keys that it writes.
+    pub fn keys(&self) -> Vec<String> {
+        match self {
+            Self::Configure(patch) => patch.keys().cloned().collect(),
+            Self::ImportFile { slot, .. } => vec![slot.clone()],
+            Self::MapIds(_) => vec![super::container::ID_MAPS.to_owned()],
+            _ => Vec::new(),
+        }
+    }
+
     /// Completes "Could not ...".
     pub fn describe(&self) -> String {
         match self {

@@ -4,11 +4,10 @@
 //! this one bears a vmid that no guest has.
 
 use async_trait::async_trait;
-use pve::guest::{Guest, GuestKind};
 use pve::{Deadline, Error, Method, Params, VolumeId};
 use serde_json::{Value as Json, json};
 
-use super::destroy::find_user;
+use super::attachments::find_user;
 use super::kinds::{Gibibytes, STORAGE, VMID};
 use crate::object::{Draft, Hooks, ID, Object, Target, Write};
 use crate::provider::Spec;
@@ -94,9 +93,7 @@ impl Hooks for Disk {
     async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {
         let (node, storage) = (target.text("node_name"), target.text("datastore_id"));
         let id = format!("{storage}:{}", target.text("path_in_datastore"));
-        let nobody =
-            Guest { client: target.client.clone(), kind: GuestKind::Vm, node: node.to_owned(), vmid: owner(target) };
-        if let Some((_, vmid)) = find_user(&nobody, std::slice::from_ref(&id)).await? {
+        if let Some((_, vmid)) = find_user(&target.client, owner(target), std::slice::from_ref(&id)).await? {
             return Err(Error::Invalid(format!("Guest {vmid} has it attached. Detach it there first")));
         }
         target

@@ -85,15 +85,7 @@ impl Hardware for Lxc {
         if let Some(node) = goal.wanted.get(NODE).filter(|_| goal.changes(NODE)) {
             steps.push(Step::Migrate { node: node.to_owned(), storages: storage_moves });
         }
-        // Protection forbids any change to a mount, so it goes first and comes last.
-        let protection =
-            Patch { set: patch.set.extract_if(.., |key, _| key == "protection").collect(), ..Patch::default() };
-        let (first, last) = if goal.wanted.is_on("protection") {
-            (None, protection.into_step())
-        } else {
-            (protection.into_step(), None)
-        };
-        steps.extend(first.into_iter().chain(reshapes).chain(patch.into_step()).chain(last));
+        steps.extend(reshapes.into_iter().chain(patch.into_step()));
         Ok(steps)
     }
 

@@ -11,7 +11,8 @@ pub async fn import_file(
     guard: Params,
     deadline: Deadline,
 ) -> pve::Result<TaskEnd> {
-    let drive = format!("{drive},import-from={}", path_on_node(vm, file).await?);
+    let path = deadline.limit(&format!("the path of {file}"), path_on_node(vm, file)).await??;
+    let drive = format!("{drive},import-from={path}");
     if vm.client.is_root_pam() {
         return vm.run(Method::Post, "config", guard.with(slot, drive), deadline).await;
     }

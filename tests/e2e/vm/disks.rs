@@ -155,3 +155,16 @@ fn protection_is_lifted_before_a_disk_goes_and_set_after() {
         lab.assert_config(100, json!({"scsi0": null, "scsi1": null, "protection": 1}));
     });
 }
+
+#[test]
+fn a_lasting_disk_stays_while_a_guest_that_is_migrating_has_it() {
+    scenario(|lab| {
+        lab.apply(&on_node("proxmox_disk", "data", r#"datastore_id = "shared"; name = "data"; size = 5"#));
+        let volume = lab.volumes("pve1").remove(0);
+        lab.make_vm(101, json!({"scsi0": volume}));
+        let migration = json!({"method": "POST", "path": "/nodes/pve1/qemu/101/migrate", "params": {"target": "pve2"}});
+        lab.fault(json!({"path": "/nodes/pve1/qemu/101/config", "effect": "call", "call": migration}));
+        lab.run(&["destroy", "-auto-approve"]).expect(1).assert_says("Guest 101 has it attached");
+        assert_eq!((lab.volumes("pve1"), &lab.guest(101)["node"]), (vec![volume], &json!("pve2")));
+    });
+}
