@@ -44,21 +44,20 @@ pub async fn connect<'a>(context: &'a Context, findings: &mut Vec<Finding>) -> O
     ];
     let result = client.version().await;
     let (reached, last) = match &result {
-        Ok(version) if version.at_least(8, 4) => (3, Finding::ok("version", format!("Proxmox VE {version}"))),
-        Ok(version) => (
-            3,
-            Finding::failed(
-                "version",
-                format!("Proxmox VE {version} is older than 8.4"),
-                "apt update && apt full-upgrade",
-            ),
-        ),
+        Ok(version) => (3, judge(*version)),
         Err(error @ Error::Auth { .. }) => (2, Finding::failed("credentials", error, NEW_TOKEN)),
         Err(error @ Error::Tls { bad_certificate: true, .. }) => (1, Finding::failed("certificate", error, TRUST)),
         Err(error) => (0, Finding::failed("endpoint", error, SET_ENDPOINT)),
     };
     findings.extend(passed.into_iter().take(reached).chain([last]));
     Some((client, result.ok()?))
+}
+
+fn judge(version: Version) -> Finding {
+    if version.at_least(8, 4) {
+        return Finding::ok("version", format!("Proxmox VE {version}"));
+    }
+    Finding::failed("version", format!("Proxmox VE {version} is older than 8.4"), "apt update && apt full-upgrade")
 }
 
 pub async fn privileges(client: &Client, version: Version) -> Vec<Finding> {
@@ -95,4 +94,19 @@ pub async fn privileges(client: &Client, version: Version) -> Vec<Finding> {
     }
     findings.extend(findings.is_empty().then(|| Finding::ok("privileges", "enough for guests and files")));
     findings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_before_8_4_fails_with_its_cure() {
+        let line = |major, minor| judge(Version { major, minor }).line();
+        assert_eq!(
+            line(8, 3),
+            "FAILED  version     Proxmox VE 8.3 is older than 8.4. Cure: apt update && apt full-upgrade"
+        );
+        assert_eq!(line(8, 4), "ok      version     Proxmox VE 8.4");
+    }
 }

@@ -1,16 +1,19 @@
 //! The checks of each node: its storages, SSH and sudo, and its guests' agents.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use pve::guest::agent::Answer;
 use pve::guest::{Directory, Guest, GuestKind};
 use pve::ssh::SshStep;
-use pve::{Client, Error};
+use pve::{Client, Deadline, Error};
 
 use super::Finding;
 use crate::cli::progress::Progress;
 use crate::provider::Context;
 use crate::table::Keys;
 
+const SSH_TIME: Duration = Duration::from_secs(120);
 const CONTENT_TYPES: [&str; 6] = ["images", "rootdir", "iso", "vztmpl", "import", "snippets"];
 
 pub async fn examine(context: &Context, client: &Client) -> Vec<Finding> {
@@ -68,7 +71,10 @@ async fn ssh(client: &Client, node: &str) -> Option<Finding> {
     if client.missing_ssh_login().is_some() {
         return None;
     }
-    Some(match client.ssh(node).run(&["pvesm", "apiinfo"], true).await {
+    let shell = client.ssh(node);
+    let answer =
+        Deadline::after(SSH_TIME).limit(&format!("pvesm on {node}"), shell.run(&["pvesm", "apiinfo"], true)).await;
+    Some(match answer.and_then(|result| result) {
         Ok(_) => Finding::ok("ssh", format!("{node} takes the login, with the right to run pvesm")),
         Err(error @ Error::Ssh { step: SshStep::Sudo, .. }) => Finding::failed(
             "sudo",
