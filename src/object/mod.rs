@@ -24,6 +24,7 @@ mod apply;
 mod declare;
 mod hooks;
 mod lookup;
+mod reply;
 mod resource;
 mod secrets;
 mod target;
@@ -35,7 +36,8 @@ use std::sync::Arc;
 pub use declare::Object;
 pub use hooks::{Draft, Hooks};
 pub use lookup::{Lookup, outputs};
-pub use target::{Target, Turns, keys_of};
+pub use reply::keys_of;
+pub use target::{Target, Turns};
 use tfplug::{Diagnostic, Diagnostics, Value};
 pub use write::Write;
 

@@ -12,7 +12,7 @@ use tokio::sync::OwnedMutexGuard;
 use super::template::api_path;
 use super::{Object, Write};
 use crate::provider::Context;
-use crate::table::{self, Attr, Keys, Record, Slots};
+use crate::table::{self, Attr, Record};
 
 const TASK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -97,7 +97,7 @@ impl<'a> Target<'a> {
 
     pub async fn find_in_listing(&self) -> pve::Result<Option<Json>> {
         let field = self.object.listed_as.or(self.object.id_key).unwrap_or_default();
-        Ok(self.siblings().await?.into_iter().find(|row| scalar(&row[field]).as_ref() == Some(&self.name)))
+        Ok(self.siblings().await?.into_iter().find(|row| table::text_of(&row[field]).as_ref() == Some(&self.name)))
     }
 
     pub async fn delete(&self) -> pve::Result<()> {
@@ -118,42 +118,4 @@ impl<'a> Target<'a> {
         edits.iter().for_each(|edit| edit.write(&mut write.wanted));
         write.update().await
     }
-}
-
-fn scalar(value: &Json) -> Option<String> {
-    match value {
-        Json::String(text) => Some(text.clone()),
-        Json::Number(number) => Some(number.to_string()),
-        Json::Bool(flag) => Some(u8::from(*flag).to_string()),
-        _ => None,
-    }
-}
-
-pub(super) fn is_array(key: &str, attrs: &[Attr], arrays: &[&str]) -> bool {
-    arrays.contains(&key)
-        || attrs.iter().filter_map(Attr::group).any(|group| matches!(group.slots, Slots::Listed(own) if own == key))
-}
-
-/// A reply as keys. An object in it becomes the property string that Proxmox took it from.
-pub fn keys_of(reply: &Json, attrs: &[Attr], arrays: &[&str]) -> Keys {
-    let mut keys = Keys::from_json(reply);
-    for (key, value) in reply.as_object().into_iter().flatten() {
-        match value {
-            Json::Object(_) => {
-                let fields = Keys::from_json(value);
-                let pairs: Vec<_> =
-                    fields.iter().map(|(name, text)| format!("{name}={}", text.replace(',', ";"))).collect();
-                keys.set(key, pairs.join(","));
-            }
-            Json::Array(items) if is_array(key, attrs, arrays) => {
-                let lines: Vec<_> = items.iter().map(|item| scalar(item).unwrap_or_else(|| item.to_string())).collect();
-                keys.set(key, lines.join("\n"));
-            }
-            _ => {}
-        }
-        if keys.get(key) == Some("") {
-            keys.remove(key);
-        }
-    }
-    keys
 }

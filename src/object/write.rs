@@ -4,7 +4,7 @@ use pve::{Method, Params};
 use serde_json::Value as Json;
 use tfplug::Value;
 
-use super::target::is_array;
+use super::reply::is_array;
 use super::{Target, keys_of, secrets};
 use crate::table::{self, Edit, Keys};
 

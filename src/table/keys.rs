@@ -20,19 +20,21 @@ pub struct Place {
     pub is_main: bool,
 }
 
+/// A list of scalars is joined with commas. Anything deeper has no text.
+pub fn text_of(value: &Json) -> Option<String> {
+    match value {
+        Json::String(text) => Some(text.clone()),
+        Json::Number(number) => Some(number.to_string()),
+        Json::Bool(flag) => Some(u8::from(*flag).to_string()),
+        Json::Array(items) => Some(items.iter().map(text_of).collect::<Option<Vec<_>>>()?.join(",")),
+        Json::Null | Json::Object(_) => None,
+    }
+}
+
 impl Keys {
-    /// Takes the fields of a reply. A list of scalars is joined with commas; anything deeper is left out.
+    /// Takes the fields of a reply.
     pub fn from_json(object: &Json) -> Self {
-        fn text(value: &Json) -> Option<String> {
-            match value {
-                Json::String(text) => Some(text.clone()),
-                Json::Number(number) => Some(number.to_string()),
-                Json::Bool(flag) => Some(u8::from(*flag).to_string()),
-                Json::Array(items) => Some(items.iter().map(text).collect::<Option<Vec<_>>>()?.join(",")),
-                Json::Null | Json::Object(_) => None,
-            }
-        }
-        object.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key, text(value)?))).collect()
+        object.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key, text_of(value)?))).collect()
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {

@@ -32,7 +32,7 @@ pub use edit::{Edit, edits};
 pub use generate::generate_config;
 pub use group::{Group, Slots, Syntax, block};
 pub use handover::{keep_owned, with_settings};
-pub use keys::{Keys, MASK, Place};
+pub use keys::{Keys, MASK, Place, text_of};
 pub use kind::Kind;
 pub use pairs::Pairs;
 pub use plan::{Planned, Start, plan};
