@@ -75,9 +75,16 @@ fn no_secret_reaches_a_log_or_a_diagnostic() {
         lab.control("DELETE", &rule, json!(null));
         let applied = lab.apply_again();
         let token = lab.state("proxmox_user_token.a")["value"].as_str().unwrap().split_once('=').unwrap().1.to_owned();
-        for run in [failed, applied, lab.destroy()] {
+        let api_token = password["token"].as_str().unwrap();
+        lab.set_env("PROXMOX_VE_API_TOKEN", Some(api_token));
+        let by_token = lab.run(&["plan"]).expect(0);
+        assert!(lab.sim.requests().iter().any(|request| request.caller == "ci@pve!sim"));
+        lab.set_env("PROXMOX_VE_API_TOKEN", None);
+        for run in [failed, applied, by_token, lab.destroy()] {
             assert!(run.log.contains("/nodes/pve1/"), "the provider's log is missing");
-            for secret in [MARKER, key.lines().nth(1).unwrap(), &token, "PVE:ci@pve:"] {
+            for secret in
+                [MARKER, key.lines().nth(1).unwrap(), &token, api_token.split_once('=').unwrap().1, "PVE:ci@pve:"]
+            {
                 assert!(!run.log.contains(secret) && !run.text.contains(secret), "{secret} in:\n{}", run.text);
             }
         }

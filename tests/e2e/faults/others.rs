@@ -26,6 +26,7 @@ fn sweep(hcl: impl Fn(&Lab, usize) -> String, check: impl Fn(&Lab, usize)) {
             .chain(outages)
             .chain([(json!({"effect": "hold"}), None)]);
         let cases = faults.flat_map(|fault| (0..length).map(move |position| (fault.clone(), position)));
+        let mut struck = 0;
         for (step, ((fault, mend), position)) in (2..).zip(cases.step_by(scale("FERROX_FAULT_STRIDE", 7) as usize)) {
             println!("{fault} at request {position}");
             lab.write(&hcl(lab, step));
@@ -34,15 +35,24 @@ fn sweep(hcl: impl Fn(&Lab, usize) -> String, check: impl Fn(&Lab, usize)) {
             if fault["effect"] == "hold" {
                 eventually(|| running.has_ended() || lab.control("GET", &rule, Value::Null)["fired"] == 1);
                 running.interrupt();
+                struck += usize::from(lab.control("GET", &rule, Value::Null)["fired"] == 1);
                 lab.control("DELETE", "faults", Value::Null);
             }
             running.wait();
+            struck += lab
+                .control("GET", "faults", Value::Null)
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|rule| rule["fired"] == 1)
+                .count();
             lab.control("DELETE", "faults", Value::Null);
             mend.inspect(|mend| cause(lab, mend));
             assert_eq!(lab.instances().len(), 1);
             lab.run(&["apply", "-auto-approve"]).expect(0);
             check(lab, step);
         }
+        assert!(struck >= length / 2, "only {struck} faults struck");
     });
 }
 

@@ -13,14 +13,15 @@ const INTENDED_IN_A_PLAN: [&str; 8] = [
     "planned unknown value for non-computed attribute",
 ];
 
+const DEVICE_LISTS: [&str; 4] = ["network_device", "network", "disk", "cdrom"];
+
 /// A clone whose configuration lists some devices gets its template's others appended.
 fn is_inherited_device(problem: &str) -> bool {
     let counts = problem.split_once("block count changed from ").and_then(|(_, counts)| counts.split_once(" to "));
     let has_grown = counts.is_some_and(|(before, after)| before.parse::<u32>().ok() < after.parse().ok());
-    let is_new_element = ["network_device", "network", "disk", "cdrom"]
-        .iter()
-        .any(|list| problem.starts_with(&format!(".{list}: new element")));
-    has_grown || (is_new_element && problem.ends_with("has appeared"))
+    let is_new_element = problem.contains(": new element") && problem.ends_with("has appeared");
+    let is_of = |list: &&str| problem.starts_with(&format!(".{list}: "));
+    (has_grown || is_new_element) && DEVICE_LISTS.iter().any(is_of)
 }
 
 /// The complaints in a log that nothing above excuses.
@@ -50,5 +51,6 @@ fn a_result_that_differs_from_its_plan_is_a_complaint() {
     };
     assert_eq!(unexpected(&log(".name: was cty.StringVal(\"a\"), but now null")).len(), 1);
     assert_eq!(unexpected(&log(".disk: block count changed from 2 to 1")).len(), 1);
+    assert_eq!(unexpected(&log(".cpu: block count changed from 0 to 1")).len(), 1);
     assert_eq!(unexpected(&log(".disk: block count changed from 1 to 2")).len(), 0);
 }

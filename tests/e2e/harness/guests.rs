@@ -92,7 +92,7 @@ impl Lab {
             let found = text(&config[key]);
             let has_part = |part: &str| match part.strip_prefix('!') {
                 Some(start) => !found.split(',').any(|other| other.starts_with(start)),
-                None => found.split(',').any(|other| other.trim_end() == part || is_value_of(other, part)),
+                None => found.split(',').any(|other| other.trim_end() == part) || is_main_value(&found, part),
             };
             text(wanted).replace('#', &vmid.to_string()).split(',').all(has_part)
         };
@@ -112,6 +112,8 @@ impl Lab {
 }
 
 /// The main part of a property string may be written with its name or without.
-fn is_value_of(part: &str, value: &str) -> bool {
-    !value.contains('=') && part.split_once('=').is_some_and(|(_, other)| other == value)
+fn is_main_value(text: &str, value: &str) -> bool {
+    const MAIN_KEYS: [&str; 10] =
+        ["cputype", "current", "dirid", "enabled", "host", "model", "order", "path", "source", "type"];
+    text.split(',').any(|part| MAIN_KEYS.iter().any(|key| part == format!("{key}={value}")))
 }

@@ -67,8 +67,7 @@ fn archive_requests(sim: &Sim, version: Version) {
     let (file, _) =
         tempfile::Builder::new().prefix(prefix).suffix(".jsonl").tempfile_in(folder).unwrap().keep().unwrap();
     let mut file = std::io::BufWriter::new(file);
-    // A load test repeats itself.
-    for request in sim.requests().iter().take(2000) {
+    for request in &sim.requests() {
         writeln!(file, "{}", serde_json::to_string(request).unwrap()).unwrap();
     }
 }
