@@ -64,16 +64,33 @@ pub enum InterfaceWrite {
 impl Client {
     /// Reads a node's network. `wanted` is in the result unless it is proven absent, even if the list hides it.
     pub async fn network(&self, node: &str, wanted: Option<&str>) -> Result<Network> {
+        let (mut interfaces, diff) = self.listing(node).await?;
+        if let Some(name) = wanted.filter(|name| interfaces.iter().all(|listed| listed.name != *name)) {
+            interfaces.extend(self.interface(node, name).await?);
+        }
+        Ok(Network { staged: staged::changes(&diff, &interfaces), interfaces })
+    }
+
+    /// The same in one round trip, for a caller that others wait behind.
+    async fn network_at_once(&self, node: &str, wanted: Option<&str>) -> Result<Network> {
+        let Some(name) = wanted else { return self.network(node, None).await };
+        let (listing, single) = tokio::join!(self.listing(node), self.interface(node, name));
+        let (mut interfaces, diff) = listing?;
+        if interfaces.iter().all(|listed| listed.name != name) {
+            interfaces.extend(single?);
+        }
+        Ok(Network { staged: staged::changes(&diff, &interfaces), interfaces })
+    }
+
+    /// The interfaces that the caller may see, and the diff of what is staged.
+    async fn listing(&self, node: &str) -> Result<(Vec<Interface>, String)> {
         let reply = self.call::<Vec<Value>>(Method::Get, path!("nodes", node, "network"), ()).await?;
         let named = |fields: Value| Some(Interface { name: fields.get("iface")?.as_str()?.to_owned(), fields });
         let mut interfaces: Vec<_> = reply.data.into_iter().filter_map(named).collect();
         // Proxmox 9 lists a hidden bridge that has other names, with nothing but those.
         interfaces.retain(|interface| !interface.kind().is_empty());
-        if let Some(name) = wanted.filter(|name| interfaces.iter().all(|listed| listed.name != *name)) {
-            interfaces.extend(self.interface(node, name).await?);
-        }
         let diff = reply.siblings.get("changes").and_then(Value::as_str).unwrap_or_default();
-        Ok(Network { staged: staged::changes(diff, &interfaces), interfaces })
+        Ok((interfaces, diff.to_owned()))
     }
 
     pub async fn interface(&self, node: &str, name: &str) -> Result<Option<Interface>> {

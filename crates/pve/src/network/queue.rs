@@ -90,7 +90,7 @@ impl NetworkQueue {
     pub async fn turn(&self, client: &Client, node: &str, wanted: Option<&str>) -> Result<Turn> {
         let caller = Caller::enter(self.node(node));
         let batch = caller.wait_for_batch(client).await?;
-        let network = client.network(node, wanted).await?;
+        let network = client.network_at_once(node, wanted).await?;
         Ok(Turn { client: client.clone(), network, batch, caller })
     }
 
@@ -112,6 +112,7 @@ struct Caller(Arc<Node>);
 impl Caller {
     fn enter(node: Arc<Node>) -> Self {
         lock(&node.traffic).callers += 1;
+        lock(&node.pace).wave.caller_arrives();
         node.note_activity();
         Self(node)
     }
@@ -206,6 +207,7 @@ impl Turn {
             tokio::spawn(Arc::clone(&caller.0).commit(client));
         }
         batch.waiters.push(sender);
+        lock(&caller.0.pace).wave.edit_waits();
         batch.timeout = batch.timeout.max(timeout);
         drop((batch, caller));
         verdict.await.unwrap_or(Err(Error::Cancelled { outcome: Outcome::MayHaveHappened }.into()))
@@ -230,12 +232,14 @@ impl Node {
         }
         let mut batch = self.batch.lock().await;
         let waiters = std::mem::take(&mut batch.waiters);
+        lock(&self.pace).wave.reload_begins(waiters.len());
         let deadline = Deadline::after(std::mem::take(&mut batch.timeout));
         // An interrupted run still sends its reload: what stays staged would come into force at the next boot.
         let steadfast = client.uncancellable();
         let reload = client.with_grace(self.reload(&steadfast, &mut batch.claims, deadline));
         let verdict = reload.await.unwrap_or_else(|interrupted| Err(interrupted.into()));
         self.note_activity();
+        lock(&self.pace).wave.reload_ends(waiters.len());
         for waiter in waiters {
             // A caller that has gone away needs no answer.
             let _ = waiter.send(verdict.clone());
