@@ -55,7 +55,7 @@ pub struct PublicKeys;
 
 impl PublicKeys {
     pub fn lines(text: &str) -> impl Iterator<Item = &str> {
-        let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}').trim());
+        let lines = text.split(['\r', '\n']).map(|line| line.trim_start_matches('\u{feff}').trim());
         lines.filter(|line| !line.is_empty() && !line.starts_with('#'))
     }
 }
@@ -85,5 +85,18 @@ impl Kind for PublicKeys {
 
     fn canonical(&self, text: String) -> String {
         Vec::from_iter(text.lines().collect::<std::collections::BTreeSet<_>>()).join("\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_line_ending_separates_keys() {
+        for ending in ["\n", "\r\n", "\r"] {
+            let keys = Value::list([format!("ssh-ed25519 AAAAa one{ending}ssh-ed25519 AAAAb two{ending}")]);
+            assert_eq!(PublicKeys.encode(&keys).unwrap(), "ssh-ed25519 AAAAa one\nssh-ed25519 AAAAb two");
+        }
     }
 }
