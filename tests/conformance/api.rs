@@ -57,6 +57,12 @@ impl Exchange {
         Some((path, methods.get(&self.method)?))
     }
 
+    /// The schema of a row of the list that this call's path is a member of.
+    pub fn row_of_its_list(&self) -> Option<&'static Value> {
+        let (list, _) = self.route.as_ref()?.rsplit_once('/')?;
+        Some(&SCHEMAS.get(&(self.version, shape(list)))?.1["GET"]["returns"]["items"])
+    }
+
     pub fn name(&self) -> String {
         format!("{} {} {}", self.version, self.method, self.route.as_ref().unwrap_or(&self.path))
     }

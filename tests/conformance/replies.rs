@@ -21,8 +21,8 @@ const STRAYS: &[(&str, &[&str])] = &[
     ("/sdn/zones", &["bridge", "controller", "mac", "peers", "tag", "vlan-protocol", "vrf-vxlan"]),
     ("/storage", &["blocksize", "content", "datastore", "disable", "export", "mountpoint", "nodes", "options", "path", "pool"]),
     ("/storage", &["prune-backups", "saferemove", "server", "share", "shared", "sparse", "thinpool", "username", "vgname"]),
-    ("/network", &["bond_miimon", "bridge_fd", "bridge_stp"]),
-    ("/network/{iface}", &["active", "autostart", "bridge_fd", "bridge_ports", "bridge_stp", "families", "method6", "mtu", "priority"]),
+    ("/network", BRIDGE_AND_BOND),
+    ("/network/{iface}", BRIDGE_AND_BOND),
     ("/config", &["meta"]),
     // These add to what they declare.
     ("/apt/repositories", &["standard-repos.description"]),
@@ -36,6 +36,7 @@ const STRAYS: &[(&str, &[&str])] = &[
     ("/tasks/{upid}/status", &["tokenid"]),
     ("/nodes", &["disk", "id", "maxdisk"]),
 ];
+const BRIDGE_AND_BOND: &[&str] = &["bond_miimon", "bridge_fd", "bridge_stp"];
 const RULE: &[&str] = &["action", "comment", "dport", "enable", "macro", "proto", "source"];
 
 #[test]
@@ -46,7 +47,9 @@ fn every_field_of_a_reply_is_one_that_proxmox_has() {
         let Some((path, call)) = exchange.call() else { continue };
         let strays = STRAYS.iter().filter(|(end, _)| path.ends_with(end)).flat_map(|(_, fields)| *fields);
         let strays: Vec<&str> = strays.copied().collect();
-        let unlisted = unlisted(&call["returns"], &exchange.reply["data"]);
+        // An interface is returned whole, and only the schema of the list describes it.
+        let row = exchange.row_of_its_list().filter(|_| path.ends_with("/network/{iface}"));
+        let unlisted = unlisted(row.unwrap_or(&call["returns"]), &exchange.reply["data"]);
         let unknown = unlisted.iter().filter(|field| !strays.contains(&field.as_str()));
         faults.extend(unknown.map(|field| format!("{}: {field}", exchange.name())));
     }
