@@ -24,6 +24,11 @@ impl ApiError {
         Self::new(500, message)
     }
 
+    /// What the proxy answers for a node that it cannot reach.
+    pub fn no_route() -> Self {
+        Self::new(595, "No route to host")
+    }
+
     /// A 400 about one parameter.
     pub fn param(name: impl Into<String>, problem: impl Into<String>) -> Self {
         Self::params(BTreeMap::from([(name.into(), problem.into())]))

@@ -20,7 +20,7 @@ impl Admitted {
         let name = &self.call.node;
         match self.call.cluster.with(|state| state.nodes.get(name).map(|node| node.online)) {
             Ok(true) => Ok(()),
-            Ok(false) => Err(ApiError::new(595, "No route to host")),
+            Ok(false) => Err(ApiError::no_route()),
             Err(_) => fail!(
                 "hostname lookup '{name}' failed - failed to get address info for: {name}: Name or service not known"
             ),

@@ -118,7 +118,7 @@ impl Family {
     fn list(&self, state: &mut State, call: &Call) -> Result<Value> {
         let node = call.params.get("check-node");
         if node.map(|node| state.nodes.get(node)).transpose()?.is_some_and(|node| !node.online) {
-            return Err(ApiError::new(595, "No route to host"));
+            return Err(ApiError::no_route());
         }
         let file = self.file(state).clone();
         let is_visible = |id| state.access.check_any(&call.caller, &format!("{}/{id}", self.paths[2]), SEE).is_ok();

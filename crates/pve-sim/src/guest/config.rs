@@ -109,6 +109,11 @@ impl Config {
         Ok(())
     }
 
+    /// The same check, in the words of a VM's handlers.
+    pub fn check_checksum(&self, digest: Option<&str>) -> Result<()> {
+        self.check_digest(digest).map_err(|_| ApiError::failed("checksum mismatch (file change by other user?)"))
+    }
+
     /// The keys of a snapshot, or those in force.
     pub fn section(&self, snapshot: Option<&str>) -> Result<&Section> {
         let Some(name) = snapshot else { return Ok(&self.current) };

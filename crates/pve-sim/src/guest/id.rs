@@ -92,9 +92,7 @@ impl Id {
         config.current.retain(|key, value| {
             *value = match (key.as_str(), self.kind) {
                 ("description", GuestKind::Qemu) => value.trim_end().to_owned(),
-                ("description", GuestKind::Lxc) => {
-                    value.trim_end_matches('\n').lines().flat_map(|line| [line, "\n"]).collect()
-                }
+                ("description", GuestKind::Lxc) => crate::section::as_comment(value),
                 // The parser of a VM's file takes the space after the colon for the value.
                 (_, GuestKind::Qemu) if value.trim().is_empty() => " ".to_owned(),
                 _ => value.trim().to_owned(),

@@ -113,6 +113,10 @@ impl Guest {
         self.config.get(self.id.kind.pick("name", "hostname"))
     }
 
+    fn is_paused(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.paused)
+    }
+
     pub fn status(&self) -> &'static str {
         if self.run.is_some() { "running" } else { "stopped" }
     }

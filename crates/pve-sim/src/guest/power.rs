@@ -156,7 +156,7 @@ fn spawn_stop(state: &mut State, call: &Call, id: Id) -> String {
 }
 
 fn is_paused(state: &State, id: &Id) -> bool {
-    id.get(state).is_ok_and(|guest| guest.run.as_ref().is_some_and(|run| run.paused))
+    id.get(state).is_ok_and(super::Guest::is_paused)
 }
 
 pub fn shutdown(state: &mut State, call: &Call, id: Id) -> Result<String> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::config::{Section, is_on, main_option};
+use super::config::{Section, main_option};
 use super::drive::{Drive, drives};
 use super::rights::AUDIT;
 use super::{Guest, GuestKind, Id, on};
@@ -89,13 +89,12 @@ fn boot_disk_size(guest: &Guest) -> u64 {
 /// A guest's entry in its node's list. The guests do no work, so their usage is zero.
 pub fn summary(guest: &Guest) -> Value {
     let (config, id) = (&guest.config, &guest.id);
-    let count = |key| config.number(key).unwrap_or(1);
     let unnamed = id.kind.pick(id.to_string(), format!("CT{}", id.vmid));
     let mut summary = json!({
         "vmid": id.vmid,
         "name": guest.name().unwrap_or(&unnamed),
         "status": guest.status(),
-        "cpus": config.number("vcpus").unwrap_or(count("cores").saturating_mul(count("sockets"))),
+        "cpus": config.number("vcpus").unwrap_or(config.max_cpus()),
         "maxmem": memory(&config.current).saturating_mul(1 << 20),
         "maxdisk": boot_disk_size(guest),
         "uptime": guest.run.as_ref().map_or(0, |run| run.started.elapsed().as_secs()),
@@ -125,10 +124,9 @@ fn current_status(state: &mut State, _: &Call, id: Id) -> Result<Value> {
     let mut status = summary(guest);
     status["ha"] = json!({ "managed": u8::from(state.guests.is_ha_managed(id.vmid)) });
     if id.kind == GuestKind::Qemu {
-        let is_paused = guest.run.as_ref().is_some_and(|run| run.paused);
-        status["qmpstatus"] = if is_paused { "paused" } else { guest.status() }.into();
+        status["qmpstatus"] = if guest.is_paused() { "paused" } else { guest.status() }.into();
     }
-    if is_on(guest.config.get("agent").and_then(|agent| main_option(agent, "enabled"))) {
+    if crate::qemu::agent::is_enabled(&guest.config) {
         status["agent"] = 1.into();
     }
     Ok(status)

@@ -182,7 +182,7 @@ async fn proxy(admitted: Admitted) -> crate::Result<crate::api::Reply> {
     admitted.reach_node()?;
     let (workers, link, patience) = admitted.call.cluster.with(|state| {
         let node = state.nodes.get(&admitted.call.node)?;
-        let link = node.link.open().ok_or_else(|| ApiError::new(595, "No route to host"))?;
+        let link = node.link.open().ok_or_else(ApiError::no_route)?;
         Ok::<_, ApiError>((node.workers.clone(), link, state.settings.proxy_timeout))
     })?;
     let handler = tokio::spawn(async move {

@@ -94,9 +94,7 @@ impl Update {
 
     fn check_config(&self, state: &State) -> Result<()> {
         let config = &self.id.get(state)?.config;
-        if self.call.params.get("digest").is_some_and(|digest| digest != config.digest()) {
-            fail!("checksum mismatch (file change by other user?)");
-        }
+        config.check_checksum(self.call.params.get("digest"))?;
         self.id.load_unless_locked(state, self.call.params.flag("skiplock"))?;
         let mut wanted = config.current.clone();
         wanted.extend(config.pending.clone().into_iter().chain(self.set.clone()));

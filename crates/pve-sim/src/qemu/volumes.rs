@@ -52,9 +52,7 @@ fn resize(state: &mut State, call: &Call, id: Id) -> Result<String> {
 
 fn grow(state: &mut State, call: &Call, id: &Id) -> Result<()> {
     let (mut config, key) = (id.load_unless_locked(state, call.params.flag("skiplock"))?, call.params.text("disk"));
-    if call.params.get("digest").is_some_and(|digest| digest != config.digest()) {
-        fail!("checksum mismatch (file change by other user?)");
-    }
+    config.check_checksum(call.params.get("digest"))?;
     let mut drive = disk(&config, key)?;
     if drive.is_cdrom() {
         fail!("you can't resize a cdrom");
