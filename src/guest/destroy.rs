@@ -32,7 +32,7 @@ pub async fn destroy(
         settings.timeouts.shutdown = Duration::from_secs(60);
     }
     let guest = address_of(context.client()?, model, &state.value, &record)?;
-    context.guests.originals.forget(guest.vmid);
+    context.guests.originals.forget(&guest.vmid);
     let mut attempts = 1;
     loop {
         let Some(live) = Live::find_with_power(&guest, hardware).await? else { return Ok(()) };

@@ -3,8 +3,8 @@
 use pve::Size;
 use tfplug::{Type, Value};
 
-use crate::table::Kind;
 use crate::table::kind::{AnyCase, Int, Pattern, Words};
+use crate::table::{Keys, Kind};
 
 pub const VMID: Int = Int::within(100, 999_999_999).or_unset(-1);
 pub const SECONDS: Int = Int::at_least(0);
@@ -26,6 +26,11 @@ pub const MAC: AnyCase =
 pub const STORAGE: Pattern = Pattern(r"(?i)[a-z][a-z0-9_.-]*[a-z0-9]", "the name of a storage, such as `local-lvm`");
 pub const VOLUME: Pattern =
     Pattern(r"(?i)[a-z][a-z0-9_.-]*:[^,\n]+", "the id of a file or volume, such as `local:snippets/user.yaml`");
+
+/// The size of the volume under a key of a view.
+pub fn size_in(view: &Keys, key: &str) -> Option<Size> {
+    Size::parse(&view.sub(key, "size")?).ok()
+}
 
 /// A size in whole GiB. A fraction that Proxmox holds is dropped, as bpg's provider drops it.
 pub struct Gibibytes;

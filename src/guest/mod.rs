@@ -49,6 +49,7 @@ pub use lookup::data_sources;
 use model::Model;
 pub use query::{Selection, lists};
 use resource::GuestResource;
+pub use vm::has_agent;
 
 /// What all guests of one run share.
 #[derive(Default)]

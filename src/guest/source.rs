@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::future::try_join_all;
+use pve::PerKey;
 use pve::guest::{Directory, Guest, GuestKind, Listed};
 use tfplug::{Diagnostic, Diagnostics, Value};
 use tokio::sync::OnceCell;
@@ -41,20 +41,8 @@ impl fmt::Display for Selector {
     }
 }
 
-/// The sources that this run has read, so that a hundred clones cost one read.
-#[derive(Default)]
-pub struct Originals(Mutex<BTreeMap<u32, Arc<OnceCell<Live>>>>);
-
-impl Originals {
-    fn cell(&self, vmid: u32) -> Arc<OnceCell<Live>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(vmid).or_default().clone()
-    }
-
-    /// For a guest that this run has changed.
-    pub fn forget(&self, vmid: u32) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&vmid);
-    }
-}
+/// The sources that this run has read, so that a hundred clones cost one read. A write to one forgets it.
+pub type Originals = PerKey<u32, OnceCell<Live>>;
 
 /// `node` is where the clone will be; without it, any of several matches will do.
 pub async fn find(
@@ -89,7 +77,7 @@ pub async fn find(
             Diagnostic::error(format!("There is no {original} to clone"), cure).at("clone")
         })
     };
-    context.guests.originals.cell(vmid).get_or_try_init(read).await.cloned()
+    context.guests.originals.get(vmid).get_or_try_init(read).await.cloned()
 }
 
 /// Warns of a disk that is smaller than the template's, which the same run may still replace.

@@ -47,7 +47,7 @@ pub async fn update(
         .extend(record.notes.remove(RESTART_OWED_NOTE).iter().flat_map(|keys| keys.split(',').map(str::to_owned)));
 
     let result = carry_out(&mut run, &intent).await;
-    context.guests.originals.forget(run.live.guest.vmid);
+    context.guests.originals.forget(&run.live.guest.vmid);
     let mut addresses = prior.clone();
     if let Ok(has_booted) = result {
         let should_wait = has_booted || intent.changes_networking;

@@ -1,10 +1,8 @@
 //! One object on one cluster, and how it is found.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use pve::{ApiPath, Client, Deadline, Error, Method, Params};
+use pve::{ApiPath, Client, Deadline, Error, Method, Params, PerKey};
 use serde_json::Value as Json;
 use tfplug::{Diagnostic, Value};
 use tokio::sync::OwnedMutexGuard;
@@ -18,12 +16,11 @@ const TASK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// Lets the writes to one collection take turns, so that they do not spoil each other's digests.
 #[derive(Default)]
-pub struct Turns(Mutex<HashMap<ApiPath, Arc<tokio::sync::Mutex<()>>>>);
+pub struct Turns(PerKey<ApiPath, tokio::sync::Mutex<()>>);
 
 impl Turns {
     pub async fn take(&self, path: &ApiPath) -> OwnedMutexGuard<()> {
-        let turn = Arc::clone(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(path.clone()).or_default());
-        turn.lock_owned().await
+        self.0.get(path.clone()).lock_owned().await
     }
 }
 

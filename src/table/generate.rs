@@ -26,8 +26,7 @@ fn trim(attr: &Attr, value: &Value) -> Value {
         };
     };
     let entries = group.entries(value).into_iter().filter_map(|(name, entry)| {
-        let is_hole = matches!(group.slots, Slots::Numbered(_)) && *entry == group.hole();
-        let trimmed = if is_hole { entry.clone() } else { generate_config(group.attrs, entry) };
+        let trimmed = if group.is_hole(entry) { entry.clone() } else { generate_config(group.attrs, entry) };
         let is_blank = trimmed.fields().all(|(_, value)| value.is_null() || *value == Value::List(Vec::new()));
         (group.slots != Slots::Always || !is_blank).then_some((name, trimmed))
     });

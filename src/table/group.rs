@@ -189,6 +189,10 @@ impl Group {
         })
     }
 
+    pub(super) fn is_hole(&self, entry: &Value) -> bool {
+        matches!(self.slots, Slots::Numbered(_)) && *entry == self.hole()
+    }
+
     /// What stands in a numbered list for a key that is missing below a higher one.
     pub(super) fn hole(&self) -> Value {
         Value::object(self.attrs.iter().map(|attr| {

@@ -259,10 +259,9 @@ impl Planner<'_> {
         for (index, (name, prior)) in group.entries(start.prior()).into_iter().enumerate() {
             let scope = self.entry_scope(group, scope, index, &name);
             let stays = group.slots == Slots::Always || self.record.inherited(&scope.name).is_some();
-            let is_hole = matches!(group.slots, Slots::Numbered(_)) && *prior == group.hole();
             if is_unwritten(&name) && stays {
                 entries.push((name, self.object(group.attrs, &scope, Start::State(prior), &Value::Null)));
-            } else if is_unwritten(&name) && !self.record.owns(&scope.name) && !is_hole {
+            } else if is_unwritten(&name) && !self.record.owns(&scope.name) && !group.is_hole(prior) {
                 entries.push((name, prior.clone()));
             }
         }

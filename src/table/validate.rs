@@ -2,7 +2,7 @@
 
 use tfplug::{Diagnostic, Diagnostics, Path, Presence, Value};
 
-use super::{Attr, Group, Pve, Slots};
+use super::{Attr, Group, Pve};
 
 /// Reports every bad argument. An unknown value is never judged.
 pub fn validate(attrs: &'static [Attr], config: &Value, diagnostics: &mut Diagnostics) {
@@ -45,8 +45,7 @@ fn visit(attrs: &'static [Attr], object: &Value, parent: &Path, look: &mut dyn F
         look(attr, object, &path);
         let Some(group) = attr.group() else { continue };
         for (index, (name, entry)) in group.entries(value).into_iter().enumerate() {
-            let is_hole = matches!(group.slots, Slots::Numbered(_)) && *entry == group.hole();
-            if !is_hole {
+            if !group.is_hole(entry) {
                 visit(group.attrs, entry, &group.path_of(&path, index, &name), look);
             }
         }

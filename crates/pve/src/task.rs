@@ -184,6 +184,17 @@ impl Client {
         Ok(lines.into_iter().map(|line| line.t).collect())
     }
 
+    /// Waits until these tasks have ended, however they do.
+    pub(crate) async fn outwait(&self, tasks: &[Task], deadline: Deadline) -> Result<()> {
+        for task in tasks {
+            match self.wait_task(&task.upid, deadline).await {
+                Err(error) if error.is_cancelled() || error.is_deadline() => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     /// The tasks that are running on a node.
     pub async fn active_tasks(&self, node: &str, filter: TaskFilter<'_>) -> Result<Vec<Task>> {
         let mut tasks = self.list_tasks(node, "active", filter).await?;

@@ -10,6 +10,7 @@ use pve::{Client, Deadline, Error};
 
 use super::Finding;
 use crate::cli::progress::Progress;
+use crate::guest::has_agent;
 use crate::provider::Context;
 use crate::table::Keys;
 
@@ -99,10 +100,8 @@ async fn agents(context: &Context, client: &Client, node: &str) -> pve::Result<V
     let listed = Directory::default().on_node(client, node, GuestKind::Vm).await?;
     let check = async |vmid: u32| {
         let vm = Guest { client: client.clone(), kind: GuestKind::Vm, node: node.to_owned(), vmid };
-        let has_agent = Keys::from_json(&vm.config().await.ok()?)
-            .main("agent", "enabled")
-            .and_then(|flag| pve::lenient::parse_bool(&flag))?;
-        let is_silent = has_agent && matches!(context.guests.agents.ask(&vm).await, Answer::Silence);
+        let config = Keys::from_json(&vm.config().await.ok()?);
+        let is_silent = has_agent(&config) && matches!(context.guests.agents.ask(&vm).await, Answer::Silence);
         let cure = format!(
             "in the guest, apt install qemu-guest-agent && systemctl start qemu-guest-agent; or qm set {vmid} --agent 0"
         );

@@ -6,8 +6,8 @@ use pve::{Size, VolumeId};
 use tfplug::Diagnostic;
 
 use super::view::{ROOT, is_mount, is_request, mount_options, names_volume, storage_of};
+use crate::guest::kinds::size_in;
 use crate::guest::step::{Goal, Patch, Step};
-use crate::table::Keys;
 
 #[derive(Default)]
 pub struct MountPlan {
@@ -30,10 +30,6 @@ pub fn plan(goal: &Goal<'_>) -> Result<MountPlan, Diagnostic> {
     }
     plan.patch.delete.extend(removed.iter().filter_map(|key| goal.live.sub(key, "slot")));
     Ok(plan)
-}
-
-fn size_in(view: &Keys, key: &str) -> Option<Size> {
-    Size::parse(&view.sub(key, "size")?).ok()
 }
 
 struct Mount<'a> {

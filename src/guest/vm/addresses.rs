@@ -35,6 +35,10 @@ fn static_address(view: &Keys, card: u8, field: &str) -> Option<IpAddr> {
     view.sub(&format!("ipconfig{card}"), field)?.parse::<IpNet>().ok().map(|network| network.addr())
 }
 
+pub fn has_agent(config: &Keys) -> bool {
+    config.main("agent", "enabled").and_then(|flag| pve::lenient::parse_bool(&flag)).unwrap_or(false)
+}
+
 pub async fn observe(context: &Context, look: Look<'_>, state: &mut Value, diagnostics: &mut Diagnostics) {
     let view = &look.live.view;
     let setting = |name: &str| look.record.setting(VM, state, name);
@@ -44,8 +48,7 @@ pub async fn observe(context: &Context, look: Look<'_>, state: &mut Value, diagn
         patterns: patterns.items().iter().filter_map(Value::as_str).collect(),
         macs: macs(view).into_iter().map(|(_, mac)| mac).collect(),
     };
-    let has_agent = view.main("agent", "enabled").and_then(|flag| pve::lenient::parse_bool(&flag)).unwrap_or(false);
-    let interfaces = if has_agent && look.live.is_running && !setting("agent.wait_for_ip.disabled").is_true() {
+    let interfaces = if has_agent(view) && look.live.is_running && !setting("agent.wait_for_ip.disabled").is_true() {
         let is_configured = ["agent.enabled", "agent.timeout"].iter().any(|path| look.record.owns(path));
         let own_timeout = setting("agent.timeout").as_str().and_then(Span::parse).filter(|_| is_configured);
         let wait = Wait {

@@ -6,6 +6,7 @@ use pve::{Size, VolumeId};
 use tfplug::Diagnostic;
 
 use super::view::{CLOUD_INIT, config_key, drive_options, is_drive, volume_id};
+use crate::guest::kinds::size_in;
 use crate::guest::settings::Image;
 use crate::guest::step::{Goal, Patch, Step};
 use crate::table::Keys;
@@ -52,10 +53,6 @@ pub fn slot_in(view: &Keys, key: &str) -> String {
     }
     let is_free = |slot: &&str| ["disk", "cdrom"].iter().all(|family| view.get(&format!("{family}/{slot}")).is_none());
     view.sub(key, "slot").unwrap_or_else(|| CLOUD_INIT_SLOTS.into_iter().find(is_free).unwrap_or("ide2").to_owned())
-}
-
-fn size_in(view: &Keys, key: &str) -> Option<Size> {
-    Size::parse(&view.sub(key, "size")?).ok()
 }
 
 /// Only a storage of files has a choice of formats, and there a volume's name ends in its format.

@@ -18,6 +18,7 @@ use async_trait::async_trait;
 use pve::Size;
 use tfplug::{Diagnostics, Value};
 
+pub use addresses::has_agent;
 pub use bare::BareVm;
 pub use cloned::ClonedVm;
 pub use import_file::import_file;

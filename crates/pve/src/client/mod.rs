@@ -6,9 +6,8 @@ mod retry;
 mod transport;
 mod upload;
 
-use std::collections::HashMap;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -24,7 +23,7 @@ pub(crate) use self::retry::backoff;
 use self::transport::Transport;
 use crate::cluster::ClusterCache;
 use crate::request::Request;
-use crate::{ApiPath, Config, Error, Method, Outcome, Params, Result, ssh};
+use crate::{ApiPath, Config, Error, Method, Outcome, Params, PerKey, Result, ssh};
 
 /// How long a write or a task may go on after cancellation, so that its result can still be recorded.
 const CANCELLATION_GRACE: Duration = Duration::from_secs(5);
@@ -42,7 +41,7 @@ pub(crate) struct Shared {
     transport: Transport,
     auth: Auth,
     max_requests_per_node: usize,
-    slots: Mutex<HashMap<String, Arc<Semaphore>>>,
+    slots: PerKey<String, Semaphore>,
     pub cluster: ClusterCache,
     pub listings: crate::storage::Listings,
     pub ssh: ssh::Pool,
@@ -62,7 +61,7 @@ impl Client {
             transport: Transport::new(&config)?,
             auth: Auth::new(config.credentials)?,
             max_requests_per_node: config.max_requests_per_node.clamp(1, Semaphore::MAX_PERMITS),
-            slots: Mutex::default(),
+            slots: PerKey::default(),
             cluster: ClusterCache::default(),
             listings: Default::default(),
             ssh: ssh::Pool::new(config.ssh),
@@ -187,7 +186,8 @@ impl Client {
         let mut rejected = None;
         loop {
             let proof = self.before_sending(auth.proof(transport, rejected.as_ref())).await??;
-            let slots = self.slots(queue);
+            let slots =
+                self.shared.slots.get_or(queue.to_owned(), || Semaphore::new(self.shared.max_requests_per_node));
             let _slot = self.before_sending(slots.acquire()).await?;
             let exchange = send(proof.headers());
             let result = match method {
@@ -199,12 +199,6 @@ impl Client {
                 result => return result.map_err(|error| auth.name_user(error)),
             }
         }
-    }
-
-    fn slots(&self, queue: &str) -> Arc<Semaphore> {
-        let mut slots = self.shared.slots.lock().unwrap_or_else(PoisonError::into_inner);
-        let new = || Arc::new(Semaphore::new(self.shared.max_requests_per_node));
-        Arc::clone(slots.entry(queue.to_owned()).or_insert_with(new))
     }
 
     /// Runs work that changes nothing, and drops it on cancellation.

@@ -4,15 +4,14 @@
 //! are ever open per node, and a wait asks less and less often. Running out of time is a result here and not an error:
 //! the VM is fine, and the caller needs to know what was seen in order to say what to do.
 
-use std::collections::HashMap;
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::Guest;
-use crate::{Deadline, Error};
+use crate::{Deadline, Error, PerKey};
 
 const OPEN_QUESTIONS_PER_NODE: usize = 2;
 
@@ -59,7 +58,7 @@ pub enum Answer {
 
 #[derive(Default)]
 pub struct Agents {
-    open_questions: Mutex<HashMap<String, Arc<Semaphore>>>,
+    open_questions: PerKey<String, Semaphore>,
 }
 
 impl Agents {
@@ -97,13 +96,8 @@ impl Agents {
     }
 
     pub(super) async fn in_turn<T>(&self, vm: &Guest, question: impl Future<Output = T>) -> T {
-        let questions = self.questions_on(&vm.node);
+        let questions = self.open_questions.get_or(vm.node.clone(), || Semaphore::new(OPEN_QUESTIONS_PER_NODE));
         let _permit = questions.acquire().await;
         question.await
-    }
-
-    fn questions_on(&self, node: &str) -> Arc<Semaphore> {
-        let mut nodes = self.open_questions.lock().unwrap_or_else(PoisonError::into_inner);
-        nodes.entry(node.to_owned()).or_insert_with(|| Arc::new(Semaphore::new(OPEN_QUESTIONS_PER_NODE))).clone()
     }
 }

@@ -1,14 +1,14 @@
 //! Which guests exist, and where.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::{Guest, GuestKind};
-use crate::{Client, Error, Params, Result, lenient, path};
+use crate::{Client, Error, Params, PerKey, Result, lenient, path};
 
 /// A guest as a list shows it. In the cluster's list, `name` and `status` lag by up to ten seconds.
 #[derive(Clone, Debug, Deserialize)]
@@ -59,7 +59,7 @@ type Extent = Option<(String, GuestKind)>;
 /// The lists of guests, each read once for all callers.
 #[derive(Default)]
 pub struct Directory {
-    lists: Mutex<HashMap<Extent, Arc<OnceCell<List>>>>,
+    lists: PerKey<Extent, OnceCell<List>>,
 }
 
 impl Directory {
@@ -74,7 +74,7 @@ impl Directory {
     }
 
     async fn once(&self, client: &Client, extent: Extent) -> Result<List> {
-        let cell = self.lists.lock().unwrap_or_else(PoisonError::into_inner).entry(extent.clone()).or_default().clone();
+        let cell = self.lists.get(extent.clone());
         cell.get_or_try_init(|| list(client, &extent)).await.cloned()
     }
 }

@@ -112,12 +112,7 @@ impl Guest {
             "vzdump" => task.upid.id().is_empty() || task.upid.id() == vmid,
             kind => task.upid.id() == vmid && !kind.ends_with("proxy"),
         });
-        for task in &tasks {
-            match self.client.wait_task(&task.upid, deadline).await {
-                Err(error) if error.is_cancelled() || error.is_deadline() => return Err(error),
-                _ => {}
-            }
-        }
+        self.client.outwait(&tasks, deadline).await?;
         Ok(!tasks.is_empty())
     }
 }

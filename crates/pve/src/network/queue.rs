@@ -4,7 +4,7 @@
 //! provider cannot report an error once its calls have returned. So each caller takes a [`Turn`] on its node, stages
 //! its edit and waits, and when the node has gone quiet one reload answers all who are waiting.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::pace::Pace;
 use super::{Interface, InterfaceWrite, Network, StagedChange};
-use crate::{Client, Deadline, Error, Outcome, Result, TaskEnd};
+use crate::{Client, Deadline, Error, Outcome, PerKey, Result, TaskEnd};
 
 const TICK: Duration = Duration::from_millis(10);
 /// How long the other callers get to claim what an interrupted run left staged.
@@ -30,7 +30,7 @@ pub enum ReloadError {
 
 pub struct NetworkQueue {
     activates_foreign_changes: bool,
-    nodes: Mutex<HashMap<String, Arc<Node>>>,
+    nodes: PerKey<String, Node>,
     pace: Arc<Mutex<Pace>>,
 }
 
@@ -83,7 +83,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl NetworkQueue {
     pub fn new(activates_foreign_changes: bool) -> Self {
-        Self { activates_foreign_changes, nodes: Mutex::default(), pace: Arc::default() }
+        Self { activates_foreign_changes, nodes: PerKey::default(), pace: Arc::default() }
     }
 
     /// Waits until the node is free, and reads its network as [`Client::network`] does.
@@ -102,7 +102,7 @@ impl NetworkQueue {
             traffic: Mutex::new(Traffic { callers: 0, last_activity: Instant::now() }),
             pace: Arc::clone(&self.pace),
         };
-        Arc::clone(lock(&self.nodes).entry(name.to_owned()).or_insert_with(|| Arc::new(new())))
+        self.nodes.get_or(name.to_owned(), new)
     }
 }
 

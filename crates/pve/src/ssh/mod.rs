@@ -12,7 +12,7 @@ mod upload;
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use russh::Channel;
@@ -22,7 +22,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use self::connect::Connection;
 pub use self::upload::{Transfer, UploadError};
-use crate::{Client, Error, Result};
+use crate::{Client, Error, PerKey, Result};
 
 /// sshd allows ten sessions on a connection, and counts those that are still closing.
 const MAX_CHANNELS: usize = 6;
@@ -119,7 +119,7 @@ impl Target {
 
 pub(crate) struct Pool {
     config: SshConfig,
-    links: Mutex<HashMap<String, Arc<Link>>>,
+    links: PerKey<String, Link>,
 }
 
 struct Link {
@@ -135,13 +135,12 @@ enum LinkState {
 
 impl Pool {
     pub fn new(config: SshConfig) -> Self {
-        Self { config, links: Mutex::default() }
+        Self { config, links: PerKey::default() }
     }
 
     fn link(&self, node: &str) -> Arc<Link> {
-        let new = || Arc::new(Link { state: LinkState::Idle.into(), channels: Arc::new(Semaphore::new(MAX_CHANNELS)) });
-        let mut links = self.links.lock().unwrap_or_else(PoisonError::into_inner);
-        Arc::clone(links.entry(node.to_owned()).or_insert_with(new))
+        let new = || Link { state: LinkState::Idle.into(), channels: Arc::new(Semaphore::new(MAX_CHANNELS)) };
+        self.links.get_or(node.to_owned(), new)
     }
 }
 

@@ -1,14 +1,12 @@
 //! What a storage holds.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Storage;
-use crate::{Params, Result, VolumeId, lenient};
+use crate::{Params, PerKey, Result, VolumeId, lenient};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Volume {
@@ -29,7 +27,7 @@ pub struct Volume {
 
 /// The last listing of each folder. It serves all who asked before it was requested, so it is never stale.
 #[derive(Default)]
-pub(crate) struct Listings(Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Listing>>>>>);
+pub(crate) struct Listings(PerKey<String, tokio::sync::Mutex<Option<Listing>>>);
 
 struct Listing {
     requested: Instant,
@@ -41,8 +39,7 @@ impl Storage<'_> {
     pub async fn list(&self, content_type: Option<&str>) -> Result<Vec<Volume>> {
         let asked = Instant::now();
         let folder = format!("{}/{}/{}", self.node, self.id, content_type.unwrap_or_default());
-        let listings = &self.client.shared.listings.0;
-        let slot = Arc::clone(listings.lock().unwrap_or_else(PoisonError::into_inner).entry(folder).or_default());
+        let slot = self.client.shared.listings.0.get(folder);
         let mut last = slot.lock().await;
         if let Some(listing) = last.as_ref().filter(|listing| listing.requested > asked) {
             return listing.volumes.clone();

@@ -137,25 +137,15 @@ impl Storage<'_> {
     /// Waits for tasks whose ids do not name a volume. Their verdicts may be about another one, and are dropped.
     async fn outwait(&self, node: &str, kind: &str, has_id: impl Fn(&str) -> bool, deadline: Deadline) -> Result<()> {
         let filter = TaskFilter { kind: Some(kind), ..TaskFilter::default() };
-        let running = self.client.active_tasks(node, filter).await.unwrap_or_default();
-        for task in running.iter().filter(|task| has_id(task.upid.id())) {
-            match self.client.wait_task(&task.upid, deadline).await {
-                Err(error) if error.is_deadline() || error.is_cancelled() => return Err(error),
-                _ => {}
-            }
-        }
-        Ok(())
+        let mut running = self.client.active_tasks(node, filter).await.unwrap_or_default();
+        running.retain(|task| has_id(task.upid.id()));
+        self.client.outwait(&running, deadline).await
     }
 
     /// Waits for a task whose start went unanswered, if it is running.
-    async fn follow_running(
-        &self,
-        kind: &str,
-        has_id: impl Fn(&str) -> bool,
-        deadline: Deadline,
-    ) -> Result<Option<TaskEnd>> {
+    async fn follow_running(&self, kind: &str, id: &str, deadline: Deadline) -> Result<Option<TaskEnd>> {
         let filter = TaskFilter { kind: Some(kind), ..TaskFilter::default() };
-        match self.client.active_tasks(self.node, filter).await?.iter().find(|task| has_id(task.upid.id())) {
+        match self.client.active_tasks(self.node, filter).await?.iter().find(|task| task.upid.id() == id) {
             Some(task) => self.client.wait_task(&task.upid, deadline).await.map(Some),
             None => Ok(None),
         }

@@ -102,13 +102,11 @@ impl Storage<'_> {
         let run = || self.client.run_task(Method::Post, self.path(route), &params, deadline);
         let is_new = self.find(file).await?.is_none();
         match run().await {
-            Err(error) if is_unanswered(&error) => {
-                match self.follow_running(task, |id| id == file.file_name(), deadline).await? {
-                    Some(end) => Ok(end),
-                    None if is_new && self.look_up(file).await?.is_some() => Ok(TaskEnd::default()),
-                    None => run().await,
-                }
-            }
+            Err(error) if is_unanswered(&error) => match self.follow_running(task, file.file_name(), deadline).await? {
+                Some(end) => Ok(end),
+                None if is_new && self.look_up(file).await?.is_some() => Ok(TaskEnd::default()),
+                None => run().await,
+            },
             result => result,
         }
     }
