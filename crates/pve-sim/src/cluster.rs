@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use crate::Release;
 use crate::access::Access;
 use crate::datacenter::Datacenter;
 use crate::http::RequestLog;
@@ -14,7 +15,7 @@ use crate::ssh::Ssh;
 use crate::storage::Storages;
 use crate::task::Tasks;
 
-/// The release of Proxmox VE to behave like.
+/// The major version of Proxmox VE to behave like. A [`Release`] is more exact.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Version {
     #[value(name = "8")]
@@ -44,11 +45,16 @@ pub struct State {
 }
 
 impl State {
-    fn new(nodes: &[String], version: Version, settings: Settings) -> Self {
+    pub fn release(&self) -> Release {
+        self.nodes.members.first().map_or(self.version.into(), |node| node.host.release)
+    }
+
+    fn new(nodes: &[String], release: Release, settings: Settings) -> Self {
+        let version = release.version();
         Self {
             version,
             settings,
-            nodes: Nodes::new(nodes, version),
+            nodes: Nodes::running(nodes, release),
             access: Access::new(version),
             storage: Storages::standard(),
             datacenter: Datacenter::default(),
@@ -71,11 +77,21 @@ pub struct Cluster {
     state: Arc<Mutex<State>>,
     pub(crate) locks: Arc<Locks>,
     pub version: Version,
+    release: Release,
 }
 
 impl Cluster {
     pub fn new(nodes: &[String], version: Version, settings: Settings) -> Self {
-        Self { state: Arc::new(Mutex::new(State::new(nodes, version, settings))), locks: Arc::default(), version }
+        Self::running(nodes, version.into(), settings)
+    }
+
+    pub(crate) fn running(nodes: &[String], release: Release, settings: Settings) -> Self {
+        let state = Arc::new(Mutex::new(State::new(nodes, release, settings)));
+        Self { state, locks: Arc::default(), version: release.version(), release }
+    }
+
+    pub fn release(&self) -> Release {
+        self.release
     }
 
     /// Locks the state. The mutex is not re-entrant: a handler that was given `&mut State` must use that.

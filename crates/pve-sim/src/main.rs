@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
-use pve_sim::{Options, Settings, Sim, Version};
+use pve_sim::{Options, Release, Settings, Sim};
 
 /// A simulated Proxmox VE cluster on loopback ports. It runs until it is interrupted, and keeps nothing.
 #[derive(Parser)]
@@ -21,9 +21,9 @@ struct Arguments {
     /// Write the certificate authority here, to connect without `insecure`
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
-    /// The release of Proxmox VE to behave like
-    #[arg(long, value_enum, default_value = "9")]
-    pve_version: Version,
+    /// The release of Proxmox VE to behave like: 8.4, 9.1 or 9.2. 8 means 8.4, and 9 means 9.1
+    #[arg(long, default_value = "9.1")]
+    pve_version: Release,
     /// Time added to every API request, such as 20ms
     #[arg(long, value_parser = humantime::parse_duration, default_value = "0s")]
     latency: Duration,
@@ -50,7 +50,8 @@ fn run(arguments: Arguments) -> io::Result<()> {
     for (name, value) in &arguments.delay {
         settings.set(name, *value).map_err(io::Error::other)?;
     }
-    let sim = Sim::try_start(Options { nodes: arguments.nodes, version: arguments.pve_version, settings })?;
+    let options = Options { nodes: arguments.nodes, settings, ..Options::default() };
+    let sim = Sim::try_start_as(arguments.pve_version, options)?;
     if let Some(path) = &arguments.ca_file {
         publish(path, sim.ca_pem())?;
     }

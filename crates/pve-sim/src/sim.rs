@@ -13,7 +13,7 @@ use crate::access::{PASSWORD, root_token};
 use crate::api::Params;
 use crate::http::{self, Identity, LoggedRequest};
 use crate::schema::formats;
-use crate::{Cluster, Result, Settings, Version, ssh};
+use crate::{Cluster, Release, Result, Settings, Version, ssh};
 
 const MAX_NODES: usize = 64;
 
@@ -60,12 +60,24 @@ impl Sim {
     /// # Panics
     /// If [`Sim::try_start`] fails.
     pub fn start(options: Options) -> Self {
-        Self::try_start(options).unwrap_or_else(|error| panic!("the simulator could not start: {error}"))
+        Self::start_as(options.version.into(), options)
+    }
+
+    /// Starts as `release`, whatever `options.version` says.
+    ///
+    /// # Panics
+    /// If [`Sim::try_start_as`] fails.
+    pub fn start_as(release: Release, options: Options) -> Self {
+        Self::try_start_as(release, options).unwrap_or_else(|error| panic!("the simulator could not start: {error}"))
     }
 
     pub fn try_start(options: Options) -> io::Result<Self> {
+        Self::try_start_as(options.version.into(), options)
+    }
+
+    pub fn try_start_as(release: Release, options: Options) -> io::Result<Self> {
         options.check().map_err(|problem| io::Error::new(io::ErrorKind::InvalidInput, problem))?;
-        let cluster = Cluster::new(&options.nodes, options.version, options.settings);
+        let cluster = Cluster::running(&options.nodes, release, options.settings);
         let identity = Identity::generate().map_err(io::Error::other)?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let api_port = listener.local_addr()?.port();
@@ -83,6 +95,10 @@ impl Sim {
         sim.ssh_port = ssh::start(&sim.cluster)?;
         handle.spawn(http::serve(sim.cluster.clone(), listener.try_into()?, identity));
         Ok(sim)
+    }
+
+    pub fn release(&self) -> Release {
+        self.cluster.release()
     }
 
     /// Such as `https://127.0.0.1:40123/`.

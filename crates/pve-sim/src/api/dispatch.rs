@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Call, Control, Params, Reply, Route};
 use crate::access::Caller;
 use crate::areas::ROUTER;
-use crate::schema::check_all;
+use crate::schema::check_all_in;
 use crate::{ApiError, Cluster, Result, fail};
 
 /// A call that has a route and the permission for it.
@@ -29,7 +29,7 @@ impl Admitted {
 
     pub async fn run(self) -> Result<Reply> {
         self.reach_node()?;
-        let errors = check_all(self.route.params.iter(), self.call.params.entries(), self.call.cluster.version);
+        let errors = check_all_in(self.route.params.iter(), self.call.params.entries(), self.call.cluster.release());
         if !errors.is_empty() {
             return Err(ApiError::params(errors));
         }
@@ -46,7 +46,7 @@ impl Cluster {
     /// Finds the route of a request, whose `path` is what follows `/api2/json`, and checks the caller's permission.
     pub fn admit(&self, caller: Caller, method: &str, path: &str, mut params: Params) -> Result<Admitted> {
         let (route, from_path) =
-            ROUTER.find(method, path, self.version).ok_or_else(|| not_implemented(method, path))?;
+            ROUTER.find(method, path, self.release()).ok_or_else(|| not_implemented(method, path))?;
         if let Some((key, _)) = from_path.iter().find(|(key, value)| params.get(key).is_some_and(|own| own != *value)) {
             return Err(ApiError::param(key, "duplicate parameter (already defined in URI) with conflicting values!"));
         }

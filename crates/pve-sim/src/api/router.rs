@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Call, Control, Params, Reply};
 use crate::schema::{Param, TEXT, formats, req};
-use crate::{ApiError, Result, State, Version};
+use crate::{ApiError, Release, Result, State, Version};
 
 /// Who may make a call. It is checked before the parameters are; `{name}` in a path stands for a parameter.
 #[derive(Clone, Copy)]
@@ -48,8 +48,8 @@ pub struct Route {
     pub pattern: &'static str,
     pub perm: Perm,
     pub params: Vec<Param>,
-    since: Version,
-    until: Version,
+    since: Release,
+    until: Release,
     /// Whether the call is passed on to the node in its path.
     pub(super) proxied: bool,
     pub(super) handler: Option<Handler>,
@@ -63,12 +63,16 @@ impl Route {
     }
 
     pub fn since(&mut self, version: Version) -> &mut Self {
-        self.since = version;
+        self.since_release(Release::first_of(version))
+    }
+
+    pub fn since_release(&mut self, release: Release) -> &mut Self {
+        self.since = release;
         self
     }
 
     pub fn until(&mut self, version: Version) -> &mut Self {
-        self.until = version;
+        self.until = Release::last_of(version);
         self
     }
 
@@ -133,8 +137,8 @@ impl Router {
             pattern,
             perm,
             params: params.collect(),
-            since: Version::V8,
-            until: Version::V9,
+            since: Release::V8_4,
+            until: Release::V9_2,
             proxied: pattern.starts_with("/nodes/{node}"),
             handler: None,
         });
@@ -147,8 +151,8 @@ impl Router {
     }
 
     /// The route for a request and its path parameters. A literal segment wins over a placeholder.
-    pub(crate) fn find(&self, method: &str, path: &str, version: Version) -> Option<(&Route, Params)> {
-        let offered = |route: &&Route| route.method == method && (route.since..=route.until).contains(&version);
+    pub(crate) fn find(&self, method: &str, path: &str, release: Release) -> Option<(&Route, Params)> {
+        let offered = |route: &&Route| route.method == method && (route.since..=route.until).contains(&release);
         let matching = self.routes.iter().filter(offered).filter_map(|route| Some((route, bind(route.pattern, path)?)));
         matching.min_by_key(|(route, _)| route.pattern.matches('{').count())
     }

@@ -55,7 +55,7 @@ impl Exchange {
     fn open(cluster: Cluster, head: Parts, body: &Incoming) -> Self {
         let path = head.uri.path().strip_prefix(API_PREFIX).unwrap_or(head.uri.path()).to_owned();
         let length = body.size_hint().lower();
-        let route = ROUTER.find(head.method.as_str(), &path, cluster.version).map(|(route, _)| route.pattern);
+        let route = ROUTER.find(head.method.as_str(), &path, cluster.release()).map(|(route, _)| route.pattern);
         let log_id = cluster.with(|state| state.requests.open(head.method.as_str(), &path, route, length));
         Self { cluster, head, path, length, log_id }
     }
@@ -126,7 +126,7 @@ impl Exchange {
     }
 
     fn authenticate(&self) -> Result<Caller, Outcome> {
-        let route = ROUTER.find(self.head.method.as_str(), &self.path, self.cluster.version);
+        let route = ROUTER.find(self.head.method.as_str(), &self.path, self.cluster.release());
         if route.is_some_and(|(route, _)| matches!(route.perm, Perm::World)) {
             return Ok(Caller::default());
         }

@@ -11,7 +11,7 @@ use crate::api::{Call, Perm, Router};
 use crate::cluster::{now, sha1_hex};
 use crate::schema::{Kind, Param, TEXT, formats, int, matches, opt, parse_props, props, req};
 use crate::section::{self, Section, as_comment, text, with};
-use crate::{ApiError, Result, State, Version, fail};
+use crate::{ApiError, Release, Result, State, fail};
 
 const ACME: Kind = props(&[opt("account", formats::CONFIG_ID), opt("domains", Kind::List(acme_domain))]);
 const ACME_DOMAIN: Kind = props(&[
@@ -39,6 +39,7 @@ fn acme_domain(text: &str) -> Result<(), String> {
 }
 
 pub struct Host {
+    pub(crate) release: Release,
     time_zone: String,
     hosts_file: String,
     config: Section,
@@ -48,16 +49,17 @@ pub struct Host {
 }
 
 impl Host {
-    pub(super) fn new(name: &str, address: std::net::Ipv4Addr, version: Version) -> Self {
+    pub(super) fn new(name: &str, address: std::net::Ipv4Addr, release: Release) -> Self {
         let hosts_file = format!(
             "127.0.0.1 localhost.localdomain localhost\n{address} {name}.example.test {name}\n\n\
              # IPv6\n::1     ip6-localhost ip6-loopback\n"
         );
         Self {
+            release,
             time_zone: "UTC".to_owned(),
             hosts_file,
             config: Section::new(),
-            sources: Sources::new(version),
+            sources: Sources::new(release.version()),
             certificate: None,
             disks: Disks::default(),
         }

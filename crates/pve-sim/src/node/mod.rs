@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::network::Network;
-use crate::{ApiError, Result, Version, fail};
+use crate::{ApiError, Release, Result, Version, fail};
 
 const WORKERS: usize = 3;
 
@@ -73,6 +73,10 @@ pub struct Nodes {
 
 impl Nodes {
     pub fn new(names: &[String], version: Version) -> Self {
+        Self::running(names, version.into())
+    }
+
+    pub(crate) fn running(names: &[String], release: Release) -> Self {
         let member = |(name, host): (&String, u8)| Node {
             name: name.clone(),
             online: true,
@@ -82,7 +86,7 @@ impl Nodes {
             workers: Arc::new(Semaphore::new(WORKERS)),
             link: Link::default(),
             network: Network::new(Ipv4Addr::new(127, 0, 0, host)),
-            host: host::Host::new(name, Ipv4Addr::new(127, 0, 0, host), version),
+            host: host::Host::new(name, Ipv4Addr::new(127, 0, 0, host), release),
         };
         Self { members: names.iter().zip(1..=u8::MAX).map(member).collect(), quorate: true }
     }

@@ -7,7 +7,7 @@ use super::CORES;
 use super::Node;
 use crate::api::{Call, Control, Perm, Router};
 use crate::schema::{Param, TEXT, formats, opt, req};
-use crate::{Result, State, Version};
+use crate::{Release, Result, State};
 
 const MEMORY: u64 = 256 << 30;
 const USED_MEMORY: u64 = 4 << 30;
@@ -31,17 +31,18 @@ pub fn routes(router: &mut Router) {
     router.control("PUT", "/_sim/cluster", set_quorum);
 }
 
-/// The release, the full version, the repository ID and the kernel.
-fn release(version: Version) -> [&'static str; 4] {
-    match version {
-        Version::V8 => ["8.4", "8.4.1", "0000000000000841", "6.8.12-9-pve"],
-        Version::V9 => ["9.1", "9.1.1", "0000000000000911", "6.17.2-1-pve"],
+/// The full version, the repository ID and the kernel.
+fn installed(release: Release) -> [&'static str; 3] {
+    match release {
+        Release::V8_4 => ["8.4.1", "0000000000000841", "6.8.12-9-pve"],
+        Release::V9_1 => ["9.1.1", "0000000000000911", "6.17.2-1-pve"],
+        Release::V9_2 => ["9.2.11", "0000000000009211", "7.0.2-1-pve"],
     }
 }
 
 fn version(state: &mut State, _: &Call) -> Result<Value> {
-    let [release, version, repoid, _] = release(state.version);
-    Ok(json!({"release": release, "version": version, "repoid": repoid}))
+    let [version, repoid, _] = installed(state.release());
+    Ok(json!({"release": state.release().to_string(), "version": version, "repoid": repoid}))
 }
 
 fn list(state: &mut State, call: &Call) -> Result<Value> {
@@ -79,7 +80,7 @@ fn cluster_status(state: &mut State, _: &Call) -> Result<Value> {
 }
 
 fn status(state: &mut State, _: &Call) -> Result<Value> {
-    let [_, version, repoid, kernel] = release(state.version);
+    let [version, repoid, kernel] = installed(state.release());
     let root_free = ROOT_DISK - USED_ROOT_DISK;
     Ok(json!({
         "pveversion": format!("pve-manager/{version}/{repoid}"),

@@ -21,7 +21,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 pub use property::{Props, format_size, parse_bool, parse_props, parse_size, print_props};
 use regex_lite::Regex;
 
-use crate::Version;
+use crate::{Release, Version};
 
 /// Says why a text is not of some format; the answer follows `invalid format - `.
 pub type FormatCheck = fn(&str) -> Result<(), String>;
@@ -93,8 +93,8 @@ pub struct Param {
     repeated: bool,
     min_length: usize,
     max_length: usize,
-    since: Version,
-    until: Version,
+    since: Release,
+    until: Release,
     default_key: bool,
     alias: Option<&'static str>,
     key_alias: Option<&'static str>,
@@ -110,8 +110,8 @@ pub const fn opt(name: &'static str, kind: Kind) -> Param {
         repeated: false,
         min_length: 0,
         max_length: usize::MAX,
-        since: Version::V8,
-        until: Version::V9,
+        since: Release::V8_4,
+        until: Release::V9_2,
         default_key: false,
         alias: None,
         key_alias: None,
@@ -153,10 +153,18 @@ impl Param {
     }
 
     pub const fn since(self, since: Version) -> Self {
+        self.since_release(Release::first_of(since))
+    }
+
+    pub const fn since_release(self, since: Release) -> Self {
         Self { since, ..self }
     }
 
     pub const fn until(self, until: Version) -> Self {
+        self.until_release(Release::last_of(until))
+    }
+
+    pub const fn until_release(self, until: Release) -> Self {
         Self { until, ..self }
     }
 
@@ -174,8 +182,13 @@ impl Param {
         self.repeated
     }
 
+    /// Whether any release of `version` has it.
     pub fn exists_in(&self, version: Version) -> bool {
-        (self.since..=self.until).contains(&version)
+        (self.since.version()..=self.until.version()).contains(&version)
+    }
+
+    fn exists_in_release(&self, release: Release) -> bool {
+        (self.since..=self.until).contains(&release)
     }
 
     /// Whether `key` names this parameter, or one of its indexes.
@@ -187,7 +200,11 @@ impl Param {
 
     /// Checks one value; the error is Proxmox's text for this parameter.
     pub fn check(&self, key: &str, value: &str, version: Version) -> Result<(), String> {
-        self.kind.check(key, value, version)?;
+        self.check_in(key, value, Release::last_of(version))
+    }
+
+    fn check_in(&self, key: &str, value: &str, release: Release) -> Result<(), String> {
+        self.kind.check(key, value, release)?;
         match value.chars().count() {
             length if length > self.max_length => Err(format!("value may only be {} characters long", self.max_length)),
             length if length < self.min_length => {
@@ -208,7 +225,7 @@ impl Kind {
         own.iter().chain(shared.iter().copied().flatten())
     }
 
-    fn check(&self, key: &str, value: &str, version: Version) -> Result<(), String> {
+    fn check(&self, key: &str, value: &str, release: Release) -> Result<(), String> {
         let wrong_type = |name: &str| format!("type check ('{name}') failed - got '{value}'");
         let invalid = |why: String| format!("invalid format - {why}\n");
         match *self {
@@ -224,7 +241,7 @@ impl Kind {
             Kind::Pattern(pattern) if !matches(pattern, value) => Err("value does not match the regex pattern".into()),
             Kind::Format(check) => check(value).map_err(invalid),
             Kind::List(check) => split_list(value).try_for_each(check).map_err(invalid),
-            Kind::Props(..) => property::parse_at(key, *self, value, version).map(drop).map_err(invalid),
+            Kind::Props(..) => property::parse_at(key, *self, value, release).map(drop).map_err(invalid),
             Kind::Bool | Kind::Text | Kind::Enum(_) | Kind::Pattern(_) => Ok(()),
         }
     }
@@ -244,7 +261,15 @@ pub fn check_all<'a>(
     values: impl Iterator<Item = (&'a str, &'a [String])> + Clone,
     version: Version,
 ) -> BTreeMap<String, String> {
-    let table = table.filter(|param| param.exists_in(version));
+    check_all_in(table, values, Release::last_of(version))
+}
+
+pub(crate) fn check_all_in<'a>(
+    table: impl Iterator<Item = &'a Param> + Clone,
+    values: impl Iterator<Item = (&'a str, &'a [String])> + Clone,
+    release: Release,
+) -> BTreeMap<String, String> {
+    let table = table.filter(|param| param.exists_in_release(release));
     let missing = table.clone().filter(|param| param.required && !values.clone().any(|(key, _)| key == param.name));
     let mut errors: BTreeMap<String, String> =
         missing.map(|param| (param.name.into(), "property is missing and it is not optional".into())).collect();
@@ -260,7 +285,7 @@ pub fn check_all<'a>(
             Some(param) if items.len() > 1 && !param.repeated && !matches!(param.kind, Kind::List(_)) => {
                 Err("type check ('string') failed - got ARRAY".into())
             }
-            Some(param) => items.iter().try_for_each(|item| param.check(key, item, version)),
+            Some(param) => items.iter().try_for_each(|item| param.check_in(key, item, release)),
         };
         errors.extend(outcome.err().map(|problem| (key.to_owned(), problem)));
     }

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::{Kind, Param, check_all};
-use crate::Version;
+use super::{Kind, Param, check_all_in};
+use crate::{Release, Version};
 
 /// The keys of a property string, with aliases resolved and booleans as `0` or `1`.
 pub type Props = BTreeMap<String, String>;
 
 /// Parses and checks `text` against `kind`, which [`super::props`] or [`super::props_of`] made.
 pub fn parse_props(kind: Kind, text: &str, version: Version) -> Result<Props, String> {
-    parse_at("", kind, text, version)
+    parse_at("", kind, text, Release::last_of(version))
 }
 
-pub(super) fn parse_at(path: &str, kind: Kind, text: &str, version: Version) -> Result<Props, String> {
+pub(super) fn parse_at(path: &str, kind: Kind, text: &str, release: Release) -> Result<Props, String> {
     let mut parsed = Props::new();
     for part in text.split(',').filter(|part| !part.trim().is_empty()) {
         let (key, value) = match part.split_once('=') {
@@ -24,7 +24,7 @@ pub(super) fn parse_at(path: &str, kind: Kind, text: &str, version: Version) -> 
                 (default.ok_or("value without key, but schema does not define a default key")?.name, part)
             }
         };
-        let find = |key: &str| kind.keys().find(|param| param.is_named(key) && param.exists_in(version));
+        let find = |key: &str| kind.keys().find(|param| param.is_named(key) && param.exists_in_release(release));
         let alias = find(key).and_then(|param| Some((param.alias?, param.key_alias)));
         if let Some((_, Some(holder))) = alias
             && parsed.insert(holder.to_owned(), key.to_owned()).is_some()
@@ -41,7 +41,7 @@ pub(super) fn parse_at(path: &str, kind: Kind, text: &str, version: Version) -> 
         }
     }
     let values = parsed.iter().map(|(key, value)| (key.as_str(), std::slice::from_ref(value)));
-    let errors = check_all(kind.keys().map(|param| -> &Param { param }), values, version);
+    let errors = check_all_in(kind.keys().map(|param| -> &Param { param }), values, release);
     if errors.is_empty() {
         return Ok(parsed);
     }

@@ -28,6 +28,7 @@ fn says_what_is_wrong_with_its_arguments() {
     for (arguments, problem) in [
         (["--nodes", "a,a"], "'a' is named twice"),
         (["--nodes", "a b"], "'a b' is no node name"),
+        (["--pve-version", "7"], "use 8.4, 9.1 or 9.2"),
         (["--delay", "speed=1s"], "no delay is named 'speed'"),
         (["--env-file", "no/such/folder/sim.env"], "can't write"),
     ] {
