@@ -46,6 +46,7 @@ pub mod settings;
 mod sim;
 pub mod ssh;
 pub mod storage;
+mod stored;
 pub mod task;
 
 pub use cluster::{Cluster, State, Version};

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::api::{Call, Params};
 use crate::cluster::sha1_hex;
 use crate::schema::{Kind, Param, Props, TEXT, formats, opt};
-use crate::{Result, State, fail};
+use crate::{Result, State, fail, stored};
 
 pub type Section = Map<String, Value>;
 pub type Sections = BTreeMap<String, Section>;
@@ -65,16 +65,50 @@ impl SectionType {
             if !self.allows(&key) {
                 fail!("unexpected property '{key}'");
             }
-            match value.as_str() {
-                _ if has_line_feed(&value) => fail!("property contains a line feed"),
-                Some(text) if text.trim().is_empty() => section.remove(&key),
-                Some(text) => section.insert(key, text.trim().into()),
-                None if key == "disable" && value == 0 => section.remove(&key),
-                None => section.insert(key, value),
+            if has_line_feed(&value) {
+                fail!("property contains a line feed");
+            }
+            let value = match (key.as_str(), value.as_str()) {
+                ("comment", Some(text)) => self.stored_comment(text)?.into(),
+                _ => trimmed(value),
             };
+            if value == "" || key == "disable" && value == 0 {
+                section.remove(&key);
+            } else {
+                section.insert(key, value);
+            }
         }
         Ok(section)
     }
+
+    fn stored_comment(&self, text: &str) -> Result<String> {
+        Ok(match self.name {
+            name if has(HA_RULES, name) => stored::escaped(&stored::decoded_too_early(text)?).to_owned(),
+            name if escapes_comment(name) => stored::escaped(text).to_owned(),
+            _ => stored::trimmed(stored::unless_false(text)).to_owned(),
+        })
+    }
+}
+
+const HA_RULES: &str = "node-affinity resource-affinity";
+
+/// Realms, backup jobs, replication jobs and HA rules percent-encode their comments.
+fn escapes_comment(section_type: &str) -> bool {
+    has("ldap openid pam pve vzdump local", section_type) || has(HA_RULES, section_type)
+}
+
+fn trimmed(mut value: Value) -> Value {
+    stored::texts_in(&mut value).into_iter().for_each(|text| *text = stored::trimmed(text).to_owned());
+    value
+}
+
+/// Call it with all the sections of a file after each write, which may garble any of them.
+pub(crate) fn reread<'a>(file: impl IntoIterator<Item = &'a mut Section>) {
+    let unescaped = |section: &'a mut Section| {
+        let is_escaped = escapes_comment(text(section, "type"));
+        section.iter_mut().filter(move |(key, _)| !(is_escaped && *key == "comment"))
+    };
+    stored::reread(file.into_iter().flat_map(unescaped).flat_map(|(_, value)| stored::texts_in(value)));
 }
 
 fn has_line_feed(value: &Value) -> bool {
@@ -134,7 +168,7 @@ pub fn check_digest(call: &Call, current: &str) -> Result<()> {
 
 /// Free text that is kept as comment lines, as it is read back.
 pub fn as_comment(text: &str) -> String {
-    text.trim_end_matches('\n').lines().map(|line| format!("{line}\n")).collect()
+    stored::comment_lines(text)
 }
 
 /// A handler for `run_async` that edits a file under its cluster lock. With a `prefix`, any failure is a 500.

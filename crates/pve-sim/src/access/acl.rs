@@ -6,14 +6,14 @@ use serde_json::{Map, Value, json};
 
 use super::{Access, AclEntry, Caller, Subject};
 use crate::api::{Call, Perm, Router};
-use crate::schema::{BOOL, Param, TEXT, opt, req};
-use crate::{ApiError, Result, State, fail};
+use crate::schema::{BOOL, Kind, Param, TEXT, matches, opt, req};
+use crate::{ApiError, Release, Result, State, fail};
 
 const CHANGE: &[Param] = &[
     req("path", TEXT),
-    req("roles", TEXT),
+    req("roles", Kind::List(super::roles::name)),
     opt("users", TEXT),
-    opt("groups", TEXT),
+    opt("groups", Kind::List(super::groups::name)),
     opt("tokens", TEXT),
     opt("propagate", BOOL),
     opt("delete", BOOL),
@@ -32,6 +32,35 @@ pub(super) fn normalize(path: &str) -> String {
     format!("/{}", path.split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/"))
 }
 
+fn has_valid_letters(path: &str) -> bool {
+    path != "0" && matches(r"[\w./-]+", path)
+}
+
+/// Whether a normalized path is one that rights can be granted on.
+fn is_known(path: &str, release: Release) -> bool {
+    let shapes = [
+        (Release::V8_4, r"/|/access(/(groups|realm)(/[^/]+)?)?|/(nodes|storage)(/[^/]+)?|/vms(/[1-9]\d{2,})?"),
+        (Release::V8_4, r"/pool(/[^/]+){0,3}|/mapping(/[^/]+){0,2}|/sdn|/sdn/(dns|ipams)(/[A-Za-z0-9]+)?"),
+        (Release::V8_4, r"/sdn/controllers(/[\w-]+)?|/sdn/zones(/[^/]+(/[^/]+(/[1-9]\d{0,3})?)?)?"),
+        (Release::V9_1, r"/sdn/fabrics(/[A-Za-z0-9]+)?"),
+        (Release::V9_2, r"/sdn/(prefix-lists|route-maps)(/[A-Za-z0-9]+)?"),
+    ];
+    shapes.into_iter().any(|(since, shape)| since <= release && matches(shape, path))
+}
+
+/// Without `Permissions.Modify`, a caller hands out or takes away only what it holds itself.
+fn check_holds_role(access: &Access, call: &Call, path: &str, role: &str) -> Result<()> {
+    let held = access.privileges(&call.caller, path);
+    let needs = match role {
+        _ if held.contains("Permissions.Modify") => return Ok(()),
+        "NoAccess" => "",
+        _ if !access.roles[role].is_subset(&held) => " or superset of privileges.",
+        _ => return Ok(()),
+    };
+    let verb = if call.params.flag("delete") { "remove" } else { "add" };
+    Err(ApiError::param("role", format!("Cannot {verb} role '{role}' - requires 'Permissions.Modify'{needs}")))
+}
+
 /// Whoever may allocate a guest, a storage or a pool may also hand out rights on it.
 pub(super) fn check_may_grant(access: &Access, caller: &Caller, path: &str) -> Result<()> {
     let allocators = [("/vms/", "VM.Allocate"), ("/storage/", "Datastore.Allocate"), ("/pool/", "Pool.Allocate")];
@@ -40,6 +69,9 @@ pub(super) fn check_may_grant(access: &Access, caller: &Caller, path: &str) -> R
 }
 
 fn may_change(state: &State, call: &Call) -> Result<()> {
+    if !call.caller.is_root() && !has_valid_letters(call.params.text("path")) {
+        return Err(ApiError::forbidden(""));
+    }
     check_may_grant(&state.access, &call.caller, &normalize(call.params.text("path")))
 }
 
@@ -86,13 +118,18 @@ async fn change(call: Call) -> Result<()> {
         let problem = "either 'users', 'groups' or 'tokens' is required.";
         return Err(ApiError::params(["users", "groups", "tokens"].map(|key| (key.into(), problem.into())).into()));
     }
-    let (path, propagate) = (normalize(call.params.text("path")), call.params.bool("propagate").unwrap_or(true));
+    let given = call.params.text("path");
+    let (path, propagate) = (normalize(given), call.params.bool("propagate").unwrap_or(true));
+    if !has_valid_letters(given) || !(call.params.flag("delete") || is_known(&path, call.cluster.release())) {
+        return Err(ApiError::param("path", format!("invalid ACL path '{given}'")));
+    }
     let edit = |access: &mut Access| {
-        subjects.iter().try_for_each(|subject| check_exists(access, subject))?;
         let roles = call.params.list("roles");
         if let Some(role) = roles.iter().find(|role| !access.roles.contains_key(**role)) {
             fail!("role '{role}' does not exist");
         }
+        roles.iter().try_for_each(|role| check_holds_role(access, &call, &path, role))?;
+        subjects.iter().try_for_each(|subject| check_exists(access, subject))?;
         for (role, subject) in roles.iter().flat_map(|role| subjects.iter().map(move |subject| (*role, subject))) {
             access.acl.retain(|old| (&old.path, &old.subject, old.role.as_str()) != (&path, subject, role));
             if !call.params.flag("delete") {

@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::{Access, LOCK, Subject};
 use crate::api::{Call, Perm, Router};
-use crate::schema::{Kind, TEXT, opt, req};
+use crate::schema::{Kind, TEXT, formats, matches, opt, req};
 use crate::section::locked;
-use crate::{ApiError, Result, State, fail};
+use crate::{ApiError, Result, State, fail, stored};
 
 pub fn routes(router: &mut Router) {
     let (one, allocate) = ("/access/groups/{groupid}", Perm::All("/access/groups", &["Group.Allocate"]));
-    let keys = [req("groupid", Kind::Pattern(r"[\w.-]+")), opt("comment", TEXT)];
+    let keys = [req("groupid", Kind::Format(name)), opt("comment", TEXT)];
     router.get("/access/groups", Perm::User).run(|State { access, .. }, call| {
         let may_see = ["User.Modify", "Sys.Audit", "Group.Allocate"];
         let is_visible =
@@ -31,13 +31,13 @@ pub fn routes(router: &mut Router) {
             if state.access.groups.contains_key(id) {
                 fail!("group '{id}' already exists");
             }
-            state.access.groups.insert(id.to_owned(), call.params.text("comment").to_owned());
+            state.access.groups.insert(id.to_owned(), stored::in_user_file(call.params.text("comment")).to_owned());
             Ok(())
         },
     ));
     router.put(one, allocate).params(&keys).run_async(locked(LOCK, "update group failed: ", |state, call| {
         let comment = comment(state, call)?;
-        *comment = call.params.get("comment").unwrap_or(comment).to_owned();
+        *comment = stored::in_user_file(call.params.get("comment").unwrap_or(comment)).to_owned();
         Ok(())
     }));
     router.delete(one, allocate).run_async(locked(LOCK, "delete group failed: ", |state, call| {
@@ -48,6 +48,10 @@ pub fn routes(router: &mut Router) {
         state.access.acl.retain(|entry| entry.subject != Subject::Group(id.to_owned()));
         Ok(())
     }));
+}
+
+pub(super) fn name(text: &str) -> Result<(), String> {
+    formats::ensure(matches(r"[\w.-]+", text), format!("group name '{text}' contains invalid characters"))
 }
 
 fn comment<'a>(state: &'a mut State, call: &Call) -> Result<&'a mut String> {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Access, Caller, User};
 use crate::api::{Call, Perm, Router};
 use crate::cluster::now;
-use crate::schema::{BOOL, Param, TEXT, opt, req};
+use crate::schema::{BOOL, Param, TEXT, matches, opt, req};
 use crate::{ApiError, Result, State, Version};
 
 const TICKET_SECONDS: u64 = 2 * 60 * 60;
@@ -165,7 +165,34 @@ fn login(state: &mut State, call: &Call) -> Result<Value> {
         (name, _) => name.to_owned(),
     };
     let partial = judge(&state.access, &name, call).ok_or_else(|| ApiError::new(401, "authentication failure"))?;
-    Ok(state.access.tickets.issue(&name, partial))
+    let mut reply = state.access.tickets.issue(&name, partial);
+    if !partial {
+        reply["cap"] = capabilities(&state.access, &Caller { user: name, token: None });
+    }
+    Ok(reply)
+}
+
+/// What the user may do anywhere in each part of the web interface.
+fn capabilities(access: &Access, caller: &Caller) -> Value {
+    let parts = [
+        ("vms", "/vms", r"VM\..*|Permissions.Modify"),
+        ("access", "/access/groups", r"(User|Group)\..*|Permissions.Modify"),
+        ("storage", "/storage", r"Datastore\..*|Permissions.Modify"),
+        ("nodes", "/nodes", r"Sys\..*|Permissions.Modify"),
+        ("sdn", "/sdn", r"SDN\..*|Permissions.Modify"),
+        ("mapping", "/mapping", r"Mapping\..*|Permissions.Modify"),
+        ("dc", "/", r"Sys.Audit|Sys.Modify|SDN\..*"),
+    ];
+    let held_in = |(part, top, wanted): (&'static str, &str, &'static str)| {
+        let counts = |path: &&str| match path.split('/').nth(1) {
+            Some("pool") => matches!(part, "vms" | "storage"),
+            first => first == Some(part),
+        };
+        let paths = access.acl.iter().map(|entry| entry.path.as_str()).filter(counts).chain([top]);
+        let held = paths.flat_map(|path| access.privileges(caller, path)).filter(|name| matches(wanted, name));
+        (part, held.map(|name| (name, 1)).collect::<Value>())
+    };
+    parts.into_iter().map(held_in).collect()
 }
 
 pub fn routes(router: &mut Router) {

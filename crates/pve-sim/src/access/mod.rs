@@ -3,6 +3,7 @@
 mod acl;
 mod control;
 mod groups;
+mod guards;
 mod login;
 mod pools;
 mod realms;

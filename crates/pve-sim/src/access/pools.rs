@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::acl::check_may_grant;
 use super::{Access, Pool};
 use crate::api::{Call, Perm, Router};
-use crate::schema::{BOOL, Kind, Param, TEXT, formats, one_of, opt, req};
-use crate::{ApiError, Result, fail};
+use crate::schema::{BOOL, Kind, Param, TEXT, formats, matches, one_of, opt, req};
+use crate::{ApiError, Result, Version, fail, stored};
 
 const ID: Param = req("poolid", formats::POOL_ID);
 const TYPE: Param = opt("type", one_of(&["qemu", "lxc", "storage"]));
@@ -32,6 +32,10 @@ pub fn routes(router: &mut Router) {
 
 fn find<'a>(access: &'a mut Access, id: &str) -> Result<&'a mut Pool> {
     access.pools.get_mut(id).ok_or_else(|| ApiError::failed(format!("pool '{id}' does not exist")))
+}
+
+fn stored_comment(text: &str) -> Option<String> {
+    Some(stored::in_user_file(text).to_owned()).filter(|text| !text.is_empty())
 }
 
 fn describe(id: &str, pool: &Pool) -> Value {
@@ -79,7 +83,10 @@ async fn create(call: Call) -> Result<()> {
         if let Some((parent, _)) = id.rsplit_once('/').filter(|(parent, _)| !access.pools.contains_key(*parent)) {
             fail!("parent '{parent}' of pool '{id}' does not exist");
         }
-        let comment = call.params.get("comment").filter(|text| !text.is_empty()).map(str::to_owned);
+        if call.cluster.version >= Version::V9 && !matches("(.*/)?[A-Za-z][^/]*", id) {
+            fail!("pool name must start with a letter");
+        }
+        let comment = stored_comment(call.params.text("comment"));
         access.pools.insert(id.to_owned(), Pool { comment, ..Pool::default() });
         Ok(())
     };
@@ -99,7 +106,7 @@ fn change_members(access: &mut Access, call: &Call, existing: &[Value]) -> Resul
     let (id, remove) = (call.params.text("poolid"), call.params.flag("delete"));
     let pool = find(access, id)?;
     if let Some(comment) = call.params.get("comment") {
-        pool.comment = (!comment.is_empty()).then(|| comment.to_owned());
+        pool.comment = stored_comment(comment);
     }
     for vmid in call.params.list("vms").iter().filter_map(|vmid| vmid.parse::<u32>().ok()) {
         check_may_grant(access, &call.caller, &format!("/vms/{vmid}"))?;

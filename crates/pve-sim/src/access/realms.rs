@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::api::{Call, Perm, Router};
-use crate::schema::{BOOL, Kind, Param, TEXT, int, one_of, opt, props, req};
+use crate::schema::{BOOL, Kind, Param, TEXT, int, one_of, opt, parse_props, print_props, props, req};
 use crate::section::{self, EDIT, Section, SectionType, Sections, locked, text, with};
 use crate::{ApiError, Result, State, Version, fail, task};
 
@@ -30,7 +30,7 @@ const KEYS: &[Param] = &[
     opt("certkey", TEXT),
     opt("client-id", TEXT),
     opt("client-key", TEXT),
-    opt("comment", TEXT),
+    opt("comment", TEXT).max_length(4096),
     opt("default", BOOL),
     opt("filter", TEXT),
     opt("group_classes", TEXT),
@@ -135,7 +135,10 @@ fn update(state: &mut State, call: &Call) -> Result<()> {
 }
 
 /// Only one realm can be the default.
-fn save(state: &mut State, call: &Call, realm: Section) {
+fn save(state: &mut State, call: &Call, mut realm: Section) {
+    if let Some(options) = realm.get_mut("sync-defaults-options") {
+        *options = reprinted_sync_options(options.as_str().unwrap_or_default()).into();
+    }
     if let Some(password) = call.params.get("password") {
         state.datacenter.secrets.insert(password_name(call), password.into());
     } else if call.params.list("delete").contains(&"password") {
@@ -145,6 +148,18 @@ fn save(state: &mut State, call: &Call, realm: Section) {
         state.access.realms.values_mut().for_each(|other| drop(other.remove("default")));
     }
     state.access.realms.insert(call.params.text("realm").to_owned(), realm);
+    section::reread(state.access.realms.values_mut());
+}
+
+/// The older `full` and `purge` give way to `remove-vanished`.
+fn reprinted_sync_options(text: &str) -> String {
+    let mut options = parse_props(props(SYNC), text, Version::V9).unwrap_or_default();
+    let older = [("full", "entry;properties"), ("purge", "acl")].into_iter();
+    let vanished = Vec::from_iter(older.filter_map(|(key, meaning)| (options.remove(key)? == "1").then_some(meaning)));
+    if !vanished.is_empty() {
+        options.entry("remove-vanished".to_owned()).or_insert(vanished.join(";"));
+    }
+    print_props(props(SYNC), &options)
 }
 
 fn sync(state: &mut State, call: &Call) -> Result<String> {

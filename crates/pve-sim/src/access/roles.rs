@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{LOCK, Privileges};
+use super::{Access, Privileges};
 use crate::api::{Call, Perm, Router};
-use crate::schema::{BOOL, Kind, TEXT, opt, req};
-use crate::section::locked;
-use crate::{ApiError, Result, State, Version, fail};
+use crate::schema::{BOOL, Kind, TEXT, formats, matches, opt, req};
+use crate::{ApiError, Result, Version, fail};
 
 /// For each group, what its roles `Auditor`, `User` and `Admin` add in turn, and what only `Administrator` has.
 const GROUPS: &[(&str, [&str; 4])] = &[
@@ -60,7 +59,7 @@ pub fn built_in(version: Version) -> BTreeMap<String, Privileges> {
 
 pub fn routes(router: &mut Router) {
     let (one, modify) = ("/access/roles/{roleid}", Perm::All("/access", &["Sys.Modify"]));
-    let keys = [req("roleid", Kind::Pattern(r"[\w.-]+")), opt("privs", TEXT)];
+    let keys = [req("roleid", Kind::Format(name)), opt("privs", TEXT)];
     router.get("/access/roles", Perm::User).run(|state, _| {
         let special = built_in(state.version);
         let row = |(name, privileges): (&String, &Privileges)| {
@@ -74,49 +73,66 @@ pub fn routes(router: &mut Router) {
         let Some(privileges) = state.access.roles.get(name) else { fail!("role '{name}' does not exist") };
         Ok(privileges.iter().map(|privilege| (privilege, 1)).collect::<Value>())
     });
-    router.post("/access/roles", modify).params(&keys).run_async(locked(LOCK, "create role failed: ", create));
+    router.post("/access/roles", modify).params(&keys).run_async(create);
     let edit = router.put(one, modify).params(&keys).params(&[opt("append", BOOL).requires("privs")]);
-    edit.run_async(locked(LOCK, "update role failed: ", |state, call| {
-        let (given, role) = (requested(state, call)?, custom(state, call, "modified")?);
-        role.retain(|_| call.params.flag("append"));
-        role.extend(given);
-        Ok(())
-    }));
-    router.delete(one, modify).run_async(locked(LOCK, "delete role failed: ", |state, call| {
-        custom(state, call, "deleted")?;
-        state.access.roles.remove(call.params.text("roleid"));
-        state.access.acl.retain(|entry| entry.role != call.params.text("roleid"));
-        Ok(())
-    }));
+    edit.run_async(update);
+    router.delete(one, modify).run_async(delete);
 }
 
-fn requested(state: &State, call: &Call) -> Result<Privileges> {
-    let (known, given) = (&state.access.roles["Administrator"], call.params.list("privs"));
-    match given.iter().find(|name| !known.contains(**name)) {
-        Some(name) => Err(ApiError::param("privs", format!("invalid format - invalid privilege '{name}'"))),
+pub(super) fn name(text: &str) -> Result<(), String> {
+    formats::ensure(matches(r"[\w.-]+", text), format!("role name '{text}' contains invalid characters"))
+}
+
+fn requested(call: &Call) -> Result<Privileges> {
+    let (roles, given) = (built_in(call.cluster.version), call.params.list("privs"));
+    match given.iter().find(|name| !roles["Administrator"].contains(**name)) {
+        Some(name) => Err(ApiError::param("privs", format!("invalid format - invalid privilege '{name}'\n"))),
         None => Ok(given.into_iter().map(str::to_owned).collect()),
     }
 }
 
-fn custom<'a>(state: &'a mut State, call: &Call, action: &str) -> Result<&'a mut Privileges> {
+/// The name of the call's role, unless Proxmox comes with it.
+fn custom<'a>(call: &'a Call, action: &str) -> Result<&'a str> {
     let name = call.params.text("roleid");
-    if built_in(state.version).contains_key(name) {
+    if built_in(call.cluster.version).contains_key(name) {
         fail!("auto-generated role '{name}' cannot be {action}");
     }
-    state.access.roles.get_mut(name).ok_or_else(|| ApiError::failed(format!("role '{name}' does not exist")))
+    Ok(name)
 }
 
-fn create(state: &mut State, call: &Call) -> Result<()> {
-    let (name, privileges) = (call.params.text("roleid"), requested(state, call)?);
+async fn create(call: Call) -> Result<()> {
+    let (name, privileges) = (call.params.text("roleid"), requested(&call)?);
     if name.to_uppercase().starts_with("PVE") {
-        return Err(ApiError::param(
-            "roleid",
-            "cannot use role ID starting with the (case-insensitive) 'PVE' namespace",
-        ));
+        let problem = "cannot use role ID starting with the (case-insensitive) 'PVE' namespace";
+        return Err(ApiError::param("roleid", problem));
     }
-    if state.access.roles.contains_key(name) {
-        fail!("role '{name}' already exists");
-    }
-    state.access.roles.insert(name.to_owned(), privileges);
-    Ok(())
+    let edit = |access: &mut Access| {
+        if access.roles.contains_key(name) {
+            fail!("role '{name}' already exists");
+        }
+        access.roles.insert(name.to_owned(), privileges);
+        Ok(())
+    };
+    call.cluster.edit_access("create role failed: ", edit).await
+}
+
+async fn update(call: Call) -> Result<()> {
+    let (given, name) = (requested(&call)?, custom(&call, "modified")?);
+    let edit = |access: &mut Access| {
+        let Some(role) = access.roles.get_mut(name) else { fail!("role '{name}' does not exist") };
+        role.retain(|_| call.params.flag("append"));
+        role.extend(given);
+        Ok(())
+    };
+    call.cluster.edit_access("update role failed: ", edit).await
+}
+
+async fn delete(call: Call) -> Result<()> {
+    let name = custom(&call, "deleted")?;
+    let edit = |access: &mut Access| {
+        let Some(_) = access.roles.remove(name) else { fail!("role '{name}' does not exist") };
+        access.acl.retain(|entry| entry.role != name);
+        Ok(())
+    };
+    call.cluster.edit_access("delete role failed: ", edit).await
 }

@@ -2,23 +2,21 @@
 
 use serde_json::{Value, json};
 
-use super::users::{ID, MODIFY, find};
+use super::guards::TOKENS;
+use super::users::{ID, find};
 use super::{LOCK, Subject, Token};
-use crate::api::{Call, Perm, Router};
+use crate::api::{Call, Router};
 use crate::cluster::random_uuid;
 use crate::schema::{BOOL, Kind, Param, TEXT, int_from, opt, req};
 use crate::section::locked;
-use crate::{ApiError, Result, State, Version};
+use crate::{ApiError, Release, Result, State, Version, stored};
 
 const ONE: &str = "/access/users/{userid}/token/{tokenid}";
 const NAMES: &[Param] = &[ID, req("tokenid", Kind::Pattern(r"[A-Za-z][\w.-]+"))];
 const KEYS: &[Param] = &[opt("comment", TEXT), opt("expire", int_from(0)), opt("privsep", BOOL)];
-const OWNER: Perm = Perm::Custom(|state, call| {
-    if call.caller.to_string() == call.params.text("userid") { Ok(()) } else { MODIFY.check(state, call) }
-});
 
 pub fn routes(router: &mut Router) {
-    router.get("/access/users/{userid}/token", OWNER).params(&[ID]).run(|state, call| {
+    router.get("/access/users/{userid}/token", TOKENS).params(&[ID]).run(|state, call| {
         let row = |(name, token): (&String, &Token)| {
             let mut row = describe(token);
             row["tokenid"] = name.as_str().into();
@@ -26,11 +24,11 @@ pub fn routes(router: &mut Router) {
         };
         Ok(find(state, call)?.tokens.iter().map(row).collect::<Value>())
     });
-    router.get(ONE, OWNER).params(NAMES).run(|state, call| Ok(describe(token(state, call)?)));
-    router.post(ONE, OWNER).params(NAMES).params(KEYS).run_async(locked(LOCK, "", create));
-    let edit = router.put(ONE, OWNER).params(NAMES).params(KEYS).params(&[opt("delete", TEXT).since(Version::V9)]);
-    edit.run_async(locked(LOCK, "", |state, call| Ok(amend(token(state, call)?, call))));
-    router.delete(ONE, OWNER).params(NAMES).run_async(locked(LOCK, "", |state, call| {
+    router.get(ONE, TOKENS).params(NAMES).run(|state, call| Ok(describe(token(state, call)?)));
+    router.post(ONE, TOKENS).params(NAMES).params(KEYS).run_async(locked(LOCK, "", create));
+    let edit = router.put(ONE, TOKENS).params(NAMES).params(KEYS).params(&[opt("delete", TEXT).since(Version::V9)]);
+    edit.params(&[opt("regenerate", BOOL).since_release(Release::V9_2)]).run_async(locked(LOCK, "", update));
+    router.delete(ONE, TOKENS).params(NAMES).run_async(locked(LOCK, "", |state, call| {
         token(state, call)?;
         find(state, call)?.tokens.remove(call.params.text("tokenid"));
         state.access.acl.retain(|entry| entry.subject != Subject::Token(full_id(call)));
@@ -56,13 +54,43 @@ fn token<'a>(state: &'a mut State, call: &Call) -> Result<&'a mut Token> {
     find(state, call)?.tokens.get_mut(name).ok_or_else(missing)
 }
 
-fn amend(token: &mut Token, call: &Call) -> Value {
+fn amend(token: &mut Token, call: &Call) {
     token.privsep = call.params.bool("privsep").unwrap_or(token.privsep);
     token.expire = call.params.number("expire").unwrap_or(token.expire);
     if call.params.get("comment").is_some() || call.params.list("delete").contains(&"comment") {
-        token.comment = call.params.text("comment").to_owned();
+        token.comment = stored::in_user_file(call.params.text("comment")).to_owned();
     }
-    describe(token)
+}
+
+/// The reply to a write repeats the parameters as they came, as text.
+fn echo(mut reply: Value, call: &Call) -> Value {
+    for param in KEYS {
+        if let Some(text) = call.params.get(param.name).filter(|text| !text.is_empty()) {
+            reply[param.name] = text.into();
+        }
+    }
+    reply
+}
+
+fn update(state: &mut State, call: &Call) -> Result<Value> {
+    let version = state.version;
+    let token = token(state, call)?;
+    if let Some(key) = call.params.list("delete").into_iter().find(|key| *key != "comment") {
+        return Err(
+            ApiError::param("delete", format!("unknown option '{key}'")).prefixed("updating token info failed: ")
+        );
+    }
+    // Version 8 takes an empty comment for none given, so a comment can't be removed there.
+    let kept = (version == Version::V8 && stored::unless_false(call.params.text("comment")).is_empty())
+        .then(|| token.comment.clone());
+    amend(token, call);
+    token.comment = kept.unwrap_or(token.comment.clone());
+    let mut reply = echo(describe(token), call);
+    if call.params.flag("regenerate") {
+        token.secret = random_uuid();
+        (reply["value"], reply["full-tokenid"]) = (token.secret.as_str().into(), full_id(call).into());
+    }
+    Ok(reply)
 }
 
 fn create(state: &mut State, call: &Call) -> Result<Value> {
@@ -71,7 +99,9 @@ fn create(state: &mut State, call: &Call) -> Result<Value> {
         return Err(ApiError::param("tokenid", "Token already exists."));
     }
     let mut token = Token { secret: random_uuid(), privsep: true, ..Token::default() };
-    let reply = json!({"info": amend(&mut token, call), "value": token.secret, "full-tokenid": full_id(call)});
+    amend(&mut token, call);
+    let reply =
+        json!({"info": echo(json!({"privsep": 1}), call), "value": token.secret, "full-tokenid": full_id(call)});
     user.tokens.insert(name.to_owned(), token);
     Ok(reply)
 }

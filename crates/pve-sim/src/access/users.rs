@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{LOCK, Subject, User, tokens};
+use super::{LOCK, Subject, User, guards, tokens};
 use crate::api::{Call, Perm, Router};
 use crate::schema::{BOOL, Kind, Param, TEXT, formats, int_from, opt, req};
-use crate::section::{self, locked, text, with};
-use crate::{ApiError, Result, State, fail};
+use crate::section::{locked, text, with};
+use crate::{ApiError, Result, State, fail, stored};
 
 pub const ID: Param = req("userid", Kind::Pattern(r"[^\s:/]+@[A-Za-z][\w.-]+")).max_length(64);
 pub const MODIFY: Perm = Perm::All("/access/groups", &["User.Modify"]);
@@ -23,7 +23,7 @@ const STANDING: &[Param] = &[ID, opt("enable", BOOL), opt("expire", int_from(0))
 pub fn routes(router: &mut Router) {
     let one = "/access/users/{userid}";
     router.get("/access/users", Perm::User).params(&[opt("full", BOOL), opt("enabled", BOOL)]).run(list);
-    router.get(one, Perm::Any("/access/groups", &["User.Modify", "Sys.Audit"])).params(&[ID]).run(|state, call| {
+    router.get(one, guards::READ_USER).params(&[ID]).run(|state, call| {
         let user = find(state, call)?;
         let tokens: Value = user.tokens.iter().map(|(name, token)| (name, tokens::describe(token))).collect();
         let mut reply = describe(user);
@@ -32,13 +32,18 @@ pub fn routes(router: &mut Router) {
         Ok(reply)
     });
     let create = locked(LOCK, "create user failed: ", create);
-    router.post("/access/users", MODIFY).params(&[DETAILS, STANDING, &[PASSWORD]].concat()).run_async(create);
-    let edit = router.put(one, MODIFY).params(&[DETAILS, STANDING, &[opt("append", BOOL).requires("groups")]].concat());
+    router
+        .post("/access/users", guards::CREATE_USER)
+        .params(&[DETAILS, STANDING, &[PASSWORD]].concat())
+        .run_async(create);
+    let edit = router
+        .put(one, guards::UPDATE_USER)
+        .params(&[DETAILS, STANDING, &[opt("append", BOOL).requires("groups")]].concat());
     edit.run_async(locked(LOCK, "update user failed: ", |state, call| {
         let user = find(state, call)?.clone();
         save(state, call, user)
     }));
-    router.delete(one, MODIFY).params(&[ID]).run_async(locked(LOCK, "delete user failed: ", delete));
+    router.delete(one, guards::DELETE_USER).params(&[ID]).run_async(locked(LOCK, "delete user failed: ", delete));
     let change =
         [ID, req("password", TEXT).min_length(8).max_length(64), opt("confirmation-password", TEXT).min_length(5)];
     router.put("/access/password", Perm::User).params(&change).run(change_password);
@@ -50,7 +55,8 @@ pub fn find<'a>(state: &'a mut State, call: &Call) -> Result<&'a mut User> {
 }
 
 fn describe(user: &User) -> Value {
-    with(&user.details, [("enable", u8::from(!user.disabled).into()), ("expire", user.expire.into())])
+    let email = text(&user.details, "email").into();
+    with(&user.details, [("enable", u8::from(!user.disabled).into()), ("expire", user.expire.into()), ("email", email)])
 }
 
 fn list(State { access, .. }: &mut State, call: &Call) -> Result<Value> {
@@ -96,7 +102,8 @@ fn save(state: &mut State, call: &Call, mut user: User) -> Result<()> {
         }
         user.groups.insert(group.to_owned());
     }
-    user.details.extend(section::values(&call.params, DETAILS));
+    let details = DETAILS.iter().filter_map(|param| Some((param.name, call.params.get(param.name)?)));
+    user.details.extend(details.map(|(key, text)| (key.to_owned(), stored::in_user_file(text).into())));
     user.details.retain(|_, value| value != "");
     state.access.users.insert(call.params.text("userid").to_owned(), user);
     Ok(())
@@ -116,7 +123,10 @@ fn delete(State { access, .. }: &mut State, call: &Call) -> Result<()> {
 /// Never for a token, and for anyone but root only with the caller's own password.
 fn change_password(state: &mut State, call: &Call) -> Result<()> {
     if call.caller.token.is_some() {
-        return Err(ApiError::forbidden("URI '/access/password' not available with API token, need proper ticket."));
+        // The bracket is left open in Proxmox too.
+        let refusal =
+            "Permission check failed (URI '/access/password' not available with API token, need proper ticket.";
+        return Err(ApiError::new(403, refusal));
     }
     if !call.caller.is_root() {
         let own = state.access.users.get(&call.caller.user).and_then(|user| user.password.as_deref());

@@ -171,6 +171,7 @@ fn create(state: &mut State, call: &Call) -> Result<()> {
     job.entry("enabled").or_insert(1.into());
     job.insert("id".to_owned(), id.into());
     state.datacenter.backup_jobs.push(job);
+    section::reread(&mut state.datacenter.backup_jobs);
     Ok(())
 }
 
@@ -200,5 +201,6 @@ fn update(state: &mut State, call: &Call) -> Result<()> {
     job.retain(|key, _| !displaced.contains(&key.as_str()));
     verify(&mut job, true)?;
     state.datacenter.backup_jobs[index] = job;
+    section::reread(&mut state.datacenter.backup_jobs);
     Ok(())
 }

@@ -167,6 +167,7 @@ impl Family {
             fail!("{} ID '{id}' already defined", self.name);
         }
         self.file(state).insert(id.to_owned(), mapping);
+        section::reread(self.file(state).values_mut());
         Ok(())
     }
 
@@ -175,6 +176,7 @@ impl Family {
         section::check_digest(call, &section::digest(file))?;
         let Some(mapping) = file.get_mut(id) else { fail!("{} ID '{id}' does not exist", self.name) };
         *mapping = self.section_type().update(mapping, self.checked_values(call)?, &call.params.list("delete"))?;
+        section::reread(file.values_mut());
         Ok(())
     }
 }

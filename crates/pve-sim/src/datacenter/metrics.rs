@@ -101,6 +101,7 @@ fn save(state: &mut State, call: &Call, server: Section) {
         state.datacenter.secrets.remove(&token_name(call));
     }
     state.datacenter.metric_servers.insert(call.params.text("id").to_owned(), server);
+    section::reread(state.datacenter.metric_servers.values_mut());
 }
 
 fn create(state: &mut State, call: &Call) -> Result<()> {

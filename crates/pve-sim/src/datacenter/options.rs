@@ -14,7 +14,7 @@ use crate::schema::{
 };
 use crate::section::{Section, as_comment, locked, typed, typed_props};
 use crate::storage::BANDWIDTH;
-use crate::{Result, State, Version, fail};
+use crate::{Result, State, Version, fail, stored};
 
 const DEFAULT_MAC_PREFIX: &str = "BC:24:11";
 const TAGS: Kind = Kind::Pattern(r"\w[\w+.-]*(;\w[\w+.-]*)*");
@@ -142,6 +142,7 @@ fn read(state: &mut State, call: &Call) -> Result<Value> {
             ("console", _) if text == "applet" => "html5".into(),
             ("registered-tags", _) => text.split(';').collect(),
             (name, kind @ Kind::Props(..)) if name != "bwlimit" => typed_props(kind, &options.props(name, kind)),
+            (_, Kind::Int { .. }) => text.as_str().into(),
             (_, kind) => typed(kind, text),
         };
         Some((param.name.to_owned(), value))
@@ -159,6 +160,11 @@ fn read(state: &mut State, call: &Call) -> Result<Value> {
 fn write(state: &mut State, call: &Call) -> Result<()> {
     let (mut options, delete) = (state.datacenter.options.clone(), call.params.list("delete"));
     options.0.extend(call.params.iter().map(|(key, value)| (key.to_owned(), value.to_owned())));
+    let unescaped = options.0.iter_mut().filter(|(key, _)| *key != "description");
+    stored::reread(unescaped.map(|(_, value)| {
+        *value = stored::trimmed(value).to_owned();
+        value
+    }));
     options.0.retain(|key, value| {
         let is_default = key == "mac_prefix" && value.eq_ignore_ascii_case(DEFAULT_MAC_PREFIX);
         key != "delete" && !delete.contains(&key.as_str()) && !value.is_empty() && !is_default

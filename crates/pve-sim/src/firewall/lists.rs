@@ -8,7 +8,7 @@ use super::{COMMENT, DIGEST, File, Level, List, file, with_digest, writable};
 use crate::api::{Call, Router};
 use crate::schema::{BOOL, Kind, opt, req};
 use crate::section::Section;
-use crate::{ApiError, Result, State, fail};
+use crate::{ApiError, Result, State, fail, stored};
 
 pub const NAME: Kind = Kind::Pattern("[A-Za-z][A-Za-z0-9_-]+");
 
@@ -57,7 +57,8 @@ impl Family {
             None => List::default(),
         };
         list.name = name.to_owned();
-        list.comment = call.params.get("comment").map_or(list.comment, str::to_owned);
+        list.comment =
+            call.params.get("comment").map_or(list.comment, |text| stored::firewall_comment(text).to_owned());
         lists.insert(key, list);
         Ok(())
     }

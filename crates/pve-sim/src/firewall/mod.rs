@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::api::{Call, Perm, Router};
 use crate::schema::{Param, TEXT, opt};
 use crate::section::{self, Section, with};
-use crate::{Result, State};
+use crate::{Result, State, stored};
 
 const DIGEST: Param = opt("digest", TEXT).max_length(64);
 const COMMENT: Param = opt("comment", TEXT);
@@ -105,8 +105,13 @@ fn with_digest(rows: &[Section]) -> Vec<Value> {
     rows.iter().map(|row| with(row, [("digest", section::digest(&rows).into())])).collect()
 }
 
-/// Sets the keys that a call has; an empty value removes its key.
+/// Sets the keys that a call has. An empty value removes its key, and so does a dash in a rule.
 fn amend(section: &mut Section, call: &Call, keys: &[Param]) {
     section.extend(section::values(&call.params, keys));
-    section.retain(|key, value| value != "" && value != "-" && !call.params.list("delete").contains(&key.as_str()));
+    if let Some(comment) = call.params.get("comment") {
+        section.insert("comment".to_owned(), stored::firewall_comment(comment).into());
+    }
+    let is_rule = section.contains_key("action");
+    section.retain(|_, value| !(is_rule && value == "-"));
+    section.retain(|key, value| value != "" && !call.params.list("delete").contains(&key.as_str()));
 }

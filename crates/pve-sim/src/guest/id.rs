@@ -10,7 +10,7 @@ use super::{Config, Guest, GuestKind, resources};
 use crate::api::Call;
 use crate::lock::{LockGuard, Mode};
 use crate::task::{self, Task};
-use crate::{ApiError, Cluster, Result, State, fail};
+use crate::{ApiError, Cluster, Result, State, fail, stored};
 
 /// A guest as a call names it. One on another node, or of the other kind, does not exist under this name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,14 +91,15 @@ impl Id {
         let attached: BTreeSet<_> = attached.map(|(_, drive)| drive.volume).collect();
         config.current.retain(|key, value| {
             *value = match (key.as_str(), self.kind) {
-                ("description", GuestKind::Qemu) => value.trim_end().to_owned(),
-                ("description", GuestKind::Lxc) => crate::section::as_comment(value),
+                ("description", GuestKind::Qemu) => stored::unless_false(value).trim_end().to_owned(),
+                ("description", GuestKind::Lxc) => stored::comment_lines(value),
                 // The parser of a VM's file takes the space after the colon for the value.
                 (_, GuestKind::Qemu) if value.trim().is_empty() => " ".to_owned(),
-                _ => value.trim().to_owned(),
+                _ => stored::trimmed(value).to_owned(),
             };
             !(value.is_empty() || is_key(key, "unused") && attached.contains(value))
         });
+        stored::reread(config.current.iter_mut().filter(|(key, _)| *key != "description").map(|(_, value)| value));
         self.get_mut(state)?.config = config;
         Ok(())
     }

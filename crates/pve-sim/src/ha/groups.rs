@@ -38,6 +38,7 @@ fn create(state: &mut State, call: &Call) -> Result<()> {
         fail!("create group failed: ha group ID '{id}' already defined");
     }
     groups.insert(id.to_owned(), GROUP.create(section::values(&call.params, KEYS))?);
+    section::reread(groups.values_mut());
     Ok(())
 }
 
@@ -46,6 +47,7 @@ fn update(state: &mut State, call: &Call) -> Result<()> {
     section::check_digest(call, &section::digest(groups))?;
     let Some(group) = groups.get_mut(id) else { fail!("update group failed: no such ha group '{id}'") };
     *group = GROUP.update(group, section::values(&call.params, KEYS), &call.params.list("delete"))?;
+    section::reread(state.ha.groups.values_mut());
     Ok(())
 }
 

@@ -112,6 +112,7 @@ pub fn enrol(state: &mut State, id: &Id, values: Section) -> Result<()> {
         fail!("resource ID '{sid}' already defined");
     }
     state.ha.resources.insert(sid, section_type(type_of(id)).create(values)?);
+    section::reread(state.ha.resources.values_mut());
     id.get_mut(state)?.is_ha_resource = true;
     Ok(())
 }
@@ -149,5 +150,6 @@ fn update(state: &mut State, call: &Call) -> Result<()> {
     section::check_digest(call, &section::digest(&state.ha.resources))?;
     let Some(resource) = state.ha.resources.get_mut(&sid) else { fail!("no such resource '{sid}'") };
     *resource = section_type("").update(resource, values, &call.params.list("delete"))?;
+    section::reread(state.ha.resources.values_mut());
     Ok(())
 }

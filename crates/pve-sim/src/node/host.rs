@@ -126,7 +126,9 @@ fn write_config(state: &mut State, call: &Call) -> Result<()> {
     let mut config = state.nodes.get(&call.node)?.host.config.clone();
     section::check_digest(call, &section::digest(&config))?;
     config.extend(section::values(&call.params, CONFIG));
-    config.insert("description".to_owned(), as_comment(text(&config, "description")).into());
+    let description = as_comment(text(&config, "description"));
+    let lines = description.split_terminator('\n').map(|line| format!("{}\n", line.trim_end_matches(' ')));
+    config.insert("description".to_owned(), lines.collect::<String>().into());
     config.retain(|key, value| value != "" && !call.params.list("delete").contains(&key.as_str()));
     acme_order(state, &config)?;
     state.nodes.get_mut(&call.node)?.host.config = config;

@@ -46,6 +46,8 @@ impl Plugin {
             let stored = match (key, param.kind) {
                 ("dhcp-range", _) => json!(params.all(key)),
                 _ if value.trim().is_empty() => Value::Null,
+                // The file is read as bytes, in which the pattern of an alias finds no letter beyond ASCII.
+                ("alias", _) if !value.is_ascii() => Value::Null,
                 ("nodes" | "exitnodes", _) => json!(Vec::from_iter(BTreeSet::from_iter(params.list(key))).join(",")),
                 (_, Kind::Bool | Kind::Int { .. }) => json!(params.number::<i64>(key)),
                 (_, Kind::List(_)) => json!(params.all(key).join(",").trim()),

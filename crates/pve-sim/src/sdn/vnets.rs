@@ -13,7 +13,7 @@ pub const ID: Param = req("vnet", Kind::Format(|id| check_id("vnet", id, "(?i)[a
 const PLUGIN: Plugin = Plugin {
     kind: "vnet",
     schema: &[
-        opt("alias", Kind::Pattern(r"[(-_\w\s]*")).max_length(256),
+        opt("alias", Kind::Pattern(r"([(-_\w\s]|[^\x00-\x7f])*")).max_length(256),
         opt("isolate-ports", BOOL),
         opt("tag", INT).until(Version::V8),
         opt("tag", int(1, 16_777_215)).since(Version::V9),

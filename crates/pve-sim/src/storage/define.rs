@@ -163,6 +163,7 @@ fn save(state: &mut State, config: StorageConfig, secrets: Section) -> Value {
     let named = secrets.into_iter().map(|(key, secret)| (format!("storage/{}/{key}", config.id), secret));
     state.datacenter.secrets.extend(named);
     state.storage.configs.insert(config.id.clone(), config);
+    crate::stored::reread(state.storage.configs.values_mut().flat_map(|config| config.options.values_mut()));
     reply
 }
 

@@ -9,3 +9,5 @@ mod ssh;
 mod storage;
 mod support;
 mod tasks;
+mod text;
+mod users;

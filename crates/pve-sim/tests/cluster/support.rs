@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pve_sim::{Options, Settings, Sim, Version};
+use pve_sim::{Options, Release, Settings, Sim, Version};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
@@ -16,9 +16,13 @@ pub fn start() -> Sim {
 }
 
 pub fn start_version(version: Version) -> Sim {
+    start_as(version.into())
+}
+
+pub fn start_as(release: Release) -> Sim {
     let idle_timeout = Duration::from_secs(120);
     let settings = Settings { auth_failure: Duration::ZERO, idle_timeout, ..Settings::default() };
-    Sim::start(Options { version, settings, ..Options::default() })
+    Sim::start_as(release, Options { settings, ..Options::default() })
 }
 
 #[derive(Debug)]
@@ -134,10 +138,17 @@ pub fn control(sim: &Sim, method: &str, path: &str, body: Value) -> Value {
     sim.control(method, path, body).unwrap()
 }
 
+#[track_caller]
+pub fn call(sim: &Sim, method: &str, path: &str, params: Value) -> Value {
+    sim.call(method, path, params).unwrap()
+}
+
+#[track_caller]
 pub fn get(sim: &Sim, path: &str) -> Value {
     sim.call("GET", path, Value::Null).unwrap()
 }
 
+#[track_caller]
 pub fn refusal(sim: &Sim, method: &str, path: &str, params: Value) -> String {
     sim.call(method, path, params).unwrap_err().to_string()
 }
