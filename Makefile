@@ -17,7 +17,7 @@ test:
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	shellcheck .ci/run scripts/*.sh
+	shellcheck -x .ci/run scripts/*.sh
 
 docs:
 	FERROX_WRITE_DOCS=1 cargo test --locked --workspace --test docs reference
@@ -33,6 +33,6 @@ bench:
 compare:
 	FERROX_PEER="$(abspath $(PEER))" $(TEST) --test e2e -- --ignored switching::peer
 
-# Needs NODE, STORAGE, VMIDS=first-last and the PROXMOX_VE_* variables. ARCHIVE=volid adds a container.
+# Needs NODE, STORAGE, VMIDS=first-last and the PROXMOX_VE_* variables. docs/testing.md says what else it can use.
 test-real:
-	$(TEST) --test e2e -- --ignored --nocapture real_cluster::on_your_own
+	FERROX_CLIS="$(FERROX_CLIS)" scripts/test-real.sh

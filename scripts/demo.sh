@@ -3,22 +3,9 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
-binaries=${CARGO_TARGET_DIR:-$root/target}/debug
 cli=$("$root/scripts/find-cli.sh")
-work=$(mktemp -d)
-
-# The user's own cluster and credentials must play no part.
-while read -r name; do unset "$name"; done < <(compgen -e | grep -E '^(PROXMOX_VE_|PM_VE_|TF_|SSH_AUTH_SOCK)')
-
-"$binaries/pve-sim" --nodes pve1,pve2,pve3 --env-file "$work/sim.env" &
-simulator=$!
-trap 'kill "$simulator"; rm -rf "$work"' EXIT
-until [ -e "$work/sim.env" ]; do
-    kill -0 "$simulator"
-    sleep 0.1
-done
-# shellcheck source=/dev/null
-. "$work/sim.env"
+# shellcheck source=scripts/start-simulator.sh
+. "$root/scripts/start-simulator.sh" --nodes pve1,pve2,pve3
 
 cp "$root"/examples/demo/*.tf "$work"
 cd "$work"

@@ -5,7 +5,8 @@ use ferrox::table::{Attr, Pve};
 use serde_json::{Value, json};
 use tfplug::Presence;
 
-use crate::harness::Lab;
+use crate::harness::hcl::on_node;
+use crate::harness::{Lab, Need};
 
 /// The arguments, and the config that Proxmox then holds.
 pub type Stage = (&'static str, Value);
@@ -17,30 +18,36 @@ pub fn row(set: &'static str, holds: Value, changed: &'static str, then: Value, 
     Row([(set, holds), (changed, then), ("", removed)])
 }
 
-/// The files and mappings that rows refer to, and root's login, which many of them need.
+pub const NEEDS: [Need; 4] = [Need::Disposable, Need::Root, Need::Ssh, Need::StockNames];
+
+/// The files, the bridge and the mappings that rows refer to, and root's login, which many of them need.
 pub fn prepare(lab: &Lab) {
     lab.log_in_as_root();
-    lab.add_images();
     lab.file(
         "key.tf",
         "locals {\nkey = \"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGb5m0Yv3pQ1m6tq8o0m4Yd0m1c3r9Xk2u7w5z8A1B2C a\"\n}\n",
     );
-    for file in ["snippets/a.sh", "snippets/b.sh", "iso/a.iso"] {
-        lab.control("PUT", &format!("nodes/pve1/volumes/local:{file}"), json!({"content": "#!/bin/sh"}));
-    }
-    lab.api("POST", "/nodes/pve1/network", json!({"iface": "vmbr1", "type": "bridge", "autostart": 1}));
-    lab.api("PUT", "/nodes/pve1/network", json!({}));
-    let gpu = "node=pve1,path=0000:01:00.0,id=10de:2236,subsystem-id=10de:1482,iommugroup=14";
+    let file = |name: &str, content: &str, rest: &str| {
+        let source = format!("source_raw {{ file_name = \"$NAME_PREFIX-{name}\"; data = \"#!/bin/sh\" }}");
+        let body = format!("datastore_id = \"local\"; content_type = \"{content}\"; {source}; {rest}");
+        on_node("proxmox_virtual_environment_file", &name.replace('.', "_"), &body)
+    };
+    let scripts = ["a.sh", "b.sh"].map(|name| file(name, "snippets", "file_mode = \"0755\"")).concat();
+    let bridge = on_node("proxmox_network_linux_bridge", "vmbr1", "name = \"vmbr1\"");
+    lab.file("given.tf", scripts + &file("a.iso", "iso", "") + &bridge);
+    lab.run(&["apply", "-auto-approve"]).expect(0);
+    let gpu = "node=$NODE,path=0000:01:00.0,id=10de:2236,subsystem-id=10de:1482,iommugroup=14";
     for (kind, id, map) in
-        [("pci", "gpu", gpu), ("usb", "stick", "node=pve1,id=1a86:7523"), ("dir", "media", "node=pve1,path=/mnt")]
+        [("pci", "gpu", gpu), ("usb", "stick", "node=$NODE,id=1a86:7523"), ("dir", "media", "node=$NODE,path=/mnt")]
     {
-        lab.api("POST", &format!("/cluster/mapping/{kind}"), json!({"id": id, "map": [map]}));
+        lab.make(&format!("/cluster/mapping/{kind}/{id}"), json!({"id": id, "map": [map]}));
     }
 }
 
-pub fn run(lab: &Lab, rows: &[Row], guest: impl Fn(u32, &str) -> String) {
+pub fn run(lab: &Lab, vmids: &[u32], rows: &[Row], guest: impl Fn(u32, &str) -> String) {
+    assert!(vmids.len() >= rows.len());
     for stage in 0..3 {
-        let stages = || (100..).zip(rows).map(|(vmid, row)| (vmid, &row.0[stage]));
+        let stages = || vmids.iter().copied().zip(rows).map(|(vmid, row)| (vmid, &row.0[stage]));
         let run = lab.apply(&stages().map(|(vmid, (body, _))| guest(vmid, body)).collect::<String>());
         let departures: Vec<_> = stages().flat_map(|(vmid, (_, holds))| lab.departures(vmid, holds)).collect();
         assert!(departures.is_empty(), "stage {stage}: {departures:#?}");
@@ -80,10 +87,10 @@ pub fn shared_rows() -> [Row; 2] {
             json!({"description": null, "tags": null, "protection": "!1", "startup": null}),
         ),
         row(
-            r#"hook_script_file_id = "local:snippets/a.sh""#,
-            json!({"hookscript": "local:snippets/a.sh"}),
-            r#"hook_script_file_id = "local:snippets/b.sh""#,
-            json!({"hookscript": "local:snippets/b.sh"}),
+            r#"hook_script_file_id = "local:snippets/$NAME_PREFIX-a.sh""#,
+            json!({"hookscript": "local:snippets/$NAME_PREFIX-a.sh"}),
+            r#"hook_script_file_id = "local:snippets/$NAME_PREFIX-b.sh""#,
+            json!({"hookscript": "local:snippets/$NAME_PREFIX-b.sh"}),
             json!({"hookscript": null}),
         ),
     ]

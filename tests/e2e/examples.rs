@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use pve_sim::Version;
+use pve_sim::Release;
 
-use crate::harness::{Lab, on_both_versions, on_every_cli, scenario};
+use crate::harness::{Lab, on_every_cli, on_every_release, scenario};
 
 pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -23,11 +23,11 @@ pub fn of_kind(kind: &str) -> Vec<(String, String)> {
     examples
 }
 
-/// Those that work on the lab's version.
+/// Those that work on the lab's release.
 pub fn joined(lab: &Lab, kind: &str) -> String {
-    let lacking: &[&str] = match lab.version {
-        Version::V8 => &["harule", "fabric", "oci_image", "apt_repository"],
-        Version::V9 => &["hagroup"],
+    let lacking: &[&str] = match lab.release {
+        Release::V8_4 => &["harule", "fabric", "oci_image", "apt_repository"],
+        _ => &["hagroup"],
     };
     let examples = of_kind(kind).into_iter().filter(|(name, _)| !lacking.iter().any(|part| name.contains(part)));
     examples.map(|(_, hcl)| hcl).collect()
@@ -56,12 +56,12 @@ fn every_example_validates() {
 
 #[test]
 fn every_example_applies_and_the_data_sources_see_it() {
-    on_both_versions(|lab| {
+    on_every_release(|lab| {
         prepare(lab);
         let resources = joined(lab, "resources");
         lab.apply(&resources);
         lab.apply(&(resources + &joined(lab, "data-sources")));
-        let expected = expected_outputs(lab.version);
+        let expected = expected_outputs(lab.release);
         let found = lab.state_file()["outputs"].as_object().unwrap().clone();
         let found: String = found.iter().map(|(name, output)| format!("{name} = {}\n", output["value"])).collect();
         expectorate::assert_contents(expected, &found);
@@ -69,8 +69,8 @@ fn every_example_applies_and_the_data_sources_see_it() {
     });
 }
 
-fn expected_outputs(version: Version) -> PathBuf {
-    in_repository(&format!("tests/fixtures/example-outputs-{}.txt", if version == Version::V8 { 8 } else { 9 }))
+fn expected_outputs(release: Release) -> PathBuf {
+    in_repository(&format!("tests/fixtures/example-outputs-{release}.txt"))
 }
 
 /// An example that is a whole project.

@@ -1,4 +1,4 @@
-//! The real CLIs drive the real binary against the simulator.
+//! The real CLIs drive the real binary against the simulator, or under `make test-real` a real cluster.
 
 mod attribute_table;
 mod commands;
@@ -9,10 +9,10 @@ mod examples;
 mod faults;
 mod files;
 mod harness;
+mod main_job;
 mod network;
 mod objects;
 mod random_lifecycles;
-mod real_cluster;
 mod request_counts;
 mod secrets;
 mod switching;

@@ -122,6 +122,7 @@ fn disks(guest: &Value) -> BTreeSet<String> {
 fn run_batch(lab: &Lab, kind: &str, mut chains: Vec<Chain<'_>>) {
     let (label, api_name, block): (_, _, fn(u32, &str) -> String) =
         if kind == VM { ("v", "qemu", vm) } else { ("c", "lxc", container) };
+    lab.add_images();
     attribute_table::prepare(lab);
     lab.make_vm(BYSTANDER, json!({"scsi0": "local-lvm:1"}));
     lab.api("POST", &format!("/nodes/pve1/qemu/{BYSTANDER}/status/start"), json!({}));

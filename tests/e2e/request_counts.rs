@@ -12,7 +12,7 @@ fn counts(lab: &Lab, arguments: &[&str]) -> [usize; 2] {
     lab.clear_requests();
     lab.run(arguments).expect(0);
     let mut tasks = BTreeSet::new();
-    let mut requests = lab.sim.requests();
+    let mut requests = lab.requests();
     requests.retain(|request| !request.path.contains("/tasks/") || tasks.insert(request.path.clone()));
     [requests.len() - lab.writes().len(), lab.writes().len()]
 }

@@ -51,10 +51,32 @@ fn a_node_is_adopted_with_its_networks_in_short_hcl() {
 }
 
 #[test]
+fn guests_with_a_tag_are_adopted_without_a_write() {
+    anywhere(&[Need::Bridge], |lab, [first, second, untagged]| {
+        let tags = "$NAME_PREFIX-adopt";
+        let description = "${var.a} say \"hi\"\n  café";
+        lab.make_vm(
+            first,
+            json!({"scsi0": "$STORAGE:1,discard=on", "net0": "virtio,bridge=$BRIDGE,tag=5", "tags": tags}),
+        );
+        lab.make_vm(
+            second,
+            json!({"ide2": "$STORAGE:cloudinit", "ciuser": "a", "description": description, "tags": tags}),
+        );
+        lab.make_vm(untagged, json!({}));
+        lab.ferrox(&["adopt", "--tag", tags, "--no-networks"]).expect(0);
+        // Whatever is imported here is destroyed afterwards.
+        lab.plan().assert_says("2 to import, 0 to add, 0 to change, 0 to destroy");
+        lab.apply_again();
+        lab.assert_no_writes();
+    });
+}
+
+#[test]
 #[ignore = "needs Terraform 1.14 in FERROX_CLIS"]
 fn terraform_query_finds_guests() {
     let cli = Cli::all().iter().find(|cli| !cli.is_tofu && cli.version >= (1, 14)).unwrap();
-    scenario_with(cli, Default::default(), |lab| {
+    scenario_with(cli, pve_sim::Release::V9_1, |lab| {
         make_guests(lab, 7);
         lab.file("guests.tfquery.hcl", std::fs::read(in_repository("examples/query/guests.tfquery.hcl")).unwrap());
         lab.run(&["query", "-generate-config-out=found.tf"])

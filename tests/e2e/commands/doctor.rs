@@ -20,7 +20,7 @@ fn failures(lab: &Lab) -> Vec<String> {
 
 #[test]
 fn a_healthy_cluster_passes_and_each_fault_is_named() {
-    on_both_versions(|lab| {
+    on_every_release(|lab| {
         lab.make_vm(100, json!({"agent": "1", "start": 1}));
         assert_eq!(failures(lab), [""; 0]);
         lab.assert_no_writes();

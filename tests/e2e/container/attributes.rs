@@ -84,9 +84,10 @@ pub fn rows() -> Vec<Row> {
 
 #[test]
 fn each_attribute_is_set_changed_and_removed() {
-    scenario(|lab| {
+    let needs = [&attribute_table::NEEDS[..], &[Need::Containers, Need::Release9]].concat();
+    anywhere(&needs, |lab, vmids: [u32; 12]| {
         attribute_table::prepare(lab);
-        attribute_table::run(lab, &rows(), |vmid, body| container(vmid, &format!("started = false; {body}")));
+        attribute_table::run(lab, &vmids, &rows(), |vmid, body| container(vmid, &format!("started = false; {body}")));
     });
 }
 

@@ -5,6 +5,13 @@ use serde_json::json;
 use crate::harness::hcl::*;
 use crate::harness::*;
 
+const ROOT: &str = "disk { datastore_id = \"$STORAGE\"; size = 2 }; ";
+
+/// A container whose root volume is on the given storage.
+fn rooted(id: u32, body: &str) -> String {
+    container(id, &format!("{ROOT}{body}"))
+}
+
 fn with_images(test: impl FnOnce(&Lab)) {
     scenario(|lab| {
         lab.add_images();
@@ -14,38 +21,39 @@ fn with_images(test: impl FnOnce(&Lab)) {
 
 #[test]
 fn mount_points_grow_in_place_and_are_matched_by_path() {
-    with_images(|lab| {
+    anywhere(&[Need::Containers], |lab, [id]| {
         let mount = |path: &str, size: &str| {
-            format!("mount_point {{ volume = \"local-lvm\"; path = \"{path}\"; size = \"{size}\" }}; ")
+            format!("mount_point {{ volume = \"$STORAGE\"; path = \"{path}\"; size = \"{size}\" }}; ")
         };
-        lab.apply(&container(200, &(mount("/a", "1G") + &mount("/b", "2G"))));
-        let before = lab.guest(200)["volumes"].clone();
-        lab.apply(&container(200, &(mount("/a", "1G") + &mount("/b", "20G")))).assert_says("updated in-place");
-        assert_eq!(lab.guest(200)["shutdowns"], 0);
-        lab.apply(&container(200, &mount("/b", "20G"))).assert_says("updated in-place");
-        lab.assert_config(200, json!({"mp0": null, "mp1": "mp=/b,size=20G", "unused0": before["mp0"]["volid"]}));
-        assert_eq!(lab.guest(200)["volumes"]["mp1"]["content_id"], before["mp1"]["content_id"]);
+        let volume = |key: &str| lab.guest(id)["config"][key].as_str().unwrap().split(',').next().unwrap().to_owned();
+        lab.apply(&rooted(id, &(mount("/a", "1G") + &mount("/b", "2G"))));
+        let (first, second, data) = (volume("mp0"), volume("mp1"), lab.content(id, "mp1"));
+        lab.apply(&rooted(id, &(mount("/a", "1G") + &mount("/b", "3G")))).assert_says("updated in-place");
+        assert_eq!(lab.count("POST", "status/shutdown"), 0);
+        lab.apply(&rooted(id, &mount("/b", "3G"))).assert_says("updated in-place");
+        lab.assert_config(id, json!({"mp0": null, "mp1": "mp=/b,size=3G", "unused0": first}));
+        assert_eq!((volume("mp1"), lab.content(id, "mp1")), (second, data));
     });
 }
 
 #[test]
 fn tags_are_equal_in_any_order_and_case_and_their_drift_is_repaired() {
-    with_images(|lab| {
-        lab.apply(&container(200, r#"tags = ["Web", "db"]"#));
-        lab.api("PUT", "/nodes/pve1/lxc/200/config", json!({"tags": "db"}));
+    anywhere(&[Need::Containers], |lab, [id]| {
+        lab.apply(&rooted(id, r#"tags = ["Web", "db"]"#));
+        lab.api("PUT", &format!("/nodes/$NODE/lxc/{id}/config"), json!({"tags": "db"}));
         lab.apply_again();
-        lab.assert_config(200, json!({"tags": "db;web"}));
+        lab.assert_config(id, json!({"tags": "db;web"}));
     });
 }
 
 #[test]
 fn a_change_of_power_or_of_a_timeout_writes_no_config() {
-    with_images(|lab| {
-        lab.apply(&container(200, ""));
+    anywhere(&[Need::RunningContainers], |lab, [id]| {
+        lab.apply(&rooted(id, ""));
         lab.clear_requests();
-        lab.apply(&container(200, "started = false"));
-        lab.apply(&container(200, "started = false; timeout_update = 5"));
-        assert_eq!(lab.write_lines(), ["POST /nodes/pve1/lxc/200/status/shutdown"]);
+        lab.apply(&rooted(id, "started = false"));
+        lab.apply(&rooted(id, "started = false; timeout_update = 5"));
+        assert_eq!(lab.write_lines(), [fill(&format!("POST /nodes/$NODE/lxc/{id}/status/shutdown"))]);
     });
 }
 
@@ -62,11 +70,11 @@ fn a_token_creates_a_privileged_container_and_a_warning_is_no_failure() {
 
 #[test]
 fn a_newer_option_names_its_release() {
-    on_version_8(|lab| {
-        lab.add_images();
-        lab.apply(&container(200, "network_interface { name = \"eth0\" }"));
-        lab.plan_fails(&container(200, "network_interface { name = \"eth0\"; host_managed = true }"))
-            .assert_says("needs Proxmox VE 9.1");
+    anywhere(&[Need::Containers, Need::Bridge, Need::Release8], |lab, [id]| {
+        let card =
+            |rest: &str| rooted(id, &format!("network_interface {{ name = \"eth0\"; bridge = \"$BRIDGE\"; {rest} }}"));
+        lab.apply(&card(""));
+        lab.plan_fails(&card("host_managed = true")).assert_says("needs Proxmox VE 9.1");
     });
 }
 
@@ -83,12 +91,12 @@ fn a_start_waits_past_the_link_local_address() {
 
 #[test]
 fn an_import_replaces_nothing_for_what_proxmox_cannot_tell() {
-    with_images(|lab| {
-        let address = format!("{CONTAINER}.c200");
-        lab.apply(&container(200, "initialization { user_account { password = \"secret\" } }"));
+    anywhere(&[Need::Containers], |lab, [id]| {
+        let address = format!("{CONTAINER}.c{id}");
+        lab.apply(&rooted(id, "initialization { user_account { password = \"secret\" } }"));
         lab.clear_requests();
         lab.run(&["state", "rm", &address]).expect(0);
-        lab.run(&["import", &address, "pve1/200"]).expect(0);
+        lab.run(&["import", &address, &format!("$NODE/{id}")]).expect(0);
         assert_eq!(lab.apply_again().changes(), [(&*address, "updated in-place")]);
         lab.assert_no_writes();
     });
@@ -96,38 +104,41 @@ fn an_import_replaces_nothing_for_what_proxmox_cannot_tell() {
 
 #[test]
 fn clones_of_one_template_keep_its_settings_and_migrate() {
-    with_images(|lab| {
-        let template =
-            container(200, "template = true; memory { dedicated = 768 }; disk { datastore_id = \"local-lvm\" }");
+    anywhere(&[Need::Containers, Need::OtherNode], |lab, [template, first, second]| {
         let hcl = |node: &str| {
-            let body = format!("node_name = \"{node}\"; migrate = true; clone {{ vm_id = {CONTAINER}.c200.vm_id }}");
-            template.clone() + &container(201, &body) + &container(202, &body)
+            let body =
+                format!("node_name = \"{node}\"; migrate = true; clone {{ vm_id = {CONTAINER}.c{template}.vm_id }}");
+            rooted(template, "template = true; memory { dedicated = 768 }")
+                + &container(first, &body)
+                + &container(second, &body)
         };
-        lab.apply(&hcl("pve1"));
-        lab.apply(&hcl("pve2"));
-        lab.assert_config(202, json!({"memory": 768, "template": null}));
-        assert_eq!((&lab.guest(201)["node"], &lab.guest(201)["status"]), (&json!("pve2"), &json!("running")));
-        lab.reimport(&format!("{CONTAINER}.c201"), "201");
+        lab.apply(&hcl("$NODE"));
+        let status = lab.guest(first)["status"].clone();
+        lab.apply(&hcl("$OTHER_NODE"));
+        lab.assert_config(second, json!({"memory": 768, "template": null}));
+        assert_eq!((&lab.guest(first)["node"], &lab.guest(first)["status"]), (&json!(fill("$OTHER_NODE")), &status));
+        assert!(is_real() || status == "running");
+        lab.reimport(&format!("{CONTAINER}.c{first}"), &first.to_string());
     });
 }
 
 #[test]
 fn id_maps_are_written_changed_and_removed() {
-    with_images(|lab| {
+    anywhere(&[Need::Containers, Need::Ssh], |lab, [id]| {
         let map = |host: u32| {
             ["uid", "gid"]
                 .map(|kind| format!("idmap {{ type = \"{kind}\"; container_id = 0; host_id = {host}; size = 65536 }}"))
                 .join("; ")
         };
-        let held = || lab.get("/nodes/pve1/lxc/200/config")["lxc"].clone();
+        let held = || lab.get(&format!("/nodes/$NODE/lxc/{id}/config"))["lxc"].clone();
         for host in [100_000, 200_000] {
-            lab.apply(&container(200, &map(host)));
+            lab.apply(&rooted(id, &map(host)));
             assert_eq!(
                 held(),
                 json!([["lxc.idmap", format!("u 0 {host} 65536")], ["lxc.idmap", format!("g 0 {host} 65536")]])
             );
         }
-        lab.apply(&container(200, ""));
+        lab.apply(&rooted(id, ""));
         assert!(held().is_null());
     });
 }

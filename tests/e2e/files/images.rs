@@ -53,14 +53,19 @@ fn system_tools_read_the_cloud_init_image() {
 
 #[test]
 fn a_compressed_image_is_unpacked_here_and_sent_through_the_api() {
-    scenario(|lab| {
+    anywhere(&[Need::Files], |lab, []| {
         without_ssh(lab);
         let image = b"raw disk".repeat(64);
         let mut gz = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         gz.write_all(&image).unwrap();
         lab.file("a.raw.gz", gz.finish().unwrap());
-        let source = r#"source_file { path = "a.raw.gz"; file_name = "a.raw"; decompression_algorithm = "gz" }"#;
-        lab.apply(&on_node(FILE, "a", &format!("datastore_id = \"local\"; content_type = \"import\"; {source}")));
-        assert_eq!(lab.volume("local:import/a.raw")["base64"], BASE64_STANDARD.encode(image));
+        let source =
+            r#"source_file { path = "a.raw.gz"; file_name = "$NAME_PREFIX-a.raw"; decompression_algorithm = "gz" }"#;
+        lab.apply(&on_node(
+            FILE,
+            "a",
+            &format!("datastore_id = \"$FILE_STORAGE\"; content_type = \"import\"; {source}"),
+        ));
+        lab.assert_file("$FILE_STORAGE:import/$NAME_PREFIX-a.raw", &image);
     });
 }

@@ -6,35 +6,34 @@ use crate::harness::hcl::*;
 use crate::harness::*;
 use std::fs::File;
 
-use base64::prelude::*;
-
 use super::{FILE, ssh_connections};
 
 fn upload(name: &str, content_type: &str, path: &str) -> String {
     on_node(
         FILE,
         name,
-        &format!("datastore_id = \"local\"; content_type = \"{content_type}\"; source_file {{ path = {path:?} }}"),
+        &format!(
+            "datastore_id = \"$FILE_STORAGE\"; content_type = \"{content_type}\"; source_file {{ path = {path:?} }}"
+        ),
     )
 }
 
 #[test]
 fn new_content_in_a_snippet_leaves_its_vm_alone() {
-    scenario(|lab| {
-        let hcl = |data: &str| {
-            snippet("u", data)
-                + &vm(100, &format!("network_device {{ }}; initialization {{ user_data_file_id = {FILE}.u.id }}"))
-        };
+    anywhere(&[Need::Files, Need::Ssh, Need::Bridge], |lab, [id]| {
+        let user = format!("{CARD}initialization {{ datastore_id = \"$STORAGE\"; user_data_file_id = {FILE}.u.id }}");
+        let hcl = |data: &str| own_snippet("u", data) + &vm(id, &user);
         lab.apply(&hcl("\"one\""));
-        let before = lab.guest(100);
-        assert_eq!(lab.apply(&hcl("\"two\"")).changes(), [(&*format!("{FILE}.u"), "updated in-place")]);
-        assert_eq!((&lab.volume("local:snippets/u.yaml")["content"], lab.guest(100)), (&json!("two"), before));
+        let before = (lab.guest(id), lab.starts(id));
+        assert_eq!(lab.apply(&hcl("\"and two\"")).changes(), [(&*format!("{FILE}.u"), "updated in-place")]);
+        lab.assert_file("$FILE_STORAGE:snippets/$NAME_PREFIX-u.yaml", b"and two");
+        assert_eq!((lab.guest(id), lab.starts(id)), before);
     });
 }
 
 #[test]
 fn files_arrive_byte_for_byte_as_people_saved_them() {
-    scenario(|lab| {
+    anywhere(&[Need::Files, Need::Ssh], |lab, []| {
         let files: [(&str, &[u8]); 6] = [
             ("crlf.yaml", b"#cloud-config\r\na: b\r\n"),
             ("bom.yaml", b"\xef\xbb\xbf#cloud-config\n"),
@@ -43,30 +42,24 @@ fn files_arrive_byte_for_byte_as_people_saved_them() {
             ("with space é.yaml", b"a"),
             ("it's $(id).yaml", b"b"),
         ];
+        let files = files.map(|(name, bytes)| (ground().prefix() + name, bytes));
         files.iter().for_each(|(name, bytes)| lab.file(name, bytes));
         let hcl = files.iter().enumerate().map(|(index, (name, _))| upload(&format!("f{index}"), "snippets", name));
         lab.apply(&hcl.collect::<String>());
-        for (name, bytes) in files {
-            let volid = percent_encoding::utf8_percent_encode(name, percent_encoding::NON_ALPHANUMERIC);
-            assert_eq!(
-                lab.volume(&format!("local:snippets/{volid}"))["base64"],
-                BASE64_STANDARD.encode(bytes),
-                "{name}"
-            );
-        }
-        assert_eq!(ssh_connections(lab), 1);
+        files.iter().for_each(|(name, bytes)| lab.assert_file(&format!("$FILE_STORAGE:snippets/{name}"), bytes));
+        assert!(is_real() || ssh_connections(lab) == 1);
         lab.plan_fails(&snippet("a", "\"\"").replace("a.yaml", "../a.yaml")).assert_says("file_name");
-        lab.plan_fails(&upload("a", "iso", "with space é.yaml")).assert_says("Proxmox cannot store a file named");
+        lab.plan_fails(&upload("a", "iso", &files[4].0)).assert_says("Proxmox cannot store a file named");
     });
 }
 
 #[test]
 fn ssh_keys_may_have_comments_and_blank_lines() {
-    scenario(|lab| {
+    anywhere(&[], |lab, [id]| {
         let key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGb5m0Yv3pQ1m6tq8o0m4Yd0m1c3r9Xk2u7w5z8A1B2C zoë, laptop";
         lab.file("keys", format!("# mine\r\n\r\n{key}\r\n"));
-        lab.apply(&vm(100, "initialization { user_account { keys = [file(\"keys\")] } }"));
-        let held = lab.guest(100)["config"]["sshkeys"].as_str().unwrap().to_owned();
+        lab.apply(&vm(id, "initialization { datastore_id = \"$STORAGE\"; user_account { keys = [file(\"keys\")] } }"));
+        let held = lab.guest(id)["config"]["sshkeys"].as_str().unwrap().to_owned();
         assert!(
             percent_encoding::percent_decode_str(&held).decode_utf8().unwrap().split('\n').any(|line| line == key),
             "{held}"
@@ -76,15 +69,16 @@ fn ssh_keys_may_have_comments_and_blank_lines() {
 
 #[test]
 fn the_content_of_a_source_decides_and_its_time_does_not() {
-    scenario(|lab| {
-        lab.file("a.iso", "one");
-        lab.apply(&upload("a", "iso", "a.iso"));
-        let open = || File::options().append(true).open(lab.path("a.iso")).unwrap();
+    anywhere(&[Need::Files], |lab, []| {
+        let name = &fill("$NAME_PREFIX-a.iso");
+        lab.file(name, "one");
+        lab.apply(&upload("a", "iso", name));
+        let open = || File::options().append(true).open(lab.path(name)).unwrap();
         let time = open().metadata().unwrap().modified().unwrap();
-        lab.file("a.iso", "two");
+        lab.file(name, "two");
         open().set_modified(time).unwrap();
-        lab.apply_again();
-        assert_eq!(lab.volume("local:iso/a.iso")["content"], "two");
+        assert_eq!(lab.apply_again().changes().len(), 1);
+        lab.assert_file(&format!("$FILE_STORAGE:iso/{name}"), b"two");
         open().set_modified(time + std::time::Duration::from_secs(3600)).unwrap();
         lab.assert_empty_plan();
     });

@@ -1,29 +1,31 @@
-//! A simulator and a working folder.
+//! A working folder, and the runs of the CLI in it.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use pve_sim::{LoggedRequest, Options, Sim, Version};
-use serde_json::{Value, json};
+use pve_sim::Release;
+use serde_json::Value;
 use tempfile::TempDir;
 
+use super::cluster::{Call, Cluster};
+use super::real::Remote;
 use super::run::Running;
-use super::{Cli, Run, archive_requests};
+use super::{Cli, Fence, Run, fill};
 
 pub const PROVIDER: &str = env!("CARGO_BIN_EXE_terraform-provider-proxmox");
 const VERSIONS: &str = "terraform {\n  required_providers {\n    proxmox = { source = \"bpg/proxmox\" }\n  }\n}\n";
 
 pub struct Lab {
-    pub sim: Arc<Sim>,
+    pub sim: Cluster,
     pub cli: Cli,
-    pub version: Version,
-    nodes: Vec<String>,
+    pub release: Release,
+    pub(super) fence: Option<Fence>,
+    pub(super) undo_calls: Mutex<Vec<Call>>,
     home: TempDir,
     env: Mutex<BTreeMap<String, String>>,
     /// Whether nothing has happened since the last empty plan.
@@ -32,19 +34,18 @@ pub struct Lab {
 }
 
 impl Lab {
-    pub(super) fn new(cli: &Cli, options: Options) -> Self {
-        let (version, nodes) = (options.version, options.nodes.clone());
-        let sim = Sim::start(options);
-        sim.set_delay("auth_failure", Duration::from_millis(10));
-        sim.set_delay("agent_timeout", Duration::from_millis(10));
-        sim.set_delay("follow_up", Duration::from_millis(10));
-        Self::in_new_folder(Arc::new(sim), cli, version, nodes)
+    pub(super) fn on_simulator(cli: &Cli, release: Release, fence: Option<Fence>) -> Self {
+        Self::in_new_folder(Cluster::simulate(release), cli, release, fence)
     }
 
-    fn in_new_folder(sim: Arc<Sim>, cli: &Cli, version: Version, nodes: Vec<String>) -> Self {
-        let env = Mutex::new(sim.env().into_iter().map(|(name, value)| (name.to_owned(), value)).collect());
+    pub(super) fn on_real_cluster(cli: &Cli, remote: &'static Remote, fence: Option<Fence>) -> Self {
+        Self::in_new_folder(Cluster::Real(remote, Default::default()), cli, remote.release, fence)
+    }
+
+    fn in_new_folder(sim: Cluster, cli: &Cli, release: Release, fence: Option<Fence>) -> Self {
+        let (env, undo_calls) = (Mutex::new(sim.variables().into_iter().collect()), Mutex::default());
         let (home, [is_settled, runs_ferrox]) = (TempDir::new().unwrap(), [true, true].map(AtomicBool::new));
-        let lab = Self { sim, cli: cli.clone(), version, nodes, home, env, is_settled, runs_ferrox };
+        let lab = Self { sim, cli: cli.clone(), release, fence, undo_calls, home, env, is_settled, runs_ferrox };
         lab.file("versions.tf", VERSIONS);
         lab.file("main.tf", "");
         lab.provider("");
@@ -52,9 +53,9 @@ impl Lab {
         lab
     }
 
-    /// Runs `test` in a second working folder, on the same simulator.
+    /// Runs `test` in a second working folder, on the same cluster.
     pub fn in_another_folder(&self, test: impl FnOnce(&Self)) {
-        let other = Self::in_new_folder(self.sim.clone(), &self.cli, self.version, self.nodes.clone());
+        let other = Self::in_new_folder(self.sim.clone(), &self.cli, self.release, self.fence.clone());
         test(&other);
         other.settle();
     }
@@ -87,16 +88,15 @@ impl Lab {
     /// Replaces `main.tf`.
     pub fn write(&self, hcl: &str) {
         self.unsettle();
-        self.file("main.tf", hcl);
+        self.file("main.tf", fill(hcl));
     }
 
-    /// The `node` blocks that lead SSH to the simulator.
+    /// The `node` blocks that lead SSH to the cluster.
     pub fn ssh_nodes(&self) -> String {
-        let block = |(index, name): (usize, &String)| {
-            let (address, port) = (format!("127.0.0.{}", index + 1), self.sim.ssh_port());
+        let block = |[name, address, port]: [String; 3]| {
             format!("node {{\nname = \"{name}\"\naddress = \"{address}\"\nport = {port}\n}}\n")
         };
-        self.nodes.iter().enumerate().map(block).collect()
+        self.sim.ssh_addresses().into_iter().map(block).collect()
     }
 
     /// Sets the arguments of the provider block. It gets an `ssh` block too, unless they have one.
@@ -128,9 +128,10 @@ impl Lab {
 
     /// Some of what Proxmox allows is only for root's password, and not for its token.
     pub fn log_in_as_root(&self) {
+        let password = self.sim.real().map_or_else(|| self.sim.password().to_owned(), Remote::root_password);
         self.set_env("PROXMOX_VE_API_TOKEN", None);
         self.set_env("PROXMOX_VE_USERNAME", Some("root@pam"));
-        self.set_env("PROXMOX_VE_PASSWORD", Some(self.sim.password()));
+        self.set_env("PROXMOX_VE_PASSWORD", Some(&password));
     }
 
     /// Makes a user in the simulator, and uses its token from now on.
@@ -151,11 +152,15 @@ impl Lab {
     /// Runs one of the binary's own commands.
     pub fn ferrox(&self, arguments: &[&str]) -> Run {
         let mut command = self.command(PROVIDER);
-        command.args(arguments);
-        Running::start(command, false).wait()
+        command.args(arguments.iter().map(|argument| fill(argument)));
+        Running::start(command, false, self.sim.clone()).wait()
     }
 
-    fn unsettle(&self) {
+    pub(super) fn runs_ferrox(&self) -> bool {
+        self.runs_ferrox.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn unsettle(&self) {
         self.is_settled.store(false, Ordering::SeqCst);
     }
 
@@ -165,8 +170,8 @@ impl Lab {
             self.unsettle();
         }
         let mut command = self.command(&self.cli.path);
-        command.args(arguments);
-        Running::start(command, self.runs_ferrox.load(Ordering::SeqCst))
+        command.args(arguments.iter().map(|argument| fill(argument)));
+        Running::start(command, self.runs_ferrox(), self.sim.clone())
     }
 
     pub fn run(&self, arguments: &[&str]) -> Run {
@@ -202,7 +207,7 @@ impl Lab {
     /// Plans `hcl`, and puts the earlier configuration back.
     pub fn plan_of(&self, hcl: &str) -> Run {
         let earlier = fs::read(self.path("main.tf")).unwrap();
-        self.file("main.tf", hcl);
+        self.file("main.tf", fill(hcl));
         let run = self.plan();
         self.file("main.tf", earlier);
         run
@@ -239,47 +244,15 @@ impl Lab {
         run
     }
 
-    /// Someone else's call to Proxmox, as root. Waits for its task, and is not logged.
-    #[track_caller]
-    pub fn api(&self, method: &str, path: &str, params: Value) -> Value {
-        if method != "GET" && !self.instances().is_empty() {
-            self.unsettle();
+    /// Destroys what a scenario left in its state, whatever has become of its configuration and its login.
+    pub(super) fn destroy_what_is_in_state(&self) {
+        if self.instances().is_empty() {
+            return;
         }
-        self.sim.call(method, path, params).unwrap_or_else(|error| panic!("{method} {path}: {error:?}"))
-    }
-
-    #[track_caller]
-    pub fn get(&self, path: &str) -> Value {
-        self.api("GET", path, json!({}))
-    }
-
-    /// A request under `/_sim/`; `path` is what follows that.
-    #[track_caller]
-    pub fn control(&self, method: &str, path: &str, body: Value) -> Value {
-        let path = format!("/_sim/{}", path.trim_start_matches("/_sim").trim_start_matches('/'));
-        self.sim.control(method, &path, body).unwrap_or_else(|error| panic!("{method} {path}: {error:?}"))
-    }
-
-    /// Adds a fault rule, and returns its path for [`Self::control`].
-    #[track_caller]
-    pub fn fault(&self, rule: Value) -> String {
-        format!("faults/{}", self.control("POST", "faults", rule)["id"])
-    }
-
-    /// The requests since the last [`Self::clear_requests`] that may have changed something.
-    pub fn writes(&self) -> Vec<LoggedRequest> {
-        self.sim.requests().into_iter().filter(LoggedRequest::is_write).collect()
-    }
-
-    /// The same as lines such as `PUT /pools`.
-    pub fn write_lines(&self) -> Vec<String> {
-        self.writes().iter().map(|request| format!("{} {}", request.method, request.path)).collect()
-    }
-
-    pub fn clear_requests(&self) {
-        if self.runs_ferrox.load(Ordering::SeqCst) {
-            archive_requests(&self.sim, self.version);
-        }
-        self.sim.clear_requests();
+        let cleaner = Self::in_new_folder(self.sim.clone(), &self.cli, self.release, None);
+        cleaner.file("terraform.tfstate", self.state_file().to_string());
+        let output = cleaner.command(&self.cli.path).args(["destroy", "-auto-approve"]).output().unwrap();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        eprintln!("{}", errors.find("Error: ").map_or("", |start| &errors[start..]));
     }
 }

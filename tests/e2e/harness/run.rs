@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::complaints;
+use super::cluster::Cluster;
+use super::{complaints, fill, real};
 
 /// Only there so that a hang fails its test and not the whole suite.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(900);
@@ -15,17 +16,18 @@ pub struct Running {
     child: Child,
     files: TempDir,
     is_checked: bool,
+    cluster: Cluster,
 }
 
 impl Running {
-    pub(super) fn start(mut command: Command, is_checked: bool) -> Self {
+    pub(super) fn start(mut command: Command, is_checked: bool, cluster: Cluster) -> Self {
         let files = TempDir::new().unwrap();
         let output = File::create(files.path().join("output")).unwrap();
         command.env("TF_LOG_PATH", files.path().join("log"));
         command.stdin(Stdio::null()).stdout(output.try_clone().unwrap()).stderr(output);
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        Self { child: command.spawn().unwrap(), files, is_checked }
+        Self { child: command.spawn().unwrap(), files, is_checked, cluster }
     }
 
     /// Ctrl-C, which reaches the CLI and its providers.
@@ -64,6 +66,9 @@ impl Running {
         if std::env::var_os("FERROX_SHOW").is_some() {
             println!("{text}");
         }
+        if let Cluster::Real(_, requests) = &self.cluster {
+            requests.lock().unwrap().extend(real::requests_in(&log));
+        }
         let run = Run { code: status.code().unwrap_or(-1), text, log };
         if self.is_checked {
             let complaints = complaints::unexpected(&run.log);
@@ -99,7 +104,7 @@ impl Run {
     /// Ignores how the CLI has wrapped and aligned its lines.
     pub fn says(&self, phrase: &str) -> bool {
         let unwrapped = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-        unwrapped(&self.text).contains(&unwrapped(phrase))
+        unwrapped(&self.text).contains(&unwrapped(&fill(phrase)))
     }
 
     #[track_caller]

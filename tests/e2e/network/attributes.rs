@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_holds, interface, reload, reloads, running, stage};
-use crate::harness::{Lab, on_both_versions, scenario};
+use super::{NEEDS, assert_holds, interface, reload, reloads, running, stage};
+use crate::harness::{Lab, anywhere_on_every_release, fill, scenario};
 
 /// The type and name of an interface, and at each of three steps its arguments and what the node then runs.
 type Case = (&'static str, &'static str, [(&'static str, Value); 3]);
@@ -83,9 +83,9 @@ fn step(lab: &Lab, index: usize) {
 fn forget_and_import_all(lab: &Lab) {
     std::fs::remove_file(lab.path("terraform.tfstate")).unwrap();
     let block = |(kind, name, _): &Case| {
-        format!("import {{\nto = proxmox_network_linux_{kind}.{}\nid = \"pve1:{name}\"\n}}\n", name.replace('.', "_"))
+        format!("import {{\nto = proxmox_network_linux_{kind}.{}\nid = \"$NODE:{name}\"\n}}\n", name.replace('.', "_"))
     };
-    lab.file("imports.tf", cases().iter().map(block).collect::<String>());
+    lab.file("imports.tf", fill(&cases().iter().map(block).collect::<String>()));
     lab.clear_requests();
     lab.run(&["apply", "-auto-approve"]).expect(0).assert_says("6 imported, 0 added, 0 changed, 0 destroyed");
     assert_eq!(lab.write_lines(), [""; 0]);
@@ -94,7 +94,7 @@ fn forget_and_import_all(lab: &Lab) {
 
 #[test]
 fn each_attribute_is_set_changed_and_removed() {
-    on_both_versions(|lab| {
+    anywhere_on_every_release(&NEEDS, |lab, []| {
         step(lab, 0);
         step(lab, 1);
         step(lab, 2);
@@ -105,7 +105,7 @@ fn each_attribute_is_set_changed_and_removed() {
 
 #[test]
 fn imports_plan_nothing_and_changes_from_outside_are_repaired() {
-    on_both_versions(|lab| {
+    anywhere_on_every_release(&NEEDS, |lab, []| {
         step(lab, 0);
         forget_and_import_all(lab);
         stage(lab, "PUT", "vmbr1", json!({"type": "bridge", "cidr": "192.0.2.9/24", "comments": "other"}));

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{assert_holds, interface, network, reloads, running};
-use crate::harness::scenario;
+use super::{NEEDS, assert_holds, interface, network, reloads, running};
+use crate::harness::{anywhere, scenario};
 
 #[test]
 fn what_proxmox_would_drop_or_refuse_fails_at_plan() {
@@ -55,7 +55,7 @@ fn values_may_be_unknown_at_plan() {
             )
             + &interface("vlan", "lab", r#"interface = "bond0"; vlan = terraform_data.p.output.tag"#)
     };
-    scenario(|lab| {
+    anywhere(&NEEDS, |lab, []| {
         lab.apply(&hcl(r#"["eno1", "eno2"]"#, true));
         assert_holds(&running(lab)["vmbr1"], json!({"bridge_ports": "eno1 eno2", "bridge_vlan_aware": 1}));
         lab.apply(&hcl(r#"["eno3"]"#, false));

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{interface, network, reloads, running, stage};
-use crate::harness::{Lab, scenario};
+use super::{NEEDS, interface, network, reloads, running, stage};
+use crate::harness::{Lab, anywhere, scenario};
 
 fn stage_new_address(lab: &Lab) {
     stage(lab, "PUT", "vmbr0", json!({"type": "bridge", "cidr": "127.0.0.77/24"}));
@@ -56,12 +56,12 @@ fn an_applier_activates_only_what_its_plan_showed() {
 
 #[test]
 fn a_deletion_that_is_only_staged_keeps_the_interface_in_state() {
-    scenario(|lab| {
+    anywhere(&NEEDS, |lab, []| {
         lab.apply(&interface("bridge", "vmbr1", ""));
         stage(lab, "DELETE", "vmbr1", json!({}));
         let stopped = lab.run(&["apply", "-auto-approve"]).expect(1);
         assert_eq!(stopped.changes(), [("proxmox_network_linux_bridge.vmbr1", "updated in-place")]);
         stopped.assert_says("vmbr1: deleted");
-        lab.api("DELETE", "/nodes/pve1/network", json!({}));
+        lab.api("DELETE", "/nodes/$NODE/network", json!({}));
     });
 }

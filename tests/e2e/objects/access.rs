@@ -8,8 +8,7 @@ use crate::harness::*;
 
 #[test]
 fn every_resource_has_a_whole_life() {
-    on_both_versions(|lab| {
-        lab.log_in_as_root();
+    anywhere_on_every_release(&[Need::Disposable], |lab, []| {
         lifecycle::run(lab, &[
 Case::new("proxmox_virtual_environment_role.a", "/access/roles/Ops").created(r#"role_id = "Ops"; privileges = ["VM.Audit"]"#, json!({"VM.Audit": "1"})).updated(r#"role_id = "Ops"; privileges = ["VM.Console"]"#, json!({"VM.Audit": null, "VM.Console": "1"})).drifts(json!({"privs": "VM.Clone"})).imports("Ops"),
 Case::new("proxmox_virtual_environment_group.a", "/access/groups/ops").created(r#"group_id = "ops"; comment = "a""#, json!({"comment": "a"})).updated(r#"group_id = "ops"; comment = "b""#, json!({"comment": "b"})).drifts(json!({"comment": "x"})).imports("ops"),
@@ -25,7 +24,7 @@ Case::new("proxmox_virtual_environment_pool.a", "/pools/lab").created(r#"pool_id
 
 #[test]
 fn a_token_keeps_its_secret_and_a_user_the_grants_made_elsewhere() {
-    scenario(|lab| {
+    anywhere(&[Need::Disposable], |lab, []| {
         let user = "user_id = proxmox_virtual_environment_user.a.id";
         let hcl = |comment: &str| {
             resource("proxmox_virtual_environment_user", "a", &format!("user_id = \"ci@pve\"; comment = \"{comment}\""))
@@ -41,7 +40,7 @@ fn a_token_keeps_its_secret_and_a_user_the_grants_made_elsewhere() {
 
 #[test]
 fn a_pool_member_and_a_realm_sync_have_a_whole_life() {
-    on_both_versions(|lab| {
+    on_every_release(|lab| {
         lab.api("POST", "/pools", json!({"poolid": "lab"}));
         lab.api(
             "POST",

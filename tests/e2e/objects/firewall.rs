@@ -8,8 +8,10 @@ use crate::harness::*;
 
 #[test]
 fn every_resource_has_a_whole_life() {
-    on_both_versions(|lab| {
-        lab.make_vm(100, json!({}));
+    anywhere_on_every_release(&[Need::Disposable], |lab, [id]| {
+        lab.make_vm(id, json!({}));
+        lab.undo_with("PUT", "/cluster/firewall/options", json!({"delete": "enable,policy_in"}));
+        lab.undo_with("PUT", "/nodes/$NODE/firewall/options", json!({"delete": "log_level_in,nftables"}));
         lifecycle::run(
             lab,
             &[
@@ -25,32 +27,32 @@ fn every_resource_has_a_whole_life() {
                     .drifts(json!({"policy_in": "DROP"}))
                     .remains(json!({"policy_in": "REJECT"}))
                     .imports("cluster"),
-                Case::new("proxmox_node_firewall.a", "/nodes/pve1/firewall/options")
-                    .created(r#"node_name = "pve1"; log_level_in = "info""#, json!({"log_level_in": "info"}))
+                Case::new("proxmox_node_firewall.a", "/nodes/$NODE/firewall/options")
+                    .created(r#"node_name = "$NODE"; log_level_in = "info""#, json!({"log_level_in": "info"}))
                     .updated(
-                        r#"node_name = "pve1"; log_level_in = "err"; nftables = true"#,
+                        r#"node_name = "$NODE"; log_level_in = "err"; nftables = true"#,
                         json!({"log_level_in": "err", "nftables": "1"}),
                     )
                     .drifts(json!({"nftables": "0"}))
                     .remains(json!({}))
-                    .imports("pve1"),
-                Case::new("proxmox_virtual_environment_firewall_options.a", "/nodes/pve1/qemu/100/firewall/options")
-                    .created(r#"node_name = "pve1"; vm_id = 100; enabled = true"#, json!({"enable": "1"}))
+                    .imports("$NODE"),
+                Case::new("proxmox_virtual_environment_firewall_options.a", &format!("/nodes/$NODE/qemu/{id}/firewall/options"))
+                    .created(&format!(r#"node_name = "$NODE"; vm_id = {id}; enabled = true"#), json!({"enable": "1"}))
                     .updated(
-                        r#"node_name = "pve1"; vm_id = 100; dhcp = false; input_policy = "REJECT""#,
+                        &format!(r#"node_name = "$NODE"; vm_id = {id}; dhcp = false; input_policy = "REJECT""#),
                         json!({"dhcp": "0", "policy_in": "REJECT"}),
                     )
                     .drifts(json!({"dhcp": "1"}))
                     .remains(json!({}))
-                    .imports("vm/pve1/100"),
+                    .imports(&format!("vm/$NODE/{id}")),
                 Case::new("proxmox_virtual_environment_firewall_alias.a", "/cluster/firewall/aliases/office")
                     .created(
                         r#"name = "office"; cidr = "192.0.2.0/24"; comment = "a""#,
                         json!({"cidr": "192.0.2.0/24", "comment": "a"}),
                     )
                     .updated(
-                        r#"name = "office"; cidr = "198.51.100.0/24""#,
-                        json!({"cidr": "198.51.100.0/24", "comment": null}),
+                        &format!(r#"name = "office"; cidr = "198.51.{id}.0/24""#),
+                        json!({"cidr": &format!("198.51.{id}.0/24"), "comment": null}),
                     )
                     .drifts(json!({"cidr": "10.0.0.0/8"}))
                     .imports("cluster/office"),
@@ -58,8 +60,8 @@ fn every_resource_has_a_whole_life() {
                     .in_row(json!({}))
                     .created(r#"name = "admins"; cidr { name = "192.0.2.0/24" }"#, json!({"cidr": "192.0.2.0/24"}))
                     .updated(
-                        r#"name = "admins"; cidr { name = "198.51.100.0/24"; nomatch = true }"#,
-                        json!({"cidr": "198.51.100.0/24", "nomatch": "1"}),
+                        &format!(r#"name = "admins"; cidr {{ name = "198.51.{id}.0/24"; nomatch = true }}"#),
+                        json!({"cidr": &format!("198.51.{id}.0/24"), "nomatch": "1"}),
                     )
                     .drifts_by("POST", "/cluster/firewall/ipset/admins", json!({"cidr": "10.0.0.0/8"}))
                     .removed_by("DELETE", "/cluster/firewall/ipset/admins", json!({"force": "1"}))
@@ -81,19 +83,19 @@ fn every_resource_has_a_whole_life() {
                 .removed_by("DELETE", "/cluster/firewall/groups/web/0", json!({}))
                 .and_removed_by("DELETE", "/cluster/firewall/groups/web", json!({}))
                 .imports("web"),
-                Case::new("proxmox_virtual_environment_firewall_rules.a", "/nodes/pve1/qemu/100/firewall/rules")
+                Case::new("proxmox_virtual_environment_firewall_rules.a", &format!("/nodes/$NODE/qemu/{id}/firewall/rules"))
                     .in_row(json!({"pos": "0"}))
                     .created(
-                        r#"node_name = "pve1"; vm_id = 100; rule { type = "in"; action = "ACCEPT"; macro = "SSH" }"#,
+                        &format!(r#"node_name = "$NODE"; vm_id = {id}; rule {{ type = "in"; action = "ACCEPT"; macro = "SSH" }}"#),
                         json!({"macro": "SSH", "enable": "1"}),
                     )
                     .updated(
-                        r#"node_name = "pve1"; vm_id = 100; rule { type = "out"; action = "DROP"; enabled = false }"#,
+                        &format!(r#"node_name = "$NODE"; vm_id = {id}; rule {{ type = "out"; action = "DROP"; enabled = false }}"#),
                         json!({"type": "out", "macro": null, "enable": "0"}),
                     )
-                    .drifts_by("PUT", "/nodes/pve1/qemu/100/firewall/rules/0", json!({"action": "REJECT"}))
-                    .empties_by("DELETE", "/nodes/pve1/qemu/100/firewall/rules/0")
-                    .imports("vm/pve1/100"),
+                    .drifts_by("PUT", &format!("/nodes/$NODE/qemu/{id}/firewall/rules/0"), json!({"action": "REJECT"}))
+                    .empties_by("DELETE", &format!("/nodes/$NODE/qemu/{id}/firewall/rules/0"))
+                    .imports(&format!("vm/$NODE/{id}")),
             ],
         );
     });
@@ -101,33 +103,31 @@ fn every_resource_has_a_whole_life() {
 
 #[test]
 fn inserting_a_rule_leaves_the_others_in_force() {
-    scenario(|lab| {
+    anywhere(&[], |lab, [id]| {
+        lab.make_vm(id, json!({}));
         let hcl = |ports: &[u16]| {
             let rule =
                 |port| format!("rule {{ type = \"in\"; action = \"ACCEPT\"; proto = \"tcp\"; dport = \"{port}\" }}; ");
             let rules: String = ports.iter().map(rule).collect();
-            resource(
-                "proxmox_virtual_environment_firewall_rules",
-                "a",
-                &(rules + "rule { type = \"in\"; action = \"DROP\" }"),
-            )
+            let body = format!("vm_id = {id}; {rules}rule {{ type = \"in\"; action = \"DROP\" }}");
+            on_node("proxmox_virtual_environment_firewall_rules", "a", &body)
         };
         lab.apply(&hcl(&[22, 443]));
         lab.clear_requests();
         lab.apply(&hcl(&[22, 80, 443]));
         let expected = json!([{"dport": "22"}, {"dport": "80"}, {"dport": "443"}, {"action": "DROP"}]);
-        assert!(lifecycle::has(&lab.get("/cluster/firewall/rules"), &expected));
-        assert!(
-            lab.writes().iter().all(|write| write.method != "DELETE" && !write.params.contains_key("action")
-                || write.params["dport"] == "80")
-        );
+        assert!(lifecycle::has(&lab.get(&format!("/nodes/$NODE/qemu/{id}/firewall/rules")), &expected));
+        let writes = lab.writes();
+        let rewrites = writes.iter().filter(|write| write.method == "DELETE" || write.params.contains_key("action"));
+        assert_eq!(rewrites.map(|write| &write.method).collect::<Vec<_>>(), ["POST"]);
     });
 }
 
 #[test]
 fn a_set_that_exists_is_neither_adopted_nor_erased() {
-    scenario(|lab| {
+    anywhere(&[Need::Disposable], |lab, []| {
         lab.api("POST", "/cluster/firewall/ipset", json!({"name": "admins"}));
+        lab.undo_with("DELETE", "/cluster/firewall/ipset/admins", json!({"force": 1}));
         lab.api("POST", "/cluster/firewall/ipset/admins", json!({"cidr": "192.0.2.1"}));
         lab.apply_fails(&resource("proxmox_virtual_environment_firewall_ipset", "a", "name = \"admins\""))
             .assert_says("import");

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::hcl::resource;
-use crate::harness::{Lab, Run};
+use crate::harness::{Lab, Run, fill};
 
 type Call = (&'static str, String, Value);
 
@@ -102,7 +102,7 @@ impl Case {
     fn live(&self, lab: &Lab) -> Option<Value> {
         let (path, query) = self.path.split_once('?').unwrap_or((&self.path, ""));
         let query = query.split('&').filter_map(|pair| pair.split_once('='));
-        let reply = match lab.sim.call("GET", path, query.collect()) {
+        let reply = match lab.try_api("GET", path, query.collect()) {
             Err(error) if error.status == 501 => panic!("{}: {error}", self.address),
             reply => reply.ok()?,
         };
@@ -126,7 +126,7 @@ pub fn has(live: &Value, expected: &Value) -> bool {
         (Value::Array(items), Value::Array(wanted)) => {
             items.len() == wanted.len() && items.iter().zip(wanted).all(|(item, wanted)| has(item, wanted))
         }
-        _ => text(live) == text(expected),
+        _ => text(live) == fill(&text(expected)),
     }
 }
 
@@ -182,7 +182,7 @@ fn import(lab: &Lab, cases: &[Case]) {
     let addresses = cases.iter().map(|(case, _)| case.address.as_str());
     lab.run(&["state", "rm"].into_iter().chain(addresses).collect::<Vec<_>>()).expect(0);
     let block = |(case, id): &(&Case, &String)| format!("import {{\nto = {}\nid = {id:?}\n}}\n", case.address);
-    lab.file("imports.tf", cases.iter().map(block).collect::<String>());
+    lab.file("imports.tf", fill(&cases.iter().map(block).collect::<String>()));
     let run = lab.apply_again();
     for (case, _) in cases {
         let expected = if case.writes_after_import { "updated in-place" } else { "imported" };

@@ -8,13 +8,71 @@ use crate::harness::*;
 
 #[test]
 fn every_resource_has_a_whole_life() {
-    on_both_versions(|lab| {
+    anywhere_on_every_release(&[Need::Disposable], |lab, []| {
+        lab.undo_with("PUT", "/nodes/$NODE/dns", lab.get("/nodes/$NODE/dns"));
+        lab.undo_with("PUT", "/nodes/$NODE/time", json!({"timezone": lab.get("/nodes/$NODE/time")["timezone"]}));
+        lab.undo_with("PUT", "/nodes/$NODE/config", json!({"delete": "description"}));
+        lifecycle::run(
+            lab,
+            &[
+                Case::new("proxmox_virtual_environment_dns.a", "/nodes/$NODE/dns")
+                    .created(
+                        r#"node_name = "$NODE"; domain = "a.test"; servers = ["127.0.0.1", "127.0.0.2"]"#,
+                        json!({"search": "a.test", "dns2": "127.0.0.2"}),
+                    )
+                    .updated(
+                        r#"node_name = "$NODE"; domain = "b.test"; servers = ["127.0.0.3"]"#,
+                        json!({"search": "b.test", "dns1": "127.0.0.3", "dns2": null}),
+                    )
+                    .drifts(json!({"search": "x.test"}))
+                    .remains(json!({"search": "b.test"}))
+                    .imports("$NODE"),
+                Case::new("proxmox_virtual_environment_time.a", "/nodes/$NODE/time")
+                    .created(
+                        r#"node_name = "$NODE"; time_zone = "Europe/Vienna""#,
+                        json!({"timezone": "Europe/Vienna"}),
+                    )
+                    .updated(r#"node_name = "$NODE"; time_zone = "Asia/Tokyo""#, json!({"timezone": "Asia/Tokyo"}))
+                    .drifts(json!({"timezone": "UTC"}))
+                    .remains(json!({"timezone": "Asia/Tokyo"}))
+                    .imports("$NODE"),
+                Case::new("proxmox_node_config.a", "/nodes/$NODE/config")
+                    .created(r#"node_name = "$NODE"; description = "a""#, json!({"description": "a\n"}))
+                    .updated(r#"node_name = "$NODE"; description = "b""#, json!({"description": "b\n"}))
+                    .drifts(json!({"description": "x"}))
+                    .remains(json!({"description": "b\n"}))
+                    .imports("$NODE"),
+            ],
+        );
+    });
+}
+
+#[test]
+fn the_hosts_file_has_a_whole_life() {
+    on_every_release(|lab| {
+        lifecycle::run(
+            lab,
+            &[Case::new("proxmox_virtual_environment_hosts.a", "/nodes/pve1/hosts")
+                .created(
+                    r#"node_name = "pve1"; entry { address = "127.0.0.1"; hostnames = ["a"] }"#,
+                    json!({"data": "127.0.0.1\ta\n"}),
+                )
+                .updated(
+                    r#"node_name = "pve1"; entry { address = "127.0.0.1"; hostnames = ["b", "c"] }"#,
+                    json!({"data": "127.0.0.1\tb\tc\n"}),
+                )
+                .drifts_by("POST", "/nodes/pve1/hosts", json!({"data": "127.0.0.1 x\n"}))
+                .remains(json!({"data": "127.0.0.1\tb\tc\n"}))
+                .imports("pve1")],
+        );
+    });
+}
+
+#[test]
+fn a_zfs_pool_has_a_whole_life() {
+    on_every_release(|lab| {
         lab.log_in_as_root();
         lifecycle::run(lab, &[
-Case::new("proxmox_virtual_environment_dns.a", "/nodes/pve1/dns").created(r#"node_name = "pve1"; domain = "a.test"; servers = ["192.0.2.1", "192.0.2.2"]"#, json!({"search": "a.test", "dns2": "192.0.2.2"})).updated(r#"node_name = "pve1"; domain = "b.test"; servers = ["192.0.2.3"]"#, json!({"search": "b.test", "dns1": "192.0.2.3", "dns2": null})).drifts(json!({"search": "x.test"})).remains(json!({"search": "b.test"})).imports("pve1"),
-Case::new("proxmox_virtual_environment_time.a", "/nodes/pve1/time").created(r#"node_name = "pve1"; time_zone = "Europe/Vienna""#, json!({"timezone": "Europe/Vienna"})).updated(r#"node_name = "pve1"; time_zone = "Asia/Tokyo""#, json!({"timezone": "Asia/Tokyo"})).drifts(json!({"timezone": "UTC"})).remains(json!({"timezone": "Asia/Tokyo"})).imports("pve1"),
-Case::new("proxmox_virtual_environment_hosts.a", "/nodes/pve1/hosts").created(r#"node_name = "pve1"; entry { address = "127.0.0.1"; hostnames = ["a"] }"#, json!({"data": "127.0.0.1\ta\n"})).updated(r#"node_name = "pve1"; entry { address = "127.0.0.1"; hostnames = ["b", "c"] }"#, json!({"data": "127.0.0.1\tb\tc\n"})).drifts_by("POST", "/nodes/pve1/hosts", json!({"data": "127.0.0.1 x\n"})).remains(json!({"data": "127.0.0.1\tb\tc\n"})).imports("pve1"),
-Case::new("proxmox_node_config.a", "/nodes/pve1/config").created(r#"node_name = "pve1"; description = "a""#, json!({"description": "a\n"})).updated(r#"node_name = "pve1"; description = "b""#, json!({"description": "b\n"})).drifts(json!({"description": "x"})).remains(json!({"description": "b\n"})).imports("pve1"),
 Case::new("proxmox_node_disk_zfs.a", "/nodes/pve1/disks/zfs/tank").created(r#"node_name = "pve1"; name = "tank"; raidlevel = "mirror"; devices = ["/dev/sdb", "/dev/sdc"]; cleanup_disks = true"#, json!({"name": "tank"})).removed_by("DELETE", "/nodes/pve1/disks/zfs/tank", json!({"cleanup-disks": "1"})).imports("pve1/tank").updates_after_import(),
 ]);
     });
@@ -22,7 +80,7 @@ Case::new("proxmox_node_disk_zfs.a", "/nodes/pve1/disks/zfs/tank").created(r#"no
 
 #[test]
 fn a_package_source_is_added_switched_and_kept_as_configured() {
-    on_both_versions(|lab| {
+    on_every_release(|lab| {
         let place =
             "file_path = proxmox_apt_standard_repository.a.file_path; index = proxmox_apt_standard_repository.a.index";
         let hcl = |is_on: bool| {
@@ -57,7 +115,7 @@ fn a_package_source_is_added_switched_and_kept_as_configured() {
 
 #[test]
 fn certificates_are_installed_changed_restored_and_removed() {
-    on_both_versions(|lab| {
+    on_every_release(|lab| {
         lab.log_in_as_root();
         lab.api("POST", "/cluster/acme/account", json!({"contact": "a@a.test", "tos_url": "https://acme.test/tos"}));
         let names = |node: &str| {

@@ -1,5 +1,6 @@
 //! Zones, VNets, subnets, controllers, fabrics and the applier.
 
+use pve_sim::Release;
 use serde_json::json;
 
 use super::lifecycle::{self, Case};
@@ -8,14 +9,14 @@ use crate::harness::*;
 
 #[test]
 fn every_resource_has_a_whole_life() {
-    on_both_versions(|lab| {
+    anywhere_on_every_release(&[Need::Disposable, Need::Bridge], |lab, []| {
         lifecycle::run(lab, &[
 Case::new("proxmox_sdn_controller_evpn.a", "/cluster/sdn/controllers/ctl").created(r#"id = "ctl"; asn = 65000; peers = ["192.0.2.1"]"#, json!({"asn": "65000"})).updated(r#"id = "ctl"; asn = 65001; peers = ["192.0.2.2"]"#, json!({"asn": "65001", "peers": "192.0.2.2"})).drifts(json!({"asn": "65002"})).imports("ctl"),
-Case::new("proxmox_sdn_zone_simple.a", "/cluster/sdn/zones/simple").created(r#"id = "simple"; nodes = ["pve1"]; mtu = 1400"#, json!({"type": "simple", "nodes": "pve1", "mtu": "1400"})).updated(r#"id = "simple"; nodes = ["pve2"]"#, json!({"nodes": "pve2", "mtu": null})).drifts(json!({"nodes": "pve3"})).imports("simple"),
-Case::new("proxmox_sdn_zone_vlan.a", "/cluster/sdn/zones/vlan").created(r#"id = "vlan"; bridge = "vmbr0"; nodes = ["pve1"]; mtu = 1400"#, json!({"bridge": "vmbr0", "nodes": "pve1", "mtu": "1400"})).updated(r#"id = "vlan"; bridge = "vmbr0"; nodes = ["pve2"]"#, json!({"nodes": "pve2", "mtu": null})).drifts(json!({"nodes": "pve3"})).imports("vlan"),
-Case::new("proxmox_sdn_zone_qinq.a", "/cluster/sdn/zones/qinq").created(r#"id = "qinq"; bridge = "vmbr0"; service_vlan = 5; nodes = ["pve1"]; mtu = 1400"#, json!({"tag": "5", "nodes": "pve1", "mtu": "1400"})).updated(r#"id = "qinq"; bridge = "vmbr0"; service_vlan = 5; nodes = ["pve2"]"#, json!({"nodes": "pve2", "mtu": null})).drifts(json!({"nodes": "pve3"})).imports("qinq"),
-Case::new("proxmox_sdn_zone_vxlan.a", "/cluster/sdn/zones/vxlan").created(r#"id = "vxlan"; peers = ["192.0.2.1"]; nodes = ["pve1"]; mtu = 1400"#, json!({"peers": "192.0.2.1", "nodes": "pve1", "mtu": "1400"})).updated(r#"id = "vxlan"; peers = ["192.0.2.1"]; nodes = ["pve2"]"#, json!({"nodes": "pve2", "mtu": null})).drifts(json!({"nodes": "pve3"})).imports("vxlan"),
-Case::new("proxmox_sdn_zone_evpn.a", "/cluster/sdn/zones/evpn").created(r#"id = "evpn"; controller = proxmox_sdn_controller_evpn.a.id; vrf_vxlan = 9; nodes = ["pve1"]; mtu = 1400"#, json!({"vrf-vxlan": "9", "nodes": "pve1", "mtu": "1400"})).updated(r#"id = "evpn"; controller = proxmox_sdn_controller_evpn.a.id; vrf_vxlan = 9; nodes = ["pve2"]"#, json!({"nodes": "pve2", "mtu": null})).drifts(json!({"nodes": "pve3"})).imports("evpn"),
+Case::new("proxmox_sdn_zone_simple.a", "/cluster/sdn/zones/simple").created(r#"id = "simple"; nodes = ["$NODE"]; mtu = 1400"#, json!({"type": "simple", "nodes": "$NODE", "mtu": "1400"})).updated(r#"id = "simple"; nodes = ["second"]"#, json!({"nodes": "second", "mtu": null})).drifts(json!({"nodes": "third"})).imports("simple"),
+Case::new("proxmox_sdn_zone_vlan.a", "/cluster/sdn/zones/vlan").created(r#"id = "vlan"; bridge = "$BRIDGE"; nodes = ["$NODE"]; mtu = 1400"#, json!({"bridge": "$BRIDGE", "nodes": "$NODE", "mtu": "1400"})).updated(r#"id = "vlan"; bridge = "$BRIDGE"; nodes = ["second"]"#, json!({"nodes": "second", "mtu": null})).drifts(json!({"nodes": "third"})).imports("vlan"),
+Case::new("proxmox_sdn_zone_qinq.a", "/cluster/sdn/zones/qinq").created(r#"id = "qinq"; bridge = "$BRIDGE"; service_vlan = 5; nodes = ["$NODE"]; mtu = 1400"#, json!({"tag": "5", "nodes": "$NODE", "mtu": "1400"})).updated(r#"id = "qinq"; bridge = "$BRIDGE"; service_vlan = 5; nodes = ["second"]"#, json!({"nodes": "second", "mtu": null})).drifts(json!({"nodes": "third"})).imports("qinq"),
+Case::new("proxmox_sdn_zone_vxlan.a", "/cluster/sdn/zones/vxlan").created(r#"id = "vxlan"; peers = ["192.0.2.1"]; nodes = ["$NODE"]; mtu = 1400"#, json!({"peers": "192.0.2.1", "nodes": "$NODE", "mtu": "1400"})).updated(r#"id = "vxlan"; peers = ["192.0.2.1"]; nodes = ["second"]"#, json!({"nodes": "second", "mtu": null})).drifts(json!({"nodes": "third"})).imports("vxlan"),
+Case::new("proxmox_sdn_zone_evpn.a", "/cluster/sdn/zones/evpn").created(r#"id = "evpn"; controller = proxmox_sdn_controller_evpn.a.id; vrf_vxlan = 9; nodes = ["$NODE"]; mtu = 1400"#, json!({"vrf-vxlan": "9", "nodes": "$NODE", "mtu": "1400"})).updated(r#"id = "evpn"; controller = proxmox_sdn_controller_evpn.a.id; vrf_vxlan = 9; nodes = ["second"]"#, json!({"nodes": "second", "mtu": null})).drifts(json!({"nodes": "third"})).imports("evpn"),
 Case::new("proxmox_sdn_vnet.a", "/cluster/sdn/vnets/guests").created(r#"id = "guests"; zone = proxmox_sdn_zone_simple.a.id; alias = "a""#, json!({"zone": "simple", "alias": "a"})).updated(r#"id = "guests"; zone = proxmox_sdn_zone_simple.a.id; isolate_ports = true"#, json!({"alias": null, "isolate-ports": "1"})).drifts(json!({"zone": "simple", "isolate-ports": "0"})).imports("guests"),
 Case::new("proxmox_sdn_subnet.a", "/cluster/sdn/vnets/guests/subnets/simple-10.0.0.0-24").created(r#"vnet = proxmox_sdn_vnet.a.id; cidr = "10.0.0.0/24"; snat = true"#, json!({"snat": "1"})).updated(r#"vnet = proxmox_sdn_vnet.a.id; cidr = "10.0.0.0/24"; gateway = "10.0.0.1""#, json!({"gateway": "10.0.0.1"})).drifts(json!({"gateway": "10.0.0.2"})).imports("guests/simple-10.0.0.0-24"),
 ]);
@@ -24,7 +25,7 @@ Case::new("proxmox_sdn_subnet.a", "/cluster/sdn/vnets/guests/subnets/simple-10.0
 
 #[test]
 fn fabrics_have_a_whole_life_on_9() {
-    scenario(|lab| {
+    since(Release::V9_1, |lab| {
         lifecycle::run(lab, &[
 Case::new("proxmox_sdn_fabric_openfabric.a", "/cluster/sdn/fabrics/fabric/core").created(r#"id = "core"; ip_prefix = "10.1.0.0/24"; hello_interval = 5"#, json!({"hello_interval": "5"})).updated(r#"id = "core"; ip_prefix = "10.1.0.0/24"; csnp_interval = 7"#, json!({"hello_interval": null, "csnp_interval": "7"})).drifts(json!({"protocol": "openfabric", "csnp_interval": "8"})).imports("core"),
 Case::new("proxmox_sdn_fabric_ospf.a", "/cluster/sdn/fabrics/fabric/edge").created(r#"id = "edge"; ip_prefix = "10.2.0.0/24"; area = "0""#, json!({"area": "0"})).updated(r#"id = "edge"; ip_prefix = "10.2.0.0/24"; area = "1""#, json!({"area": "1"})).drifts(json!({"protocol": "ospf", "area": "2"})).imports("edge"),
@@ -36,17 +37,17 @@ Case::new("proxmox_sdn_fabric_node_ospf.a", "/cluster/sdn/fabrics/node/edge/pve2
 
 #[test]
 fn what_8_lacks_names_the_release_that_has_it() {
-    on_version_8(|lab| {
+    anywhere(&[Need::Release8, Need::Files], |lab, []| {
         let fabric = resource("proxmox_sdn_fabric_ospf", "a", r#"id = "edge"; ip_prefix = "10.2.0.0/24"; area = "0""#);
         lab.plan_fails(&fabric).assert_says("Proxmox VE 9.0");
-        lab.plan_fails(&on_node("proxmox_oci_image", "a", r#"datastore_id = "local"; reference = "a:1""#))
+        lab.plan_fails(&on_node("proxmox_oci_image", "a", r#"datastore_id = "$FILE_STORAGE"; reference = "a:1""#))
             .assert_says("Proxmox VE 9.1");
     });
 }
 
 #[test]
 fn the_applier_tries_again_when_its_worker_does_not_start() {
-    on_both_versions(|lab| {
+    on_every_release(|lab| {
         let message = "got no worker upid - start worker failed";
         lab.fault(json!({"method": "PUT", "path": "/cluster/sdn", "effect": "error", "message": message}));
         let zone = resource("proxmox_sdn_zone_simple", "a", "id = \"lab\"");

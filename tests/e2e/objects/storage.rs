@@ -7,10 +7,18 @@ use crate::harness::hcl::*;
 use crate::harness::*;
 
 #[test]
-fn every_resource_has_a_whole_life() {
-    on_both_versions(|lab| {
+fn a_directory_has_a_whole_life() {
+    anywhere_on_every_release(&[Need::Disposable], |lab, []| {
         lifecycle::run(lab, &[
-Case::new("proxmox_storage_directory.a", "/storage/directory").created(r#"id = "directory"; path = "/mnt/a"; nodes = ["pve1"]; content = ["iso"]"#, json!({"nodes": "pve1", "content": "iso", "path": "/mnt/a"})).updated(r#"id = "directory"; path = "/mnt/a"; disable = true; content = ["backup"]; backups { keep_last = 2 }"#, json!({"nodes": null, "disable": "1", "content": "backup", "prune-backups": "keep-last=2"})).drifts(json!({"disable": "0"})).imports("directory"),
+Case::new("proxmox_storage_directory.a", "/storage/directory").created(r#"id = "directory"; path = "/mnt/a"; nodes = ["$NODE"]; content = ["iso"]"#, json!({"nodes": "$NODE", "content": "iso", "path": "/mnt/a"})).updated(r#"id = "directory"; path = "/mnt/a"; disable = true; content = ["backup"]; backups { keep_last = 2 }"#, json!({"nodes": null, "disable": "1", "content": "backup", "prune-backups": "keep-last=2"})).drifts(json!({"disable": "0"})).imports("directory"),
+]);
+    });
+}
+
+#[test]
+fn storages_on_other_devices_and_servers_have_a_whole_life() {
+    on_every_release(|lab| {
+        lifecycle::run(lab, &[
 Case::new("proxmox_storage_lvm.a", "/storage/lvm").created(r#"id = "lvm"; volume_group = "aa"; nodes = ["pve1"]; content = ["images"]"#, json!({"nodes": "pve1", "vgname": "aa"})).updated(r#"id = "lvm"; volume_group = "aa"; disable = true; wipe_removed_volumes = true"#, json!({"nodes": null, "disable": "1", "saferemove": "1"})).drifts(json!({"disable": "0"})).imports("lvm"),
 Case::new("proxmox_storage_lvmthin.a", "/storage/lvmthin").created(r#"id = "lvmthin"; volume_group = "bb"; thin_pool = "cc"; nodes = ["pve1"]; content = ["images"]"#, json!({"nodes": "pve1", "thinpool": "cc"})).updated(r#"id = "lvmthin"; volume_group = "bb"; thin_pool = "cc"; disable = true; content = ["rootdir"]"#, json!({"nodes": null, "disable": "1", "content": "rootdir"})).drifts(json!({"disable": "0"})).imports("lvmthin"),
 Case::new("proxmox_storage_zfspool.a", "/storage/zfspool").created(r#"id = "zfspool"; zfs_pool = "rpool/a"; nodes = ["pve1"]; blocksize = "8k""#, json!({"nodes": "pve1", "blocksize": "8k"})).updated(r#"id = "zfspool"; zfs_pool = "rpool/a"; disable = true; thin_provision = true"#, json!({"nodes": null, "disable": "1", "sparse": "1"})).drifts(json!({"disable": "0"})).imports("zfspool"),
@@ -23,7 +31,7 @@ Case::new("proxmox_storage_pbs.a", "/storage/pbs").created(r#"id = "pbs"; server
 
 #[test]
 fn retention_that_nobody_set_is_no_diff() {
-    scenario(|lab| {
+    anywhere(&[Need::Disposable], |lab, []| {
         lab.apply(&resource("proxmox_storage_directory", "a", "id = \"aa\"; path = \"/mnt/a\""));
         lab.api("PUT", "/storage/aa", json!({"prune-backups": "keep-all=1"}));
         lab.assert_empty_plan();

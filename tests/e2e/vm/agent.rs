@@ -9,14 +9,15 @@ const WITH_AGENT: &str = "agent { enabled = true }; network_device { }";
 
 #[test]
 fn a_clone_that_inherits_a_missing_agent_is_created_with_a_warning() {
-    on_every_cli(|lab| {
-        lab.make_template(9000, json!({"agent": "1", "scsi0": "local-lvm:4", "net0": "virtio,bridge=vmbr0"}));
-        lab.script("default", json!({"agent_absent": true}));
+    anywhere_on_every_cli(&[Need::Bridge], |lab, [id, template]| {
+        lab.make_template(template, json!({"agent": "1", "scsi0": "$STORAGE:1", "net0": "virtio,bridge=$BRIDGE"}));
+        lab.boot_nothing();
         lab.provider("inherited_agent_timeout = \"1s\"");
-        let run = lab.apply(&vm(100, "clone { vm_id = 9000 }"));
-        run.assert_says("inherits `agent: 1` from template 9000").assert_says("Install and start qemu-guest-agent");
-        assert_eq!(lab.guest(100)["status"], "running");
-        assert!(!lab.is_tainted(&format!("{VM}.v100")));
+        let run = lab.apply(&vm(id, &format!("clone {{ vm_id = {template} }}")));
+        run.assert_says(&format!("inherits `agent: 1` from template {template}"))
+            .assert_says("Install and start qemu-guest-agent");
+        assert_eq!(lab.guest(id)["status"], "running");
+        assert!(!lab.is_tainted(&format!("{VM}.v{id}")));
 
         lab.clear_requests();
         lab.assert_empty_plan();
@@ -50,13 +51,13 @@ fn a_token_that_may_not_ask_the_agent_does_not_wait() {
 
 #[test]
 fn cloud_init_data_that_cannot_work_gets_a_warning_at_plan() {
-    on_every_cli(|lab| {
+    anywhere_on_every_cli(&[Need::Files], |lab, [id, other]| {
         let used_as = |vmid, part: &str, name: &str| {
             vm(vmid, &format!("initialization {{ {part}_data_file_id = proxmox_virtual_environment_file.{name}.id }}"))
         };
         let hcl = [
             snippet("meta", r##""#cloud-config\nhostname: a\n""##),
-            used_as(100, "meta", "meta"),
+            used_as(id, "meta", "meta"),
             snippet("broken", r##""#cloud-config\nusers: [a\n""##),
             snippet("marked", r##""\uFEFF#cloud-config\nhostname: a\n""##),
         ];
@@ -65,9 +66,9 @@ fn cloud_init_data_that_cannot_work_gets_a_warning_at_plan() {
 
         let hcl = [
             snippet("talos", r#""version: v1alpha1\nmachine:\n  type: worker\n---\nkind: Other\n""#),
-            used_as(100, "user", "talos"),
+            used_as(id, "user", "talos"),
             snippet("ignition", r#"jsonencode({ignition = {version = "3.4.0"}})"#),
-            used_as(101, "user", "ignition"),
+            used_as(other, "user", "ignition"),
         ];
         assert_eq!(lab.plan_of(&hcl.concat()).expect(2).warnings(), [""; 0]);
     });

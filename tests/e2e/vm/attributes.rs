@@ -102,8 +102,8 @@ pub fn rows() -> Vec<Row> {
         row(
             r#"cdrom { interface = "ide0"; file_id = "none" }; boot_order = ["ide0"]"#,
             json!({"ide0": "none,media=cdrom", "boot": "order=ide0"}),
-            r#"cdrom { interface = "sata1"; file_id = "local:iso/a.iso" }; boot_order = ["sata1"]"#,
-            json!({"ide0": null, "sata1": "local:iso/a.iso,media=cdrom", "boot": "order=sata1"}),
+            r#"cdrom { interface = "sata1"; file_id = "local:iso/$NAME_PREFIX-a.iso" }; boot_order = ["sata1"]"#,
+            json!({"ide0": null, "sata1": "local:iso/$NAME_PREFIX-a.iso,media=cdrom", "boot": "order=sata1"}),
             json!({"sata1": null, "boot": "!order=sata1"}),
         ),
         row(
@@ -198,15 +198,15 @@ pub fn rows() -> Vec<Row> {
             json!({"watchdog": null, "agent": "!1"}),
         ),
         row(
-            r#"initialization { user_data_file_id = "local:snippets/a.sh"; vendor_data_file_id = "local:snippets/b.sh" }"#,
-            json!({"cicustom": "user=local:snippets/a.sh,vendor=local:snippets/b.sh"}),
-            r#"initialization { user_data_file_id = "local:snippets/a.sh"; meta_data_file_id = "local:snippets/b.sh" }"#,
-            json!({"cicustom": "user=local:snippets/a.sh,!vendor,meta=local:snippets/b.sh"}),
+            r#"initialization { user_data_file_id = "local:snippets/$NAME_PREFIX-a.sh"; vendor_data_file_id = "local:snippets/$NAME_PREFIX-b.sh" }"#,
+            json!({"cicustom": "user=local:snippets/$NAME_PREFIX-a.sh,vendor=local:snippets/$NAME_PREFIX-b.sh"}),
+            r#"initialization { user_data_file_id = "local:snippets/$NAME_PREFIX-a.sh"; meta_data_file_id = "local:snippets/$NAME_PREFIX-b.sh" }"#,
+            json!({"cicustom": "user=local:snippets/$NAME_PREFIX-a.sh,!vendor,meta=local:snippets/$NAME_PREFIX-b.sh"}),
             json!({"cicustom": null}),
         ),
         row(
-            r#"initialization { network_data_file_id = "local:snippets/a.sh"; meta_data_file_id = "local:snippets/b.sh" }"#,
-            json!({"cicustom": "network=local:snippets/a.sh,meta=local:snippets/b.sh"}),
+            r#"initialization { network_data_file_id = "local:snippets/$NAME_PREFIX-a.sh"; meta_data_file_id = "local:snippets/$NAME_PREFIX-b.sh" }"#,
+            json!({"cicustom": "network=local:snippets/$NAME_PREFIX-a.sh,meta=local:snippets/$NAME_PREFIX-b.sh"}),
             r#"initialization { }"#,
             json!({"cicustom": null}),
             json!({"cicustom": null}),
@@ -217,9 +217,9 @@ pub fn rows() -> Vec<Row> {
 
 #[test]
 fn each_attribute_is_set_changed_and_removed() {
-    on_every_cli(|lab| {
+    anywhere_on_every_cli(&attribute_table::NEEDS, |lab, vmids: [u32; 32]| {
         attribute_table::prepare(lab);
-        attribute_table::run(lab, &rows(), |vmid, body| vm(vmid, &format!("started = false; {body}")));
+        attribute_table::run(lab, &vmids, &rows(), |vmid, body| vm(vmid, &format!("started = false; {body}")));
     });
 }
 
@@ -238,14 +238,14 @@ fn the_rows_leave_out_only_what_other_tests_cover() {
 
 #[test]
 fn a_vm_changes_pools_and_becomes_a_template() {
-    scenario(|lab| {
-        for pool in ["a", "b"] {
+    anywhere(&[], |lab, [id]| {
+        for pool in ["$NAME_PREFIX-a", "$NAME_PREFIX-b"] {
             lab.api("POST", "/pools", json!({"poolid": pool}));
-            lab.apply(&vm(100, &format!("pool_id = \"{pool}\"")));
-            assert_eq!(lab.guest(100)["pool"], pool);
+            lab.apply(&vm(id, &format!("pool_id = \"{pool}\"")));
+            assert_eq!(lab.guest(id)["pool"], fill(pool));
         }
-        lab.apply(&vm(100, "template = true")).assert_says("updated in-place");
-        lab.assert_config(100, json!({"template": 1}));
-        assert!(lab.guest(100)["pool"].is_null());
+        lab.apply(&vm(id, "template = true")).assert_says("updated in-place");
+        lab.assert_config(id, json!({"template": 1}));
+        assert!(lab.guest(id)["pool"].is_null());
     });
 }

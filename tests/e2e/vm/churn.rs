@@ -19,7 +19,9 @@ fn churning_interfaces_make_no_diff_and_a_new_address_does() {
         for _ in 0..20 {
             lab.assert_empty_plan();
         }
-        lab.run(&["plan", "-refresh-only", "-detailed-exitcode"]).expect(0);
+        // The exit code tells nothing here: it is 0 in OpenTofu even with drift, and 2 in Terraform 1.11 even without.
+        lab.run(&["plan", "-refresh-only", "-out=refreshed"]).expect(0).assert_says("No changes");
+        lab.run(&["show", "-json", "refreshed"]).expect(0).assert_silent_on("resource_drift");
 
         lab.clear_requests();
         lab.write(&hcl("b"));

@@ -7,39 +7,42 @@ use crate::harness::*;
 
 fn make_template(lab: &Lab, vmid: u32) {
     let config = json!({
-        "name": "debian", "tags": "base;linux", "bios": "ovmf", "machine": "q35", "keyboard": "de", "cpu": "host", "cores": 2,
-        "scsihw": "virtio-scsi-single", "scsi0": "local-zfs:4,cache=writeback,discard=on,iothread=1,ssd=1",
-        "efidisk0": "local:1,efitype=4m,format=qcow2", "ide2": "none,media=cdrom", "boot": "order=ide2;scsi0",
-        "net0": "virtio,bridge=vmbr0",
+        "name": "$NAME_PREFIX-debian", "tags": "$NAME_PREFIX-base;linux", "bios": "ovmf", "machine": "q35", "keyboard": "de", "cpu": "max", "cores": 2,
+        "scsihw": "virtio-scsi-single", "scsi0": "$STORAGE:4,cache=writeback,discard=on,iothread=1,ssd=1",
+        "efidisk0": "$STORAGE:1,efitype=4m", "ide2": "none,media=cdrom", "boot": "order=ide2;scsi0",
+        "net0": "virtio,bridge=$BRIDGE",
     });
     lab.make_template(vmid, config);
 }
 
 #[test]
 fn a_clone_gets_its_settings_before_it_starts_and_keeps_the_rest() {
-    scenario(|lab| {
-        make_template(lab, 9000);
-        let own = r#"cpu { cores = 4 }; disk { interface = "scsi0"; size = 20 }; boot_order = ["scsi0"]"#;
-        lab.apply(&vm(100, &format!("clone {{ vm_id = 9000 }}; {own}")));
+    anywhere(&[Need::Bridge], |lab, [id, template]| {
+        make_template(lab, template);
+        let clone = format!("clone {{ vm_id = {template} }}");
+        let own = r#"cpu { cores = 1 }; disk { interface = "scsi0"; size = 6 }; boot_order = ["scsi0"]"#;
+        let run = lab.apply(&vm(id, &format!("{clone}; {own}")));
         let kept =
-            json!({"bios": "ovmf", "machine": "q35", "keyboard": "de", "cpu": "host", "scsihw": "virtio-scsi-single"});
-        lab.assert_config(100, kept);
-        let disk = "local-zfs:vm-100-disk-0,cache=writeback,discard=on,iothread=1,ssd=1,size=20G";
-        lab.assert_config(100, json!({"cores": 4, "scsi0": disk, "boot": "order=scsi0", "description": null}));
-        assert_eq!((lab.count("PUT", "resize"), &lab.guest(100)["starts"]), (1, &json!(1)));
+            json!({"bios": "ovmf", "machine": "q35", "keyboard": "de", "cpu": "max", "scsihw": "virtio-scsi-single"});
+        lab.assert_config(id, kept);
+        let disk = "cache=writeback,discard=on,iothread=1,ssd=1,size=6G";
+        lab.assert_config(id, json!({"cores": 1, "scsi0": disk, "boot": "order=scsi0", "description": null}));
+        assert_eq!((lab.count("PUT", "resize"), lab.count("POST", "status/start")), (1, 1), "{}", run.text);
 
-        lab.apply(&vm(100, "clone { vm_id = 9000 }"));
-        lab.assert_config(100, json!({"cores": 2, "scsi0": disk}));
+        lab.apply(&vm(id, &clone));
+        lab.assert_config(id, json!({"cores": 2, "scsi0": disk}));
+        assert!(lab.disks("$NODE").contains(&fill(&format!("$STORAGE:vm-{id}-disk-0"))));
     });
 }
 
 #[test]
 fn a_clone_of_a_local_template_reaches_another_node() {
-    scenario(|lab| {
-        make_template(lab, 9000);
-        lab.apply(&vm(100, r#"node_name = "pve2"; clone { vm_id = 9000; datastore_id = "local-lvm" }"#));
-        assert_eq!((&lab.guest(100)["node"], &lab.guest(100)["status"]), (&json!("pve2"), &json!("running")));
-        assert_eq!(lab.volumes("pve2"), ["local-lvm:vm-100-disk-0", "local-lvm:vm-100-disk-1"]);
+    anywhere(&[Need::Bridge, Need::OtherNode, Need::OtherStorage], |lab, [id, template]| {
+        make_template(lab, template);
+        let clone = format!("clone {{ vm_id = {template}; datastore_id = \"$OTHER_STORAGE\" }}");
+        lab.apply(&vm(id, &format!("node_name = \"$OTHER_NODE\"; {clone}")));
+        assert_eq!([&lab.guest(id)["node"], &lab.guest(id)["status"]], [&fill("$OTHER_NODE"), "running"]);
+        assert_eq!(lab.disks("$OTHER_NODE"), [0, 1].map(|n| fill(&format!("$OTHER_STORAGE:vm-{id}-disk-{n}"))));
     });
 }
 
@@ -80,53 +83,58 @@ fn two_runs_of_fifty_clones_share_the_automatic_vmids() {
 
 #[test]
 fn a_template_is_found_by_name_or_tag_and_a_new_one_replaces_nothing() {
-    scenario(|lab| {
-        let clones = vm(100, "clone { name = \"debian\" }") + &vm(101, "clone { tags = [\"linux\", \"base\"] }");
-        lab.apply_fails(&clones).assert_says("Error: No template has the name debian");
-        make_template(lab, 9000);
+    anywhere(&[Need::Bridge], |lab, [by_name, by_tag, third, old, new]| {
+        let named = "started = false; clone { name = \"$NAME_PREFIX-debian\" }";
+        let clones =
+            vm(by_name, named) + &vm(by_tag, "started = false; clone { tags = [\"linux\", \"$NAME_PREFIX-base\"] }");
+        lab.apply_fails(&clones).assert_says("Error: No template has the name $NAME_PREFIX-debian");
+        make_template(lab, old);
         lab.apply(&clones);
-        lab.assert_config(101, json!({"machine": "q35"}));
-        make_template(lab, 9001);
+        lab.assert_config(by_tag, json!({"machine": "q35"}));
+        make_template(lab, new);
         lab.assert_empty_plan();
-        lab.apply_fails(&(clones + &vm(102, "clone { name = \"debian\" }"))).assert_says("9000").assert_says("9001");
+        lab.apply_fails(&(clones + &vm(third, named))).assert_says(&old.to_string()).assert_says(&new.to_string());
         lab.destroy();
     });
 }
 
 #[test]
 fn the_smaller_types_manage_only_what_they_name() {
-    scenario(|lab| {
-        make_template(lab, 9000);
+    anywhere(&[Need::Bridge], |lab, [bare, cloned, template]| {
+        make_template(lab, template);
         let hcl = |cores: u32, rest: &str| {
             let cpu = format!("cpu = {{ cores = {cores} }}");
-            on_node("proxmox_vm", "a", &format!("id = 100; {cpu}"))
-                + &on_node(
-                    "proxmox_cloned_vm",
-                    "a",
-                    &format!("id = 101; clone = {{ source_vm_id = 9000 }}; {cpu}; {rest}"),
-                )
+            let source = format!("clone = {{ source_vm_id = {template} }}; stop_on_destroy = true");
+            on_node("proxmox_vm", "a", &format!("id = {bare}; {cpu}"))
+                + &on_node("proxmox_cloned_vm", "a", &format!("id = {cloned}; {source}; {cpu}; {rest}"))
         };
         lab.apply(&hcl(
-            3,
-            "disk = { scsi0 = { size_gb = 6 } }; network = { net1 = { bridge = \"vmbr0\"; model = \"virtio\" } }",
+            1,
+            "disk = { scsi0 = { size_gb = 6 } }; network = { net1 = { bridge = \"$BRIDGE\"; model = \"virtio\" } }",
         ));
-        lab.assert_config(101, json!({"cores": 3, "cpu": "host", "scsi0": "size=6G,ssd=1", "net1": "bridge=vmbr0"}));
-        lab.apply(&hcl(4, "delete = { network = [\"net0\"] }"));
-        lab.assert_config(100, json!({"cores": 4}));
-        let config = lab.get("/nodes/pve1/qemu/101/config");
-        assert_eq!((&config["cores"], config.get("net0"), config["net1"].is_string()), (&json!(4), None, true));
-        lab.reimport("proxmox_vm.a", "pve1/100");
+        lab.assert_config(
+            cloned,
+            json!({"cores": 1, "cpu": "max", "scsi0": "size=6G,ssd=1", "net1": "bridge=$BRIDGE"}),
+        );
+        lab.api("POST", &format!("/nodes/$NODE/qemu/{cloned}/status/stop"), json!({}));
+        lab.apply(&hcl(2, "delete = { network = [\"net0\"] }"));
+        lab.assert_config(bare, json!({"cores": 2}));
+        lab.assert_config(cloned, json!({"cores": 2, "net0": null, "net1": "bridge=$BRIDGE"}));
+        lab.reimport("proxmox_vm.a", &format!("$NODE/{bare}"));
         lab.destroy();
-        assert_eq!(lab.vmids(), [9000]);
+        assert_eq!(lab.vmids(), [template]);
     });
 }
 
 #[test]
 fn a_disk_smaller_than_the_templates_is_warned_of_at_plan() {
-    scenario(|lab| {
-        make_template(lab, 9000);
+    anywhere(&[Need::Bridge], |lab, [id, template]| {
+        make_template(lab, template);
         let plan = |size: u32| {
-            lab.plan_of(&vm(100, &format!("clone {{ vm_id = 9000 }}; disk {{ interface = \"scsi0\"; size = {size} }}")))
+            lab.plan_of(&vm(
+                id,
+                &format!("clone {{ vm_id = {template} }}; disk {{ interface = \"scsi0\"; size = {size} }}"),
+            ))
         };
         assert_eq!(plan(3).warnings(), ["scsi0 cannot shrink from 4G to 3G"]);
         assert_eq!(plan(4).warnings(), [""; 0]);

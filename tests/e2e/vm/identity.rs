@@ -7,30 +7,30 @@ use crate::harness::*;
 
 #[test]
 fn a_vm_that_ha_moved_is_followed() {
-    scenario(|lab| {
-        lab.apply(&vm(100, ""));
-        lab.api("POST", "/nodes/pve1/qemu/100/migrate", json!({"target": "pve2", "online": 1}));
-        lab.assert_empty_plan().assert_says("pve2");
+    anywhere(&[Need::OtherNode], |lab, [id]| {
+        lab.apply(&vm(id, ""));
+        lab.api("POST", &format!("/nodes/$NODE/qemu/{id}/migrate"), json!({"target": "$OTHER_NODE", "online": 1}));
+        lab.assert_empty_plan().assert_says("$OTHER_NODE");
         lab.clear_requests();
-        lab.apply(&vm(100, "description = \"moved\""));
-        assert_eq!(lab.write_lines(), ["PUT /nodes/pve2/qemu/100/config"]);
+        lab.apply(&vm(id, "description = \"moved\""));
+        assert_eq!(lab.write_lines(), [fill(&format!("PUT /nodes/$OTHER_NODE/qemu/{id}/config"))]);
     });
 }
 
 #[test]
 fn a_stranger_with_our_vmid_is_never_touched() {
-    scenario(|lab| {
-        lab.apply(&vm(100, "started = false; network_device { }"));
-        lab.api("DELETE", "/nodes/pve1/qemu/100", json!({}));
-        lab.make_vm(100, json!({"net0": "virtio,bridge=vmbr0"}));
+    anywhere(&[Need::Bridge], |lab, [id]| {
+        lab.apply(&vm(id, &format!("started = false; {CARD}")));
+        lab.api("DELETE", &format!("/nodes/$NODE/qemu/{id}"), json!({}));
+        lab.make_vm(id, json!({"net0": "virtio,bridge=$BRIDGE"}));
         lab.clear_requests();
-        lab.assert_empty_plan().assert_says("vmid 100 now belongs to a different VM");
-        lab.write(&vm(100, "network_device { }"));
+        lab.assert_empty_plan().assert_says(&format!("vmid {id} now belongs to a different VM"));
+        lab.write(&vm(id, CARD));
         for arguments in [&["apply", "-auto-approve"][..], &["destroy", "-auto-approve", "-refresh=false"]] {
-            lab.run(arguments).expect(1).assert_says("vmid 100 now belongs to a different VM");
+            lab.run(arguments).expect(1).assert_says(&format!("vmid {id} now belongs to a different VM"));
         }
         lab.assert_no_writes();
-        lab.run(&["state", "rm", &format!("{VM}.v100")]).expect(0);
+        lab.run(&["state", "rm", &format!("{VM}.v{id}")]).expect(0);
         lab.write("");
     });
 }
@@ -87,13 +87,16 @@ fn a_missing_volume_is_not_a_missing_vm() {
 
 #[test]
 fn a_pool_membership_is_not_undone_by_its_vm() {
-    scenario(|lab| {
-        lab.api("POST", "/pools", json!({"poolid": "p1"}));
-        let membership =
-            resource("proxmox_pool_membership", "a", &format!("pool_id = \"p1\"; vm_id = {VM}.v100.vm_id"));
-        lab.apply(&(vm(100, "") + &membership));
-        lab.apply(&(vm(100, "name = \"renamed\"") + &membership));
-        assert_eq!(lab.guest(100)["pool"], "p1");
+    anywhere(&[], |lab, [id]| {
+        lab.api("POST", "/pools", json!({"poolid": "$NAME_PREFIX-p1"}));
+        let membership = resource(
+            "proxmox_pool_membership",
+            "a",
+            &format!("pool_id = \"$NAME_PREFIX-p1\"; vm_id = {VM}.v{id}.vm_id"),
+        );
+        lab.apply(&(vm(id, "") + &membership));
+        lab.apply(&(vm(id, "name = \"renamed\"") + &membership));
+        assert_eq!(lab.guest(id)["pool"], fill("$NAME_PREFIX-p1"));
     });
 }
 

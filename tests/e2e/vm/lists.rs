@@ -7,34 +7,37 @@ use crate::harness::*;
 
 #[test]
 fn the_order_of_disk_blocks_does_not_matter() {
-    scenario(|lab| {
-        let mut disks = [("virtio0", 1), ("scsi10", 2), ("scsi2", 3)]
-            .map(|(slot, size)| format!("disk {{ interface = \"{slot}\"; size = {size} }}"));
-        lab.apply(&vm(100, &disks.join("; ")));
+    anywhere(&[], |lab, [id]| {
+        let mut disks =
+            [("virtio0", 1), ("scsi10", 2), ("scsi2", 3)].map(|(slot, size)| disk(slot, &format!("size = {size}")));
+        lab.apply(&vm(id, &disks.concat()));
         lab.clear_requests();
         disks.reverse();
-        assert_eq!(lab.apply(&vm(100, &disks.join("; "))).changes(), []);
+        assert_eq!(lab.apply(&vm(id, &disks.concat())).changes(), []);
         lab.assert_no_writes();
     });
 }
 
 #[test]
 fn cards_come_and_go_with_their_addresses_and_leave_the_others_alone() {
-    scenario(|lab| {
+    anywhere(&[Need::Bridge], |lab, [id]| {
         let hcl = |count: usize, rest: &str| {
             let addresses = "ip_config { ipv4 { address = \"dhcp\" } }; ".repeat(count);
-            vm(100, &format!("{}initialization {{ {addresses} }}; {rest}", "network_device { }; ".repeat(count)))
+            vm(
+                id,
+                &format!("{}initialization {{ datastore_id = \"$STORAGE\"; {addresses} }}; {rest}", CARD.repeat(count)),
+            )
         };
         lab.apply(&hcl(1, ""));
-        let first = lab.guest(100)["config"]["net0"].clone();
+        let first = lab.guest(id)["config"]["net0"].clone();
         lab.apply(&hcl(2, ""));
-        lab.assert_config(100, json!({"net0": first, "net1": "bridge=vmbr0", "ipconfig1": "ip=dhcp"}));
+        lab.assert_config(id, json!({"net0": first, "net1": "bridge=$BRIDGE", "ipconfig1": "ip=dhcp"}));
         lab.apply(&hcl(1, ""));
-        lab.assert_config(100, json!({"net0": first, "net1": null, "ipconfig1": null}));
+        lab.assert_config(id, json!({"net0": first, "net1": null, "ipconfig1": null}));
         for none in ["", "network_device = []"] {
             lab.apply(&hcl(1, ""));
             lab.apply(&hcl(0, none));
-            lab.assert_config(100, json!({"net0": null, "ipconfig0": null}));
+            lab.assert_config(id, json!({"net0": null, "ipconfig0": null}));
         }
     });
 }

@@ -37,15 +37,15 @@ fn the_power_is_cut_only_after_the_timeout_and_that_is_said() {
 
 #[test]
 fn a_pending_change_does_not_undo_a_resize() {
-    scenario(|lab| {
-        let hcl =
-            |disk: &str| vm(100, &format!("reboot_after_update = false; disk {{ interface = \"scsi0\"; {disk} }}"));
-        lab.apply(&hcl("size = 10"));
-        lab.apply(&hcl("size = 15; cache = \"writeback\"")).assert_says("needs a restart").assert_says("scsi0");
-        assert_eq!(power(lab), [1, 0, 0]);
-        lab.api("POST", "/nodes/pve1/qemu/100/status/stop", json!({}));
-        lab.api("POST", "/nodes/pve1/qemu/100/status/start", json!({}));
-        lab.assert_config(100, json!({"scsi0": "cache=writeback,size=15G"}));
+    anywhere(&[], |lab, [id]| {
+        let hcl = |rest: &str| vm(id, &format!("reboot_after_update = false; {}", disk("scsi0", rest)));
+        lab.apply(&hcl("size = 1"));
+        let starts = lab.starts(id);
+        lab.apply(&hcl("size = 2; cache = \"writeback\"")).assert_says("needs a restart").assert_says("scsi0");
+        assert_eq!((lab.starts(id), &lab.guest(id)["status"]), (starts, &json!("running")));
+        lab.api("POST", &format!("/nodes/$NODE/qemu/{id}/status/stop"), json!({}));
+        lab.api("POST", &format!("/nodes/$NODE/qemu/{id}/status/start"), json!({}));
+        lab.assert_config(id, json!({"scsi0": "cache=writeback,size=2G"}));
     });
 }
 
