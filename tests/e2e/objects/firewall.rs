@@ -51,8 +51,8 @@ fn every_resource_has_a_whole_life() {
                         json!({"cidr": "192.0.2.0/24", "comment": "a"}),
                     )
                     .updated(
-                        &format!(r#"name = "office"; cidr = "198.51.{id}.0/24""#),
-                        json!({"cidr": &format!("198.51.{id}.0/24"), "comment": null}),
+                        r#"name = "office"; cidr = "198.51.100.0/24""#,
+                        json!({"cidr": "198.51.100.0/24", "comment": null}),
                     )
                     .drifts(json!({"cidr": "10.0.0.0/8"}))
                     .imports("cluster/office"),
@@ -60,8 +60,8 @@ fn every_resource_has_a_whole_life() {
                     .in_row(json!({}))
                     .created(r#"name = "admins"; cidr { name = "192.0.2.0/24" }"#, json!({"cidr": "192.0.2.0/24"}))
                     .updated(
-                        &format!(r#"name = "admins"; cidr {{ name = "198.51.{id}.0/24"; nomatch = true }}"#),
-                        json!({"cidr": &format!("198.51.{id}.0/24"), "nomatch": "1"}),
+                        r#"name = "admins"; cidr { name = "198.51.100.0/24"; nomatch = true }"#,
+                        json!({"cidr": "198.51.100.0/24", "nomatch": "1"}),
                     )
                     .drifts_by("POST", "/cluster/firewall/ipset/admins", json!({"cidr": "10.0.0.0/8"}))
                     .removed_by("DELETE", "/cluster/firewall/ipset/admins", json!({"force": "1"}))
