@@ -26,7 +26,7 @@ pub struct Settings {
     pub listing_lag: Duration,
     /// How long a call waits for a guest agent that does not answer.
     pub agent_timeout: Duration,
-    /// How long after its task Proxmox does what it only filed: an HA request, the start after a reboot.
+    /// How long after its task Proxmox does what it only filed. It is also the length of the HA manager's round.
     pub follow_up: Duration,
     /// Caps the wait for a guest that ignores a shutdown, whatever the request's `timeout`.
     pub longest_shutdown_wait: Duration,

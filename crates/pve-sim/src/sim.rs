@@ -93,6 +93,7 @@ impl Sim {
 
         let _inside_runtime = handle.enter();
         sim.ssh_port = ssh::start(&sim.cluster)?;
+        handle.spawn(crate::ha::rounds::run(sim.cluster.clone()));
         handle.spawn(http::serve(sim.cluster.clone(), listener.try_into()?, identity));
         Ok(sim)
     }

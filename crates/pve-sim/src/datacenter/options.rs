@@ -100,6 +100,10 @@ impl Options {
         bound("lower", 100)..bound("upper", 1_000_000)
     }
 
+    pub(crate) fn rebalances_on_start(&self) -> bool {
+        self.props("crs", SCHEDULER).get("ha-rebalance-on-start").is_some_and(|flag| flag == "1")
+    }
+
     fn mac_prefix(&self) -> &str {
         self.0.get("mac_prefix").map_or(DEFAULT_MAC_PREFIX, String::as_str)
     }

@@ -10,7 +10,7 @@ use crate::api::{Call, Router};
 use crate::schema::{BOOL, opt};
 use crate::storage::split_volid;
 use crate::task::Task;
-use crate::{Result, State, Version, fail};
+use crate::{Release, Result, State, fail};
 
 pub fn routes(router: &mut Router, kind: GuestKind) {
     let params =
@@ -45,12 +45,19 @@ fn destroy(state: &mut State, call: &Call, id: Id) -> Result<String> {
         task.work().await?;
         task.cluster.with(|state| power_off(state, &id, false));
         for volid in volumes {
-            if let Err(error) = free(&task, &id, &volid).await {
-                let line = format!("Could not remove disk '{volid}', check manually: {error}");
-                match task.cluster.version {
-                    Version::V8 => task.log(line),
-                    Version::V9 => task.warn(&line),
+            match (free(&task, &id, &volid).await, id.kind) {
+                (Ok(()), _) => {}
+                (Err(error), GuestKind::Lxc) => return Err(error),
+                (Err(error), GuestKind::Qemu) => {
+                    complain(&task, &id, format!("Could not remove disk '{volid}', check manually: {error}"));
                 }
+            }
+        }
+        let sweeps = call.params.flag("destroy-unreferenced-disks");
+        for volid in task.cluster.with(|state| state.storage.owned_by(&id.node, id.vmid)).into_iter().filter(|_| sweeps)
+        {
+            if let Err(error) = free(&task, &id, &volid).await {
+                complain(&task, &id, error.to_string());
             }
         }
         let _users = task.cluster.lock_cluster(crate::access::LOCK).await?;
@@ -66,17 +73,23 @@ fn destroy(state: &mut State, call: &Call, id: Id) -> Result<String> {
     }))
 }
 
+/// Only on 9.2, and only for a VM, does the task's result show that a volume stays behind.
+fn complain(task: &Task, id: &Id, line: String) {
+    if id.kind == GuestKind::Qemu && task.cluster.with(|state| state.release()) >= Release::V9_2 {
+        task.warn(&line);
+    } else {
+        task.log(line);
+    }
+}
+
 fn volumes_to_free(state: &State, call: &Call, id: &Id) -> Result<BTreeSet<String>> {
     check(state, call, id)?;
     let config = id.load_unless_locked(state, call.params.flag("skiplock"))?;
     let named = config.sections().flat_map(drives).map(|(_, drive)| drive);
     let owned = named.filter(|drive| !drive.is_removable() && drive.is_owned_by(state, id.vmid));
-    let mut volumes: BTreeSet<_> = owned.map(|drive| drive.volume).collect();
+    let volumes: BTreeSet<_> = owned.map(|drive| drive.volume).collect();
     if let Some(base) = volumes.iter().find(|volid| state.storage.is_base_in_use(&id.node, volid)) {
         fail!("base volume '{base}' is still in use by linked cloned");
-    }
-    if call.params.flag("destroy-unreferenced-disks") {
-        volumes.extend(state.storage.owned_by(&id.node, id.vmid));
     }
     Ok(volumes)
 }

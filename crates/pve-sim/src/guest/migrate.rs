@@ -7,16 +7,32 @@ use serde_json::{Value, json};
 use super::checks::check_bridge_exists;
 use super::config::{family, indexed, is_on, main_option};
 use super::drive::{Drive, drives};
-use super::power::{ask_ha_manager, boot, shut_down};
+use super::power::{boot, shut_down};
 use super::rights::{check_guest, check_root_options, check_space};
 use super::volumes::{NewVolumes, copy_format};
 use super::{Config, GuestKind, Id};
 use crate::api::Call;
+use crate::ha::requests::{Request, is_managed};
 use crate::storage::{NewDisk, StorageKind, split_volid};
 use crate::task::{self, Task};
 use crate::{ApiError, Result, State, fail};
 
 pub fn migrate(state: &mut State, call: &Call, id: Id) -> Result<String> {
+    check_request(state, call, &id)?;
+    if is_managed(state, id.vmid) {
+        // The manager is told only the node, and so the storage map is lost.
+        return Ok(Request::Migrate { node: call.params.text("target").to_owned() }.spawn(state, call, id));
+    }
+    Ok(spawn(state, call, id))
+}
+
+/// The migration that the HA manager makes.
+pub fn migrate_directly(state: &mut State, call: &Call, id: Id) -> Result<String> {
+    check_request(state, call, &id)?;
+    Ok(spawn(state, call, id))
+}
+
+fn check_request(state: &State, call: &Call, id: &Id) -> Result<()> {
     let target = call.params.text("target");
     if target == id.node {
         return Err(ApiError::param("target", "target is local node."));
@@ -43,13 +59,7 @@ pub fn migrate(state: &mut State, call: &Call, id: Id) -> Result<String> {
             drive.storage().map(|storage| state.storage.usable(target, storage)).transpose()?;
         }
     }
-    if state.guests.is_ha_managed(id.vmid) {
-        let mut params = crate::api::Params::default();
-        params.set("target", target);
-        id.kind.pick(&["online", "with-local-disks"][..], &["restart"]).iter().for_each(|flag| params.set(*flag, "1"));
-        return Ok(ask_ha_manager(state, call, (id, "migrate"), params, spawn));
-    }
-    Ok(spawn(state, call, id))
+    Ok(())
 }
 
 /// Target storages by source storage. The one under the empty name takes all that are not named.

@@ -9,8 +9,9 @@ use super::system::Run;
 use super::{GuestKind, Id};
 use crate::access::Caller;
 use crate::api::{Call, Params};
+use crate::ha::requests::{Request, is_managed};
 use crate::schema::{BOOL, Param, int_from, opt};
-use crate::task::{self, Task, pause};
+use crate::task::{Task, pause};
 use crate::{ApiError, Cluster, Result, State, fail, lxc, qemu};
 
 pub const SKIP_LOCK: Param = opt("skiplock", BOOL);
@@ -25,36 +26,19 @@ pub fn follow_up(call: &Call, params: Params, action: impl FnOnce(&mut State, &C
     });
 }
 
-/// Starts a task that only files a request with the HA manager, which runs `action` later.
-pub fn ask_ha_manager(
-    state: &mut State,
-    call: &Call,
-    (id, request): (Id, &'static str),
-    params: Params,
-    action: fn(&mut State, &Call, Id) -> String,
-) -> String {
-    let own_call = call.clone();
-    task::spawn(state, call, &format!("ha{request}"), id.vmid, move |task| async move {
-        task.log(format!("Requesting HA {request} for {id}"));
-        task.work().await?;
-        follow_up(&own_call, params, move |state, call| drop(action(state, call, id)));
-        Ok(())
-    })
-}
-
 pub fn start(state: &mut State, call: &Call, id: Id) -> Result<String> {
     check_root_options(call, &["skiplock", "stateuri", "migratedfrom", "force-cpu", "targetstorage"])?;
     if id.kind == GuestKind::Lxc && id.is_running(state) {
         fail!("{id} already running");
     }
     state.nodes.check_quorum()?;
-    if state.guests.is_ha_managed(id.vmid) {
-        return Ok(ask_ha_manager(state, call, (id, "start"), Params::default(), spawn_start));
+    if is_managed(state, id.vmid) {
+        return Ok(Request::Start.spawn(state, call, id));
     }
     Ok(spawn_start(state, call, id))
 }
 
-fn spawn_start(state: &mut State, call: &Call, id: Id) -> String {
+pub fn spawn_start(state: &mut State, call: &Call, id: Id) -> String {
     let kind = id.kind.task("start");
     id.spawn_locked(state, call, &kind, |task, call, id| async move { boot(&task, &call, &id).await })
 }
@@ -62,6 +46,9 @@ fn spawn_start(state: &mut State, call: &Call, id: Id) -> String {
 /// The start that `start=1` asks for: a task of its own, which its caller neither waits for nor hears of.
 pub fn start_unawaited(state: &mut State, call: &Call, id: Id) {
     let (call, delay) = (Call { task_fault: None, ..call.clone() }, state.settings.follow_up);
+    if is_managed(state, id.vmid) {
+        return drop(Request::Start.spawn(state, &call, id));
+    }
     let kind = id.kind.task("start");
     id.spawn_locked(state, &call, &kind, move |task, call, id| async move {
         task.sleep(delay).await?;
@@ -125,11 +112,11 @@ fn check_stoppable(state: &State, call: &Call, id: &Id) -> Result<()> {
 pub fn stop(state: &mut State, call: &Call, id: Id) -> Result<String> {
     check_stoppable(state, call, &id)?;
     let overrule = call.params.flag("overrule-shutdown");
-    if state.guests.is_ha_managed(id.vmid) {
+    if is_managed(state, id.vmid) {
         if overrule {
             return Err(ApiError::param("overrule-shutdown", "Not applicable for HA resources."));
         }
-        return Ok(ask_ha_manager(state, call, (id, "stop"), Params::default(), spawn_stop));
+        return Ok(Request::Stop { timeout: 0 }.spawn(state, call, id));
     }
     let (shutdown, vmid) = (id.kind.task("shutdown"), id.vmid.to_string());
     for task in state.tasks.running().filter(|task| overrule && task.kind == shutdown && task.id == vmid) {
@@ -144,7 +131,7 @@ fn is_to_stop(cluster: &Cluster, call: &Call, id: &Id) -> Result<bool> {
     Ok(id.check_running(&state)? && id.load_unless_locked(&state, call.params.flag("skiplock")).map(|_| true)?)
 }
 
-fn spawn_stop(state: &mut State, call: &Call, id: Id) -> String {
+pub fn spawn_stop(state: &mut State, call: &Call, id: Id) -> String {
     let kind = id.kind.task("stop");
     id.spawn_locked(state, call, &kind, |task, call, id| async move {
         if is_to_stop(&task.cluster, &call, &id)? {
@@ -164,15 +151,13 @@ pub fn shutdown(state: &mut State, call: &Call, id: Id) -> Result<String> {
     if is_paused(state, &id) && !call.params.flag("forceStop") {
         fail!("VM is paused - cannot shutdown");
     }
-    if state.guests.is_ha_managed(id.vmid) {
-        let mut params = call.params.clone();
-        params.set("forceStop", "1");
-        return Ok(ask_ha_manager(state, call, (id, "stop"), params, spawn_shutdown));
+    if is_managed(state, id.vmid) {
+        return Ok(Request::Stop { timeout: call.params.number("timeout").unwrap_or(60) }.spawn(state, call, id));
     }
     Ok(spawn_shutdown(state, call, id))
 }
 
-fn spawn_shutdown(state: &mut State, call: &Call, id: Id) -> String {
+pub fn spawn_shutdown(state: &mut State, call: &Call, id: Id) -> String {
     let kind = id.kind.task("shutdown");
     id.spawn_locked(state, call, &kind, |task, call, id| async move {
         if is_to_stop(&task.cluster, &call, &id)? {

@@ -120,9 +120,9 @@ pub fn summary(guest: &Guest) -> Value {
 }
 
 fn current_status(state: &mut State, _: &Call, id: Id) -> Result<Value> {
+    let mut status = summary(id.get(state)?);
+    status["ha"] = crate::ha::status::of_guest(state, &id);
     let guest = id.get(state)?;
-    let mut status = summary(guest);
-    status["ha"] = json!({ "managed": u8::from(state.guests.is_ha_managed(id.vmid)) });
     if id.kind == GuestKind::Qemu {
         status["qmpstatus"] = if guest.is_paused() { "paused" } else { guest.status() }.into();
     }

@@ -81,9 +81,10 @@ fn entry(state: &State, caller: &Caller, guest: &Guest) -> Value {
     }
     let pool =
         state.access.pool_of(vmid).filter(|pool| state.access.allows(caller, &format!("/pool/{pool}"), "Pool.Audit"));
-    let ha_state = state.guests.is_ha_managed(vmid).then_some(if guest.run.is_some() { "started" } else { "stopped" });
-    let live =
-        [("tags", guest.config.get("tags")), ("lock", guest.config.get("lock")), ("pool", pool), ("hastate", ha_state)];
+    if let Some(ha_state) = crate::ha::status::listed_state(state, guest) {
+        entry["hastate"] = ha_state;
+    }
+    let live = [("tags", guest.config.get("tags")), ("lock", guest.config.get("lock")), ("pool", pool)];
     for (field, value) in live {
         if let Some(value) = value {
             entry[field] = value.into();
@@ -111,7 +112,11 @@ fn resources(state: &mut State, call: &Call) -> Result<Vec<Value>> {
         let name = &node.name;
         if wants("node") {
             let status = if node.online { "online" } else { "offline" };
-            entries.push(json!({ "id": format!("node/{name}"), "type": "node", "node": name, "status": status }));
+            let mut entry = json!({ "id": format!("node/{name}"), "type": "node", "node": name, "status": status });
+            if let Some(ha_state) = crate::ha::status::node_state(state, name) {
+                entry["hastate"] = ha_state.into();
+            }
+            entries.push(entry);
         }
         let storages = state
             .storage

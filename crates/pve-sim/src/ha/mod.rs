@@ -1,7 +1,16 @@
-//! High availability: resources, the groups of Proxmox VE 8 and the rules of 9. No guest is ever moved or started.
+//! High availability: resources, the groups of Proxmox VE 8, the rules of 9, and the manager that acts on them.
 
 mod groups;
+mod local;
+mod manager;
+mod placement;
+pub(crate) mod requests;
+pub(crate) mod rounds;
 mod rules;
+mod service;
+pub(crate) mod status;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -39,6 +48,12 @@ pub struct Ha {
     resources: Sections,
     groups: Sections,
     rules: Sections,
+    /// What is wanted of the guests that are managed by their script, and so have no resource to say it.
+    unlisted: BTreeMap<u32, &'static str>,
+    manager: manager::Manager,
+    /// The guests on which a node's local manager is working.
+    at_work: BTreeSet<u32>,
+    steering: rounds::Steering,
 }
 
 pub(crate) fn routes(router: &mut Router) {
@@ -51,9 +66,9 @@ pub(crate) fn routes(router: &mut Router) {
         let Some(resource) = state.ha.resources.get(&sid) else { fail!("no such resource '{sid}'") };
         Ok(describe(&state.ha.resources, "sid", &sid, resource))
     });
-    let create = locked(LOCK, "create resource failed: ", create);
+    let create = locked(LOCK, "", create);
     router.post("/cluster/ha/resources", MODIFY).params(&[SID, TYPE, KEYS].concat()).run_async(create);
-    let update = locked(LOCK, "update resource failed: ", update);
+    let update = locked(LOCK, "", update);
     router.put(RESOURCE, MODIFY).params(&[SID, EDIT, KEYS].concat()).run_async(update);
     let purge = [opt("purge", BOOL).since(Version::V9)];
     router.delete(RESOURCE, MODIFY).params(SID).params(&purge).run_async(locked(LOCK, "", |state, call| {
@@ -65,7 +80,10 @@ pub(crate) fn routes(router: &mut Router) {
         Ok(())
     }));
     groups::routes(router);
+    requests::routes(router);
+    rounds::routes(router);
     rules::routes(router);
+    status::routes(router);
 }
 
 fn describe(file: &Sections, id_key: &str, id: &str, section: &Section) -> Value {
@@ -83,6 +101,10 @@ fn vmid_in(sid: &str) -> u32 {
 
 fn type_of(id: &Id) -> &'static str {
     if id.kind == GuestKind::Qemu { "vm" } else { "ct" }
+}
+
+fn sid_of(id: &Id) -> String {
+    format!("{}:{}", type_of(id), id.vmid)
 }
 
 /// A bare vmid stands for the guest that has it.
@@ -107,7 +129,7 @@ fn values(state: &State, call: &Call) -> Result<Section> {
 }
 
 pub fn enrol(state: &mut State, id: &Id, values: Section) -> Result<()> {
-    let sid = format!("{}:{}", type_of(id), id.vmid);
+    let sid = sid_of(id);
     if state.ha.resources.contains_key(&sid) {
         fail!("resource ID '{sid}' already defined");
     }
@@ -119,12 +141,14 @@ pub fn enrol(state: &mut State, id: &Id, values: Section) -> Result<()> {
 
 /// Takes a guest out of the resources and the rules. A rule that is left with no guest goes too.
 pub fn withdraw(state: &mut State, vmid: u32) {
+    state.ha.unlisted.remove(&vmid);
     state.ha.resources.retain(|sid, _| vmid_in(sid) != vmid);
     state.ha.rules.retain(|_, rule| {
         let others = Vec::from_iter(text(rule, "resources").split(',').filter(|sid| vmid_in(sid) != vmid)).join(",");
         rule.insert("resources".to_owned(), others.as_str().into());
         !others.is_empty()
     });
+    rules::renumber(&mut state.ha.rules);
     let id = state.guests.get(vmid).map(|guest| guest.id.clone());
     if let Some(guest) = id.and_then(|id| id.get_mut(state).ok()) {
         guest.is_ha_resource = false;
@@ -133,13 +157,13 @@ pub fn withdraw(state: &mut State, vmid: u32) {
 
 fn create(state: &mut State, call: &Call) -> Result<()> {
     let sid = sid(state, call)?;
-    let (kind, vmid) = sid.split_once(':').unwrap_or_default();
+    let (kind, _) = sid.split_once(':').unwrap_or_default();
     if call.params.get("type").is_some_and(|given| given != kind) {
         fail!("types does not match");
     }
     let guest = state.guests.get(vmid_in(&sid)).map(|guest| guest.id.clone());
-    let Some(id) = guest.filter(|id| type_of(id) == kind) else { fail!("resource '{vmid}' does not exist in cluster") };
-    enrol(state, &id, values(state, call)?)
+    let Some(id) = guest.filter(|id| type_of(id) == kind) else { fail!("resource '{sid}' does not exist in cluster") };
+    enrol(state, &id, values(state, call)?).map_err(|error| error.prefixed("create resource failed: "))
 }
 
 fn update(state: &mut State, call: &Call) -> Result<()> {
@@ -147,8 +171,16 @@ fn update(state: &mut State, call: &Call) -> Result<()> {
     if let Some(group) = call.params.get("group").filter(|group| !state.ha.groups.contains_key(*group)) {
         fail!("HA group '{group}' does not exist");
     }
+    if call.params.get("state") != Some("disabled") {
+        requests::check_not_in_error(state, vmid_in(&sid))?;
+    }
+    let prefix = if state.version >= Version::V9 { "resources config" } else { "resource" };
+    edit(state, call, &sid, values).map_err(|error| error.prefixed(&format!("update {prefix} failed: ")))
+}
+
+fn edit(state: &mut State, call: &Call, sid: &str, values: Section) -> Result<()> {
     section::check_digest(call, &section::digest(&state.ha.resources))?;
-    let Some(resource) = state.ha.resources.get_mut(&sid) else { fail!("no such resource '{sid}'") };
+    let Some(resource) = state.ha.resources.get_mut(sid) else { fail!("no such resource '{sid}'") };
     *resource = section_type("").update(resource, values, &call.params.list("delete"))?;
     section::reread(state.ha.resources.values_mut());
     Ok(())

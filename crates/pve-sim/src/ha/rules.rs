@@ -4,7 +4,7 @@ use super::{AUDIT, COMMENT, LOCK, MODIFY, NODES, describe, listing};
 use crate::Version::V9;
 use crate::api::{Call, Router};
 use crate::schema::{BOOL, Kind, Param, formats, one_of, opt, req, split_list};
-use crate::section::{self, EDIT, Section, SectionType, locked, text};
+use crate::section::{self, EDIT, Section, SectionType, Sections, locked, text};
 use crate::{ApiError, Result, State, fail};
 
 const ALL: &str = "/cluster/ha/rules";
@@ -40,6 +40,7 @@ pub fn routes(router: &mut Router) {
         "delete ha rule failed: ",
         |state, call| {
             state.ha.rules.remove(call.params.text("rule"));
+            renumber(&mut state.ha.rules);
             Ok(())
         },
     ));
@@ -65,11 +66,14 @@ fn update(state: &mut State, call: &Call) -> Result<()> {
     let id = call.params.text("rule");
     section::check_digest(call, &section::digest(&state.ha.rules))?;
     let Some(old) = state.ha.rules.get(id) else { fail!("HA rule '{id}' does not exist") };
+    if state.ha.steering.rule_updates_need_resources && call.params.get("resources").is_none() {
+        fail!("Can't use an undefined value as a HASH reference");
+    }
     let values = section::values(&call.params, KEYS);
     store(state, id, section_type(text(old, "type")).update(old, values, &call.params.list("delete"))?)
 }
 
-fn store(state: &mut State, id: &str, rule: Section) -> Result<()> {
+fn store(state: &mut State, id: &str, mut rule: Section) -> Result<()> {
     let resources: Vec<&str> = split_list(text(&rule, "resources")).collect();
     let unmanaged: Vec<&str> = resources.iter().copied().filter(|sid| !state.ha.resources.contains_key(*sid)).collect();
     if !unmanaged.is_empty() {
@@ -83,6 +87,17 @@ fn store(state: &mut State, id: &str, rule: Section) -> Result<()> {
     if rule.contains_key("affinity") && resources.len() < 2 {
         return Err(ApiError::param("resources", "rule is ineffective as there are less than two resources"));
     }
+    let order = state.ha.rules.get(id).and_then(|old| old.get("order").cloned());
+    rule.insert("order".to_owned(), order.unwrap_or((state.ha.rules.len() + 1).into()));
     state.ha.rules.insert(id.to_owned(), rule);
     Ok(())
+}
+
+/// A rule's `order` is its place in the file, so a deletion leaves no gap.
+pub fn renumber(rules: &mut Sections) {
+    let mut rules: Vec<_> = rules.values_mut().collect();
+    rules.sort_by_key(|rule| rule.get("order").and_then(serde_json::Value::as_u64));
+    for (index, rule) in rules.into_iter().enumerate() {
+        rule.insert("order".to_owned(), (index + 1).into());
+    }
 }

@@ -33,7 +33,9 @@ fn apply(state: &mut State, call: &Call) -> Result<String> {
             task.log(format!("{node}: reloading network config"));
             let path = format!("/nodes/{node}/network");
             if task.cluster.call("PUT", &path, &json!({})).await.is_err_and(|error| error.status == 595) {
-                task.log(format!("command 'pvesh set {path}' failed: exit code 255"));
+                task.log(format!("proxy handler failed: ssh: connect to host {node} port 22: No route to host"));
+                let frr = if task.cluster.version >= Version::V9 { " --regenerate-frr 0" } else { "" };
+                task.log(format!("command 'pvesh set {path}{frr}' failed: exit code 255"));
             }
         }
         Ok(())

@@ -3,6 +3,7 @@
 mod access;
 mod command;
 mod faults;
+mod ha;
 mod http;
 mod network;
 mod ssh;
