@@ -1,10 +1,11 @@
 //! High availability.
 
-use tfplug::Type;
+use serde_json::Value as Json;
+use tfplug::{Diagnostic, Type, Value};
 
 use super::AUDIT;
 use crate::both_names;
-use crate::object::{ID, Lookup, Object};
+use crate::object::{Draft, Hooks, ID, Lookup, Object};
 use crate::provider::{ServedDataSource, Spec};
 use crate::table::kind::{CONFIG_ID, Flag, Int, OneOf, Pattern, Prose, Text, Words};
 use crate::table::{Attr, Pairs, identifier, key, local, toggle};
@@ -24,7 +25,7 @@ const RESOURCE_TABLE: &[Attr] = &[
     ID, COMMENT,
     identifier("resource_id", &SID, "The guest."),
     key("type", &OneOf(&["vm", "ct"]), "type", "The kind of guest, which `resource_id` already says.").chosen().history(),
-    key("state", &OneOf(&["started", "stopped", "disabled", "ignored", "enabled"]), "state", "The state to keep it in.").also_computed().or_implied("started"),
+    key("state", &OneOf(&["started", "stopped", "disabled", "ignored", "enabled"]), "state", "The state to keep it in. It should agree with the guest's own `started`.").also_computed().or_implied("started"),
     key("group", &Text, "group", "Its HA group, on Proxmox VE 8."),
     key("max_restart", &Int::within(0, 10), "max_restart", "How often to try a start on one node.").implied("1"),
     key("max_relocate", &Int::within(0, 10), "max_relocate", "How many other nodes to try.").implied("1"),
@@ -40,7 +41,49 @@ const RESOURCE_SPEC: Spec = Spec {
 };
 
 pub static RESOURCE: Object =
-    Object::member(RESOURCE_SPEC, "HA resource", "/cluster/ha/resources/{resource_id}", "sid").with_digest();
+    Object::member(RESOURCE_SPEC, "HA resource", "/cluster/ha/resources/{resource_id}", "sid")
+        .with_digest()
+        .hooks(&Power);
+
+/// Proxmox writes each start and stop of the guest into `state`, so the guest's `started` is the same setting.
+struct Power;
+
+impl Hooks for Power {
+    fn plan(&self, draft: &mut Draft<'_>) {
+        let sid = draft.planned.get("resource_id").as_str().unwrap_or_default().to_owned();
+        let vmid = sid.split_once(':').and_then(|(_, vmid)| vmid.parse().ok());
+        let Some(started) = vmid.and_then(|vmid| draft.context.guests.planned_power.get(vmid).get().copied()) else {
+            return;
+        };
+        // The default does not undo a stop that the guest's resource makes. An apply plans again and may not see that
+        // resource, so this holds only where nothing else is left to apply.
+        let mut unchanged = draft.planned.clone();
+        unchanged.set("state", draft.prior.get("state").clone());
+        let is_unsaid = draft.config.get("state").is_null() && !draft.record.owns("state");
+        let follows_guest = matches!(draft.prior.get("state").as_str(), Some("started" | "stopped"));
+        if !started && is_unsaid && follows_guest && unchanged == *draft.prior {
+            *draft.planned = unchanged;
+            return;
+        }
+        let (state, agreeing) = match (draft.planned.get("state").as_str(), started) {
+            (Some(state @ ("started" | "enabled")), false) => (state, "stopped"),
+            (Some(state @ ("stopped" | "disabled")), true) => (state, "started"),
+            _ => return,
+        };
+        let detail = format!(
+            "Its guest has `started = {started}`, and the HA manager will undo that. Set `state = \"{agreeing}\"`, or \
+             change the guest's `started`."
+        );
+        draft.diagnostics.push(Diagnostic::warning(format!("HA is to keep {sid} {state}"), detail).at("state"));
+    }
+
+    /// A restart rewrites `enabled` as `started`, which means the same.
+    fn decode(&self, _live: &Json, prior: &Value, state: &mut Value) {
+        if (prior.get("state").as_str(), state.get("state").as_str()) == (Some("enabled"), Some("started")) {
+            state.set("state", "enabled");
+        }
+    }
+}
 
 #[rustfmt::skip]
 const GROUP_TABLE: &[Attr] = &[
@@ -83,7 +126,7 @@ const RULE_SPEC: Spec = Spec {
 
 pub static RULE: Object = Object::member(RULE_SPEC, "HA rule", "/cluster/ha/rules/{rule}", "rule")
     .with_digest()
-    .always_sends(&["type"])
+    .always_sends(&["type", "resources"])
     .since(9, 0);
 
 pub fn data_sources() -> Vec<ServedDataSource> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use pve::guest::{Guest, GuestKind};
 use pve::storage::StorageStatus;
 use pve::{Deadline, Method, Outcome, Params, VolumeId, path};
 use tfplug::{Diagnostic, Diagnostics, Instance};
@@ -10,9 +11,9 @@ use super::attachments::find_user;
 use super::birth::{self, UNCONFIRMED_NOTE};
 use super::live::{Live, address_of};
 use super::model::{Hardware, Model};
-use super::power;
 use super::reconcile::{ATTEMPTS, report_task};
 use super::settings::Settings;
+use super::{leftovers, power};
 use crate::provider::Context;
 use crate::report;
 use crate::table::{Origin, Record};
@@ -33,9 +34,14 @@ pub async fn destroy(
     }
     let guest = address_of(context.client()?, model, &state.value, &record)?;
     context.guests.originals.forget(&guest.vmid);
-    let mut attempts = 1;
+    let (mut attempts, mut unconfirmed) = (1, None);
     loop {
-        let Some(live) = Live::find_with_power(&guest, hardware).await? else { return Ok(()) };
+        let Some(mut live) = Live::find_with_power(&guest, hardware).await? else {
+            if let Some(deleted) = unconfirmed.filter(|guest: &Guest| guest.kind == GuestKind::Vm) {
+                leftovers::report_latest(&deleted, diagnostics).await;
+            }
+            return Ok(());
+        };
         let is_ours = record.notes.get(UNCONFIRMED_NOTE).is_none_or(|marker| birth::carries(&live, marker));
         match hardware.identity(&live.view).confirm(&live.guest, &record) {
             Ok(()) if is_ours => {}
@@ -43,13 +49,21 @@ pub async fn destroy(
             // Ours never came to be, or the attempt before this one deleted it and the vmid was taken again.
             _ => return Ok(()),
         }
-        power_off(&live, &settings, diagnostics).await?;
+        power_off(&mut live, hardware, &settings, diagnostics).await?;
         let deadline = Deadline::after(settings.timeouts.configure);
         let sweeps = settings.deletes_unreferenced_disks && has_disks_to_sweep(&live, hardware, diagnostics).await;
         let params = Params::new().with("purge", settings.purges_on_destroy).with("destroy-unreferenced-disks", sweeps);
-        let error = match live.guest.run(Method::Delete, "", params, deadline).await {
-            Ok(end) => {
+        let error = match guest.client.run_named_task(Method::Delete, live.guest.path(""), params, deadline).await {
+            Ok((mut end, task)) => {
+                if let Some(task) = task.filter(|_| guest.kind == GuestKind::Vm) {
+                    leftovers::report_logged(&live.guest, &task, &mut end, diagnostics).await;
+                }
                 report_task(&live.guest, end, diagnostics);
+                if sweeps {
+                    // The log does not name the volumes that a sweep has missed.
+                    let missed = strays(&live, hardware).await.unwrap_or_default();
+                    leftovers::report(&live.guest, missed.iter().map(|id| (id.as_str(), "unreferenced")), diagnostics);
+                }
                 return Ok(());
             }
             Err(error) => error,
@@ -60,21 +74,35 @@ pub async fn destroy(
             return Err(report::failure(format!("Could not destroy {guest}"), &error));
         }
         attempts += 1;
+        unconfirmed = (error.outcome() == Outcome::MayHaveHappened).then_some(live.guest);
     }
 }
 
-async fn power_off(live: &Live, settings: &Settings, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
+async fn power_off(
+    live: &mut Live,
+    hardware: &dyn Hardware,
+    settings: &Settings,
+    diagnostics: &mut Diagnostics,
+) -> Result<(), Diagnostic> {
     let (guest, timeouts) = (&live.guest, &settings.timeouts);
     // Proxmox would refuse only after the guest had been taken down.
     if live.view.is_on("protection") {
         let cure = "It was left as it is. Apply `protection = false` first.";
         return Err(Diagnostic::error(format!("{guest} is protected from being destroyed"), cure));
     }
-    match (live.is_running, settings.stops_on_destroy) {
-        (false, _) => Ok(()),
-        (true, true) => power::stop(guest, timeouts, diagnostics).await,
-        (true, false) => power::shut_down(guest, timeouts.shutdown, timeouts, diagnostics).await,
+    if live.is_ha_managed() && !settings.purges_on_destroy {
+        let cure = "It was left as it is. Take it out of HA, or apply `purge_on_destroy = true` first.";
+        return Err(Diagnostic::error(format!("{guest} cannot be destroyed while it is an HA resource"), cure));
     }
+    live.await_ha(hardware, timeouts.migrate).await?;
+    let node = live.guest.node.clone();
+    match (live.is_running, settings.stops_on_destroy) {
+        (false, _) => {}
+        (true, true) => power::stop(live, timeouts, diagnostics).await?,
+        (true, false) => power::shut_down(live, timeouts.shutdown, timeouts, diagnostics).await?,
+    }
+    // A move renames the volumes.
+    if live.guest.node == node { Ok(()) } else { live.reload(hardware).await }
 }
 
 /// Proxmox's sweep frees every volume that bears the vmid, even one that another guest has attached.

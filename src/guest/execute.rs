@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use pve::guest::{Guest, GuestKind, Whereabouts};
+use pve::guest::{Guest, GuestKind};
 use pve::{Deadline, Method, Params, TaskEnd, path};
 
+use super::ha::{Request, Wish};
 use super::live::Live;
 use super::step::{Patch, Step};
 
@@ -35,7 +36,7 @@ pub async fn execute(live: &Live, step: &Step, deadline: Deadline) -> pve::Resul
                 }
             }
         }
-        Step::Migrate { node, storages } => migrate(guest, live.is_running, node, storages, deadline).await,
+        Step::Migrate { node, storages } => migrate(live, node, storages, deadline).await,
         Step::Pool { from, to } => {
             let params = Params::new().with_opt("poolid", to.as_ref().or(from.as_ref())).with("vms", guest.vmid);
             let params = params.with(if to.is_some() { "allow-move" } else { "delete" }, true);
@@ -62,27 +63,21 @@ async fn configure(guest: &Guest, patch: &Patch, mut params: Params, deadline: D
 }
 
 async fn migrate(
-    guest: &Guest,
-    is_running: bool,
+    live: &Live,
     node: &str,
     storages: &BTreeMap<String, String>,
     deadline: Deadline,
 ) -> pve::Result<TaskEnd> {
+    let guest = &live.guest;
     let pairs: Vec<String> = storages.iter().map(|(from, to)| format!("{from}:{to}")).collect();
     let pairs = Some(pairs.join(",")).filter(|pairs| !pairs.is_empty());
     let params = match guest.kind {
-        GuestKind::Vm => {
-            Params::new().with("online", is_running).with("with-local-disks", true).with_opt("targetstorage", pairs)
-        }
+        GuestKind::Vm => Params::new()
+            .with("online", live.is_running)
+            .with("with-local-disks", true)
+            .with_opt("targetstorage", pairs),
         GuestKind::Container => Params::new().with_opt("target-storage", pairs),
     };
-    let end = guest.run(Method::Post, "migrate", params.with("target", node), deadline).await?;
-    if end.is_ha_request {
-        let has_arrived = || async {
-            let is_there = guest.whereabouts().await? == Whereabouts::On(node.to_owned());
-            Ok((is_there && guest.on(node).config().await?.get("lock").is_none()).then_some(()))
-        };
-        guest.client.poll(deadline, &format!("the HA manager to move {guest} to {node}"), has_arrived).await?;
-    }
-    Ok(end)
+    let request = Request { action: "migrate", params: params.with("target", node), wish: Wish::On(node) };
+    Ok(request.send(&mut guest.clone(), live.is_ha_managed(), deadline).await?.end)
 }

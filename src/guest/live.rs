@@ -1,10 +1,14 @@
 //! A guest as it is now.
 
-use pve::guest::{Guest, Whereabouts};
+use std::time::Duration;
+
+use pve::Deadline;
+use pve::guest::{Guest, HaState, Whereabouts};
 use tfplug::{Diagnostic, Value};
 
+use super::ha;
 use super::model::{Hardware, Model, NODE, POOL, STARTED, VMID};
-use crate::report;
+use crate::report::{self, OrReport};
 use crate::table::{self, Attr, Keys, MASK, Record};
 
 /// The note that names the guest's node when that is not the configured one.
@@ -15,6 +19,8 @@ pub struct Live {
     pub guest: Guest,
     pub view: Keys,
     pub is_running: bool,
+    /// The HA manager's last known view. It is read together with the power state.
+    pub ha: Option<HaState>,
 }
 
 impl Live {
@@ -47,19 +53,39 @@ impl Live {
     }
 
     pub async fn find_with_power(guest: &Guest, hardware: &dyn Hardware) -> Result<Option<Self>, Diagnostic> {
-        let (found, status) = tokio::join!(Self::find(guest, hardware), guest.status());
-        let Some(mut live) = found? else { return Ok(None) };
-        let status = if live.guest.node == guest.node { status } else { live.guest.status().await };
-        let status =
-            status.map_err(|error| report::failure(format!("Could not read the status of {guest}"), &error))?;
-        live.set_running(status.is_running());
-        Ok(Some(live))
+        let mut guest = guest.clone();
+        let mut moves = 0;
+        loop {
+            let (found, status) = tokio::join!(Self::find(&guest, hardware), guest.status());
+            let Some(mut live) = found? else { return Ok(None) };
+            let has_moved =
+                live.guest.node != guest.node || status.as_ref().is_err_and(|error| error.says("does not exist"));
+            if has_moved && moves < 3 {
+                (guest, moves) = (live.guest, moves + 1);
+                continue;
+            }
+            let status = status.or_report(format!("Could not read the status of {guest}"))?;
+            live.set_running(status.is_running());
+            live.ha = status.ha_state();
+            return Ok(Some(live));
+        }
+    }
+
+    /// Lets the HA manager finish a start, a stop or a move that it has begun, and reads the guest again.
+    pub async fn await_ha(&mut self, hardware: &dyn Hardware, limit: Duration) -> Result<(), Diagnostic> {
+        if self.ha != Some(HaState::Queued) && !ha::is_at_rest(self.ha.as_ref(), self.is_running) {
+            let settled = ha::settle(&mut self.guest, Deadline::after(limit)).await;
+            settled.or_report(format!("The HA manager is still at work on {}", self.guest))?;
+            *self = Self::load(&self.guest, hardware).await?;
+        }
+        Ok(())
     }
 
     /// Reads the config again, keeping what is not in it.
     pub async fn reload(&mut self, hardware: &dyn Hardware) -> Result<(), Diagnostic> {
         let mut fresh = Self::find(&self.guest, hardware).await?.ok_or_else(|| vanished(&self.guest))?;
         fresh.set_running(self.is_running);
+        fresh.ha = self.ha.take();
         fresh.view.put(POOL, self.view.get(POOL));
         *self = fresh;
         Ok(())
@@ -68,7 +94,11 @@ impl Live {
     fn new(guest: Guest, mut view: Keys) -> Self {
         view.set(VMID, guest.vmid.to_string());
         view.set(NODE, &guest.node);
-        Self { guest, view, is_running: false }
+        Self { guest, view, is_running: false, ha: None }
+    }
+
+    pub fn is_ha_managed(&self) -> bool {
+        self.ha.is_some()
     }
 
     pub fn set_running(&mut self, is_running: bool) {

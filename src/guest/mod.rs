@@ -18,9 +18,11 @@ mod container;
 mod create;
 mod destroy;
 mod execute;
+mod ha;
 mod identity;
 mod interfaces;
 mod kinds;
+mod leftovers;
 mod live;
 mod lookup;
 mod model;
@@ -39,7 +41,7 @@ mod vm;
 mod vmid;
 mod volume;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use pve::guest::Directory;
 use pve::guest::agent::Agents;
@@ -56,6 +58,8 @@ pub use vm::has_agent;
 pub struct Shared {
     directory: Directory,
     pub agents: Agents,
+    /// By vmid, the `started` of each guest that has been planned, which its HA resource should agree with.
+    pub planned_power: pve::PerKey<u32, OnceLock<bool>>,
     vmids: vmid::Claims,
     originals: source::Originals,
     ledger: placement::Ledger,

@@ -108,6 +108,12 @@ pub async fn plan(
         // A replacement is planned again, as a create.
         !requires_replace.is_empty() || planning.review_update(&planned, diagnostics)?
     };
+    let is_managed_power = record.origin != Origin::Imported || !config.get("started").is_null();
+    if let Some((vmid, started)) =
+        vmid_of(attrs, &planned).zip(planned.get("started").as_bool()).filter(|_| is_managed_power)
+    {
+        context.guests.planned_power.get(vmid).get_or_init(|| started);
+    }
     if planned != *prior {
         context.check_version(attrs, config, diagnostics).await?;
     }

@@ -1,14 +1,16 @@
 //! Starting and stopping.
 //!
-//! A task that ends well proves little: for an HA guest it only files a request. So each change of power is followed
-//! by a look, and a restart is a shutdown and a start, since Proxmox's reboot hides a failure to come back.
+//! A restart is a shutdown and a start, since Proxmox's reboot hides a failure to come back.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use pve::guest::{Guest, GuestKind};
-use pve::{Deadline, Method, Outcome, Params};
+use pve::guest::{Guest, GuestKind, HaState};
+use pve::{Deadline, Outcome, Params, Upid};
 use tfplug::{Diagnostic, Diagnostics};
 
+use super::ha::{self, Done, Request, Wish};
+use super::live::Live;
+use super::model::NODE;
 use super::reconcile::{ATTEMPTS, report_task};
 use super::settings::Timeouts;
 use crate::report::OrReport;
@@ -16,46 +18,59 @@ use crate::report::OrReport;
 /// Time for Proxmox to report on a shutdown that has used all of its own.
 const SHUTDOWN_MARGIN: Duration = Duration::from_secs(30);
 
-pub async fn start(guest: &Guest, timeouts: &Timeouts, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
-    let request = Request { action: "status/start", params: Params::new(), leaves_running: true };
-    request
-        .carry_out(guest, Deadline::after(timeouts.start), diagnostics)
-        .await
-        .or_report(format!("Could not start {guest}"))
+pub async fn start(live: &mut Live, timeouts: &Timeouts, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
+    let (request, asked) =
+        (Request { action: "status/start", params: Params::new(), wish: Wish::Running }, live.guest.clone());
+    carry_out(&request, live, timeouts.start, diagnostics).await.or_report(format!("Could not start {asked}"))?;
+    if live.guest.node != asked.node {
+        let summary = format!("The HA manager started {asked} on {}, not on {}", live.guest.node, asked.node);
+        let detail =
+            "A rule or group, rebalancing, or a failed start made it choose that node. The guest is managed there.";
+        diagnostics.push(Diagnostic::warning(summary, detail));
+    }
+    Ok(())
 }
 
 /// Cuts the power.
-pub async fn stop(guest: &Guest, timeouts: &Timeouts, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
-    let request = Request { action: "status/stop", params: Params::new(), leaves_running: false };
-    request
-        .carry_out(guest, Deadline::after(timeouts.stop), diagnostics)
-        .await
-        .or_report(format!("Could not stop {guest}"))
+pub async fn stop(live: &mut Live, timeouts: &Timeouts, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
+    let request = Request { action: "status/stop", params: Params::new(), wish: Wish::Off };
+    let result = carry_out(&request, live, timeouts.stop, diagnostics).await;
+    result.map(drop).or_report(format!("Could not stop {}", live.guest))
 }
 
-/// Asks the guest to shut down, and cuts the power only once `patience` has run out.
+/// Asks the guest to shut down. Its power is cut only if Proxmox says that it was asked and `patience` ran out, or
+/// that it is paused. A wait that merely ends proves neither.
 pub async fn shut_down(
-    guest: &Guest,
+    live: &mut Live,
     patience: Duration,
     timeouts: &Timeouts,
     diagnostics: &mut Diagnostics,
 ) -> Result<(), Diagnostic> {
     let params = Params::new().with("timeout", patience.as_secs());
-    let request = Request { action: "status/shutdown", params, leaves_running: false };
-    let reason = match request.carry_out(guest, Deadline::after(patience + SHUTDOWN_MARGIN), diagnostics).await {
-        Err(error) if error.says("is paused") => "it is paused".to_owned(),
-        Err(error) if error.is_deadline() || ran_out_of_time(&error) => {
-            format!("it did not shut down within {}", humantime::format_duration(patience))
+    let (request, began) = (Request { action: "status/shutdown", params, wish: Wish::Off }, Instant::now());
+    // Proxmox can spend the time twice: on the agent, and then on the guest.
+    let limit = patience * 2 + SHUTDOWN_MARGIN;
+    let too_slow = format!("it did not shut down within {}", humantime::format_duration(patience));
+    let (verb, reason) = match carry_out(&request, live, limit, diagnostics).await {
+        Ok(Some(filed)) if began.elapsed() >= patience => match was_cut_by_manager(&live.guest, &filed).await {
+            Some(false) => return Ok(()),
+            Some(true) => ("was", too_slow),
+            None => {
+                ("may have been", format!("the HA manager does that after {}", humantime::format_duration(patience)))
+            }
+        },
+        Err(error) if error.says("is paused") || ran_out_of_time(&error) => {
+            stop(live, timeouts, diagnostics).await?;
+            ("was", if error.says("is paused") { "it is paused".to_owned() } else { too_slow })
         }
-        result => return result.or_report(format!("Could not shut down {guest}")),
+        result => return result.map(drop).or_report(format!("Could not shut down {}", live.guest)),
     };
-    stop(guest, timeouts, diagnostics).await?;
-    let cure = match guest.kind {
+    let cure = match live.guest.kind {
         GuestKind::Vm => "Install the guest agent or let the guest obey ACPI, or give it more time.",
         GuestKind::Container => "Give it more time.",
     };
-    diagnostics
-        .push(Diagnostic::warning(format!("{guest} was powered off"), format!("That is because {reason}. {cure}")));
+    let summary = format!("{} {verb} powered off", live.guest);
+    diagnostics.push(Diagnostic::warning(summary, format!("That is because {reason}. {cure}")));
     Ok(())
 }
 
@@ -63,38 +78,57 @@ fn ran_out_of_time(error: &pve::Error) -> bool {
     !error.is_lock_timeout() && ["quit/powerdown failed", "container did not stop"].iter().any(|text| error.says(text))
 }
 
-struct Request {
-    action: &'static str,
-    params: Params,
-    leaves_running: bool,
-}
-
-impl Request {
-    async fn carry_out(&self, guest: &Guest, deadline: Deadline, diagnostics: &mut Diagnostics) -> pve::Result<()> {
-        let is_done = || async { Ok((guest.status().await?.is_running() == self.leaves_running).then_some(())) };
-        let mut attempts = 1;
-        loop {
-            let error = match guest.run(Method::Post, self.action, self.params.clone(), deadline).await {
-                Ok(end) => {
-                    let is_only_filed = end.is_ha_request;
-                    report_task(guest, end, diagnostics);
-                    let what = format!("the HA manager to act on {guest}");
-                    return if is_only_filed { guest.client.poll(deadline, &what, is_done).await } else { Ok(()) };
-                }
-                Err(error) if error.is_cancelled() || error.is_deadline() => return Err(error),
-                Err(error) => error,
-            };
-            let may_pass = error.outcome() == Outcome::MayHaveHappened || error.says("is locked");
-            if may_pass {
-                guest.await_tasks(deadline).await?;
-            }
-            if matches!(is_done().await, Ok(Some(()))) {
-                return Ok(());
-            }
-            if !may_pass || attempts == ATTEMPTS {
-                return Err(error);
-            }
-            attempts += 1;
+/// The manager cuts a VM's power by itself, and only its task's log says so. `None` if that cannot be read.
+async fn was_cut_by_manager(guest: &Guest, filed: &Upid) -> Option<bool> {
+    for task in ha::tasks_after(guest, filed).await {
+        if task.upid.kind() == guest.kind.task_type("stop") {
+            return Some(true);
+        }
+        if task.upid.kind() == guest.kind.task_type("shutdown") {
+            return Some(
+                guest.client.task_log(&task.upid).await.ok()?.iter().any(|line| line.contains("terminating now")),
+            );
         }
     }
+    (guest.kind == GuestKind::Container).then_some(false)
+}
+
+/// Returns the task that filed the request with the HA manager, if one did.
+async fn carry_out(
+    request: &Request<'_>,
+    live: &mut Live,
+    limit: Duration,
+    diagnostics: &mut Diagnostics,
+) -> pve::Result<Option<Upid>> {
+    // The manager's own delays are not taken from the guest's time.
+    let deadline = Deadline::after(if live.is_ha_managed() { limit + ha::WAKING } else { limit });
+    let (is_managed, leaves_running) = (live.is_ha_managed(), request.wish == Wish::Running);
+    let mut attempts = 1;
+    let filed = loop {
+        let error = match request.send(&mut live.guest, is_managed, deadline).await {
+            Ok(Done { end, filed }) => {
+                report_task(&live.guest, end, diagnostics);
+                break filed;
+            }
+            Err(error) if error.is_cancelled() || error.is_deadline() => return Err(error),
+            Err(error) => error,
+        };
+        let may_pass = error.outcome() == Outcome::MayHaveHappened || error.says("is locked");
+        if may_pass {
+            live.guest.await_tasks(deadline).await?;
+        }
+        if live.guest.status().await.is_ok_and(|status| status.is_running() == leaves_running) {
+            break None;
+        }
+        if !may_pass || attempts == ATTEMPTS {
+            return Err(error);
+        }
+        attempts += 1;
+    };
+    if filed.is_some() {
+        live.ha = Some(if leaves_running { HaState::Started } else { HaState::Stopped });
+    }
+    live.view.set(NODE, &live.guest.node);
+    live.set_running(leaves_running);
+    Ok(filed)
 }

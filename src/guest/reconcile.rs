@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use pve::guest::Guest;
+use pve::guest::{Guest, HaState};
 use pve::{Deadline, Outcome, TaskEnd};
 use tfplug::{Diagnostic, Diagnostics};
 
 use super::execute::execute;
+use super::ha;
 use super::live::Live;
 use super::model::{Hardware, POOL};
 use super::power;
 use super::settings::Settings;
 use super::step::{Goal, Step};
-use crate::report;
+use crate::report::{self, OrReport};
 use crate::table::{Edit, MASK};
 
 /// How often a call is made whose failure a fresh look may cure.
@@ -128,12 +129,22 @@ impl<'a> Run<'a> {
             return Err(report::failure(summary, &error));
         }
         tracing::debug!(%error, failures, "looking at the guest before trying again");
+        self.follow_ha().await?;
         let waited = guest.await_tasks(Deadline::after(self.timeout(step))).await;
         if !waited.map_err(|_| report::failure(&summary, &error))? {
             tokio::time::sleep(Duration::from_millis(50 << failures)).await;
         }
         if matches!(step, Step::Pool { .. }) {
             self.live.view.put(POOL, guest.pool().await.map_err(|_| report::failure(summary, &error))?);
+        }
+        Ok(())
+    }
+
+    /// Waits out a move that the HA manager has begun meanwhile, and goes on at the guest's new node.
+    pub async fn follow_ha(&mut self) -> Result<(), Diagnostic> {
+        if self.live.ha.as_ref().is_some_and(|state| *state != HaState::Queued) {
+            let settled = ha::settle(&mut self.live.guest, Deadline::after(self.settings.timeouts.migrate)).await;
+            settled.or_report(format!("The HA manager is still at work on {}", self.live.guest))?;
         }
         Ok(())
     }
@@ -147,15 +158,11 @@ impl<'a> Run<'a> {
     }
 
     pub async fn start(&mut self) -> Result<(), Diagnostic> {
-        power::start(&self.live.guest, &self.settings.timeouts, self.diagnostics).await?;
-        self.live.set_running(true);
-        Ok(())
+        power::start(&mut self.live, &self.settings.timeouts, self.diagnostics).await
     }
 
     pub async fn shut_down(&mut self, patience: Duration) -> Result<(), Diagnostic> {
-        power::shut_down(&self.live.guest, patience, &self.settings.timeouts, self.diagnostics).await?;
-        self.live.set_running(false);
-        Ok(())
+        power::shut_down(&mut self.live, patience, &self.settings.timeouts, self.diagnostics).await
     }
 
     pub async fn restart(&mut self) -> Result<(), Diagnostic> {

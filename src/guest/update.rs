@@ -38,6 +38,7 @@ pub async fn update(
     }
 
     let mut live = Live::load(&address_of(context.client()?, model, prior, &old)?, hardware).await?;
+    live.await_ha(hardware, settings.timeouts.migrate).await?;
     hardware.identity(&live.view).confirm(&live.guest, &old)?;
     live.view.put(POOL, intent.before.get(POOL));
     refuse_if_overtaken(&live, &intent)?;
@@ -94,6 +95,7 @@ async fn carry_out(run: &mut Run<'_>, intent: &Intent) -> Result<bool, Diagnosti
         run.live.reload(run.hardware).await?;
     }
     run.reconcile(&intent.edits).await?;
+    run.follow_ha().await?;
     if !run.live.is_running {
         if should_run {
             run.start().await?;
@@ -103,7 +105,14 @@ async fn carry_out(run: &mut Run<'_>, intent: &Intent) -> Result<bool, Diagnosti
     if intent.restart_causes.is_empty() {
         return Ok(false);
     }
-    let waiting = waiting_keys(run).await?;
+    let waiting = match waiting_keys(run).await {
+        // The HA manager may have begun to move the guest.
+        Err(_) if run.live.is_ha_managed() => {
+            run.follow_ha().await?;
+            waiting_keys(run).await?
+        }
+        waiting => waiting?,
+    };
     if waiting.is_empty() {
         return Ok(false);
     }

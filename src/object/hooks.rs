@@ -9,6 +9,7 @@ use crate::table::Record;
 
 /// A plan that the table has made, for a hook to amend.
 pub struct Draft<'a> {
+    pub context: &'a crate::provider::Context,
     pub config: &'a Value,
     /// Null on create.
     pub prior: &'a Value,

@@ -85,6 +85,7 @@ impl Resource<Context> for &'static Object {
         let table::Planned { mut value, mut requires_replace } = table::plan(attrs, &record, start, config);
         secrets::plan(attrs, config, &mut value);
         self.hooks.plan(&mut Draft {
+            context,
             config,
             prior,
             record: &record,

@@ -8,6 +8,7 @@ mod errors;
 mod examples;
 mod faults;
 mod files;
+mod ha;
 mod harness;
 mod main_job;
 mod network;

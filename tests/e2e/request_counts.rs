@@ -46,7 +46,7 @@ fn a_linked_clone_with_cloud_init() {
         ));
         lab.run(&["plan", "-out=saved"]).expect(0);
         assert_eq!(counts(lab, &["apply", "saved"]), [6, 4]);
-        assert_eq!(counts(lab, &["destroy", "-auto-approve", "-refresh=false"]), [9, 2]);
+        assert_eq!(counts(lab, &["destroy", "-auto-approve", "-refresh=false"]), [10, 2]);
         lab.write("");
     });
 }

@@ -51,6 +51,14 @@ pub struct Task {
     pub end_time: Option<u64>,
 }
 
+impl Task {
+    /// Whether it has ended with an error.
+    pub fn has_failed(&self) -> bool {
+        let is_failure = |status: &str| status != "OK" && !status.starts_with("WARNINGS: ");
+        self.end_time.is_some() && self.status.as_deref().is_some_and(is_failure)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TaskFilter<'a> {
     /// For a clone, this is the source.
@@ -82,6 +90,17 @@ impl Client {
         params: impl Into<Params>,
         deadline: Deadline,
     ) -> Result<TaskEnd> {
+        Ok(self.run_named_task(method, path, params, deadline).await?.0)
+    }
+
+    /// The same, and names the task, for a caller who needs more than its result.
+    pub async fn run_named_task(
+        &self,
+        method: Method,
+        path: impl Into<ApiPath>,
+        params: impl Into<Params>,
+        deadline: Deadline,
+    ) -> Result<(TaskEnd, Option<Upid>)> {
         let (path, params) = (path.into(), params.into());
         let mut failures = 0;
         loop {
@@ -102,14 +121,14 @@ impl Client {
         path: &ApiPath,
         params: &Params,
         deadline: Deadline,
-    ) -> Result<TaskEnd> {
+    ) -> Result<(TaskEnd, Option<Upid>)> {
         let reply = self.call::<Value>(method, path, params).await?;
         let Some(upid) = reply.data.as_str().filter(|text| text.starts_with("UPID:")) else {
-            return Ok(TaskEnd::default());
+            return Ok((TaskEnd::default(), None));
         };
         let upid = Upid::parse(upid)
             .map_err(|error| Error::BadReply { call: format!("{method} {path}"), cause: error.to_string() })?;
-        self.wait_task(&upid, deadline).await
+        Ok((self.wait_task(&upid, deadline).await?, Some(upid)))
     }
 
     /// Follows a task through lost connections. The task itself goes on after a deadline or a cancellation.

@@ -7,6 +7,7 @@ mod clones;
 mod disks;
 mod identity;
 mod import;
+mod leftovers;
 mod lists;
 mod power;
 mod validation;

@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::Guest;
+use super::{Guest, Whereabouts};
 use crate::{Deadline, Error, PerKey};
 
 const OPEN_QUESTIONS_PER_NODE: usize = 2;
@@ -64,25 +64,42 @@ pub struct Agents {
 impl Agents {
     /// Asks once.
     pub async fn ask(&self, vm: &Guest) -> Answer {
+        self.try_asking(vm).await.unwrap_or(Answer::Silence)
+    }
+
+    /// `None` if the VM is not on that node.
+    async fn try_asking(&self, vm: &Guest) -> Option<Answer> {
         match self.in_turn(vm, vm.client.get_once::<Value>(vm.path("agent/network-get-interfaces"), ())).await {
-            Ok(reply) => match reply.get("result").and_then(Value::as_array) {
+            Ok(reply) => Some(match reply.get("result").and_then(Value::as_array) {
                 Some(entries) => Answer::Interfaces(entries.iter().map(Interface::from_json).collect()),
                 None => Answer::Silence,
-            },
-            Err(error @ Error::Permission { .. }) => Answer::Forbidden(error),
+            }),
+            Err(error @ Error::Permission { .. }) => Some(Answer::Forbidden(error)),
             Err(error) => {
                 tracing::debug!(%error, "the guest agent did not answer");
-                Answer::Silence
+                (!error.says("Configuration file 'nodes/")).then_some(Answer::Silence)
             }
         }
     }
 
-    /// Asks until `is_ready`, through reboots of the guest. At the deadline, or when interrupted, gives the last list
-    /// that it saw.
+    /// The same for a VM that may have moved, whose new node it notes.
+    async fn ask_wherever(&self, vm: &Mutex<Guest>) -> Answer {
+        let here = vm.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let answer = self.try_asking(&here).await;
+        if answer.is_none()
+            && let Ok(Whereabouts::On(node)) = here.whereabouts().await
+        {
+            vm.lock().unwrap_or_else(PoisonError::into_inner).node = node;
+        }
+        answer.unwrap_or(Answer::Silence)
+    }
+
+    /// Asks until `is_ready`, through reboots and moves of the guest. At the deadline, or when interrupted, gives the
+    /// last list that it saw.
     pub async fn wait(&self, vm: &Guest, deadline: Deadline, is_ready: impl Fn(&[Interface]) -> bool) -> Answer {
-        let last_seen = Mutex::new(Answer::Silence);
+        let (last_seen, address) = (Mutex::new(Answer::Silence), Mutex::new(vm.clone()));
         let probe = || async {
-            Ok(match self.ask(vm).await {
+            Ok(match self.ask_wherever(&address).await {
                 Answer::Silence => None,
                 Answer::Interfaces(interfaces) if !is_ready(&interfaces) => {
                     *last_seen.lock().unwrap_or_else(PoisonError::into_inner) = Answer::Interfaces(interfaces);

@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod cloud_init;
 mod directory;
+mod ha;
 
 use std::fmt;
 
@@ -10,6 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use directory::{Directory, Listed, Whereabouts};
+pub use ha::HaState;
 
 use crate::{ApiPath, Client, Deadline, Method, Params, Result, TaskEnd, TaskFilter, path};
 
@@ -52,12 +54,26 @@ pub struct Guest {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Status {
     status: String,
+    #[serde(default)]
+    ha: Value,
+    #[serde(default)]
+    lock: Option<String>,
 }
 
 impl Status {
     /// A paused guest counts as running.
     pub fn is_running(&self) -> bool {
         self.status == "running"
+    }
+
+    /// What holds the guest, such as `backup`.
+    pub fn lock(&self) -> Option<&str> {
+        self.lock.as_deref()
+    }
+
+    /// `None` unless the HA manager is in charge of the guest's power and node.
+    pub fn ha_state(&self) -> Option<HaState> {
+        HaState::of(&self.ha)
     }
 }
 
