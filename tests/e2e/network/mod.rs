@@ -4,6 +4,7 @@ mod attributes;
 mod failures;
 mod foreign;
 mod reloads;
+mod sdn_applier;
 
 use serde_json::{Value, json};
 
