@@ -26,7 +26,8 @@ pub struct SectionType {
     pub fixed: &'static str,
 }
 
-fn has(keys: &str, key: &str) -> bool {
+/// Whether a list that is separated by spaces has a word.
+pub(crate) fn has(keys: &str, key: &str) -> bool {
     keys.split_whitespace().any(|known| known == key)
 }
 

@@ -14,12 +14,12 @@ fn cases() -> Vec<Case> {
     vec![
         ("bridge", "vmbr1", [
             (
-                r#"address = "192.0.2.1/24"; address6 = "2001:db8::1/64"; gateway6 = "2001:db8::fe"; mtu = 1400; comment = "one""#,
-                json!({"cidr": "192.0.2.1/24", "cidr6": "2001:db8::1/64", "gateway6": "2001:db8::fe", "mtu": "1400", "comments": "one\n"}),
+                r#"address = "192.0.2.1/24"; address6 = "fd00:db8::1/64"; gateway6 = "fd00:db8::fe"; mtu = 1400; comment = "one""#,
+                json!({"cidr": "192.0.2.1/24", "cidr6": "fd00:db8::1/64", "gateway6": "fd00:db8::fe", "mtu": "1400", "comments": "one\n"}),
             ),
             (
-                r#"address = "192.0.2.2/25"; address6 = "2001:DB8::2/64"; gateway6 = "2001:db8::fd"; mtu = 1300; comment = "a=b;c\nup reboot""#,
-                json!({"cidr": "192.0.2.2/25", "gateway6": "2001:db8::fd", "mtu": "1300", "comments": "a=b;c\nup reboot\n", "options": null}),
+                r#"address = "192.0.2.2/25"; address6 = "FD00:DB8::2/64"; gateway6 = "fd00:db8::fd"; mtu = 1300; comment = "a=b;c\nup reboot""#,
+                json!({"cidr": "192.0.2.2/25", "gateway6": "fd00:db8::fd", "mtu": "1300", "comments": "a=b;c\nup reboot\n", "options": null}),
             ),
             ("", no_addresses.clone()),
         ]),
@@ -44,12 +44,12 @@ fn cases() -> Vec<Case> {
         ]),
         ("vlan", "eno1.10", [
             (
-                r#"address = "203.0.113.1/24"; address6 = "2001:db8:1::1/64"; mtu = 1400; comment = "one"; autostart = false"#,
-                json!({"cidr": "203.0.113.1/24", "cidr6": "2001:db8:1::1/64", "mtu": "1400", "comments": "one\n", "autostart": null}),
+                r#"address = "203.0.113.1/24"; address6 = "fd00:db8:1::1/64"; mtu = 1400; comment = "one"; autostart = false"#,
+                json!({"cidr": "203.0.113.1/24", "cidr6": "fd00:db8:1::1/64", "mtu": "1400", "comments": "one\n", "autostart": null}),
             ),
             (
-                r#"address6 = "2001:db8:1::2/64"; mtu = 1300; comment = "two"; interface = "eno1"; vlan = 10"#,
-                json!({"cidr": null, "cidr6": "2001:db8:1::2/64", "mtu": "1300", "comments": "two\n", "autostart": 1}),
+                r#"address6 = "fd00:db8:1::2/64"; mtu = 1300; comment = "two"; interface = "eno1"; vlan = 10"#,
+                json!({"cidr": null, "cidr6": "fd00:db8:1::2/64", "mtu": "1300", "comments": "two\n", "autostart": 1}),
             ),
             ("", no_addresses),
         ]),
@@ -64,7 +64,7 @@ fn cases() -> Vec<Case> {
                 json!({"slaves": "eno2 eno3", "bond_mode": "active-backup", "bond-primary": "eno3", "cidr": "10.0.0.1/8"}),
             ),
             (
-                r#"slaves = ["eno2", "eno4"]; bond_mode = "802.3ad"; bond_xmit_hash_policy = "layer3+4"; mtu = 9000; address6 = "2001:db8:2::1/64""#,
+                r#"slaves = ["eno2", "eno4"]; bond_mode = "802.3ad"; bond_xmit_hash_policy = "layer3+4"; mtu = 9000; address6 = "fd00:db8:2::1/64""#,
                 json!({"slaves": "eno2 eno4", "bond_mode": "802.3ad", "bond-primary": null, "bond_xmit_hash_policy": "layer3+4", "mtu": "9000"}),
             ),
             (r#"slaves = ["eno2"]"#, json!({"slaves": "eno2", "bond_mode": "balance-rr", "bond_xmit_hash_policy": null, "mtu": null, "cidr6": null})),

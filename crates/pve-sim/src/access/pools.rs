@@ -69,6 +69,7 @@ async fn read(call: Call) -> Result<Value> {
     let wanted = |row: &Value| call.params.get("type").is_none_or(|kind| row["type"] == kind);
     let mut reply = describe(id, &pool);
     let mut members: Vec<_> = resources(&call).await?.into_iter().filter(|row| is_member(row) && wanted(row)).collect();
+    members.iter_mut().filter_map(Value::as_object_mut).for_each(|row| drop(row.remove("pool")));
     members.sort_by_key(|row| row["type"] == "storage");
     reply["members"] = members.into();
     Ok(reply)

@@ -1,11 +1,11 @@
 //! Authentication realms. No directory is contacted, so a sync finds nobody.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::api::{Call, Perm, Router};
 use crate::schema::{BOOL, Kind, Param, TEXT, int, one_of, opt, parse_props, print_props, props, req};
 use crate::section::{self, EDIT, Section, SectionType, Sections, locked, text, with};
-use crate::{ApiError, Result, State, Version, fail, task};
+use crate::{ApiError, Release, Result, State, Version, fail, task};
 
 const LOCK: &str = "file-domains_cfg";
 const ONE: &str = "/access/domains/{realm}";
@@ -20,7 +20,7 @@ const SYNC: &[Param] = &[
 const FIXED: &[Param] = &[opt("username-claim", TEXT)];
 const KEYS: &[Param] = &[
     opt("acr-values", TEXT),
-    opt("audiences", TEXT).since(Version::V9),
+    opt("audiences", TEXT).since_release(Release::V9_2),
     opt("autocreate", BOOL),
     opt("base_dn", TEXT),
     opt("bind_dn", TEXT),
@@ -59,7 +59,13 @@ const KEYS: &[Param] = &[
 const EXTRAS: &[Param] = &[opt("password", TEXT), opt("check-connection", BOOL)];
 
 pub fn built_in() -> Sections {
-    ["pam", "pve"].map(|name| (name.to_owned(), Section::from_iter([("type".to_owned(), name.into())]))).into()
+    let realm = |(name, comment): (&str, &str)| {
+        (
+            name.to_owned(),
+            Section::from_iter([("type".to_owned(), name.into()), ("comment".to_owned(), comment.into())]),
+        )
+    };
+    [("pam", "Linux PAM standard authentication"), ("pve", "Proxmox VE authentication server")].map(realm).into()
 }
 
 fn section_type(name: &str) -> SectionType {
@@ -85,7 +91,12 @@ fn section_type(name: &str) -> SectionType {
 pub fn routes(router: &mut Router) {
     let allocate = Perm::All("/access/realm", &["Realm.Allocate"]);
     router.get("/access/domains", Perm::World).run(|state, _| {
-        Ok(state.access.realms.iter().map(|(id, realm)| json!({"realm": id, "type": realm["type"]})).collect::<Value>())
+        let row = |(id, realm): (&String, &Section)| {
+            let mut shown = realm.clone();
+            shown.retain(|key, _| ["type", "comment", "default"].contains(&key.as_str()));
+            with(&shown, [("realm", id.as_str().into())])
+        };
+        Ok(state.access.realms.iter().map(row).collect::<Value>())
     });
     router
         .get(ONE, Perm::Any("/access/realm", &["Realm.Allocate", "Sys.Audit"]))

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::guards::TOKENS;
 use super::users::{ID, find};
-use super::{LOCK, Subject, Token};
+use super::{LOCK, Subject, Token, User};
 use crate::api::{Call, Router};
 use crate::cluster::random_uuid;
 use crate::schema::{BOOL, Kind, Param, TEXT, int_from, opt, req};
@@ -16,14 +16,7 @@ const NAMES: &[Param] = &[ID, req("tokenid", Kind::Pattern(r"[A-Za-z][\w.-]+"))]
 const KEYS: &[Param] = &[opt("comment", TEXT), opt("expire", int_from(0)), opt("privsep", BOOL)];
 
 pub fn routes(router: &mut Router) {
-    router.get("/access/users/{userid}/token", TOKENS).params(&[ID]).run(|state, call| {
-        let row = |(name, token): (&String, &Token)| {
-            let mut row = describe(token);
-            row["tokenid"] = name.as_str().into();
-            row
-        };
-        Ok(find(state, call)?.tokens.iter().map(row).collect::<Value>())
-    });
+    router.get("/access/users/{userid}/token", TOKENS).params(&[ID]).run(|state, call| Ok(list(find(state, call)?)));
     router.get(ONE, TOKENS).params(NAMES).run(|state, call| Ok(describe(token(state, call)?)));
     router.post(ONE, TOKENS).params(NAMES).params(KEYS).run_async(locked(LOCK, "", create));
     let edit = router.put(ONE, TOKENS).params(NAMES).params(KEYS).params(&[opt("delete", TEXT).since(Version::V9)]);
@@ -38,6 +31,15 @@ pub fn routes(router: &mut Router) {
 
 fn full_id(call: &Call) -> String {
     format!("{}!{}", call.params.text("userid"), call.params.text("tokenid"))
+}
+
+pub fn list(user: &User) -> Value {
+    let row = |(name, token): (&String, &Token)| {
+        let mut row = describe(token);
+        row["tokenid"] = name.as_str().into();
+        row
+    };
+    user.tokens.iter().map(row).collect()
 }
 
 pub fn describe(token: &Token) -> Value {

@@ -55,8 +55,12 @@ pub fn find<'a>(state: &'a mut State, call: &Call) -> Result<&'a mut User> {
 }
 
 fn describe(user: &User) -> Value {
-    let email = text(&user.details, "email").into();
-    with(&user.details, [("enable", u8::from(!user.disabled).into()), ("expire", user.expire.into()), ("email", email)])
+    let mut reply = with(&user.details, [("enable", u8::from(!user.disabled).into()), ("expire", user.expire.into())]);
+    // A line of the file loses only the empty fields at its end.
+    if ["comment", "keys"].iter().any(|key| user.details.contains_key(*key)) {
+        reply["email"] = text(&user.details, "email").into();
+    }
+    reply
 }
 
 fn list(State { access, .. }: &mut State, call: &Call) -> Result<Value> {
@@ -64,12 +68,19 @@ fn list(State { access, .. }: &mut State, call: &Call) -> Result<Value> {
     let row = |(id, user): (&String, &User)| {
         let mut row = describe(user);
         row["userid"] = id.as_str().into();
+        if let Some(realm) = id.rsplit('@').next().and_then(|realm| access.realms.get(realm)) {
+            row["realm-type"] = realm["type"].clone();
+        }
         if call.params.flag("full") {
+            row["tokens"] = if user.tokens.is_empty() { Value::Null } else { tokens::list(user) };
             row["groups"] = Vec::from_iter(user.groups.iter().cloned()).join(",").into();
         }
         row
     };
-    Ok(access.users.iter().filter(|(id, _)| sees_all || **id == call.caller.user).map(row).collect())
+    let is_listed = |(id, user): &(&String, &User)| {
+        (sees_all || **id == call.caller.user) && call.params.bool("enabled") != Some(user.disabled)
+    };
+    Ok(access.users.iter().filter(is_listed).map(row).collect())
 }
 
 fn check_takes_password(state: &State, id: &str) -> Result<()> {
@@ -123,10 +134,7 @@ fn delete(State { access, .. }: &mut State, call: &Call) -> Result<()> {
 /// Never for a token, and for anyone but root only with the caller's own password.
 fn change_password(state: &mut State, call: &Call) -> Result<()> {
     if call.caller.token.is_some() {
-        // The bracket is left open in Proxmox too.
-        let refusal =
-            "Permission check failed (URI '/access/password' not available with API token, need proper ticket.";
-        return Err(ApiError::new(403, refusal));
+        return Err(ApiError::forbidden("URI '/access/password' not available with API token, need proper ticket.\n"));
     }
     if !call.caller.is_root() {
         let own = state.access.users.get(&call.caller.user).and_then(|user| user.password.as_deref());

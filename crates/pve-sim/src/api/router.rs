@@ -48,6 +48,7 @@ pub struct Route {
     pub pattern: &'static str,
     pub perm: Perm,
     pub params: Vec<Param>,
+    segments: Vec<&'static str>,
     since: Release,
     until: Release,
     /// Whether the call is passed on to the node in its path.
@@ -137,6 +138,7 @@ impl Router {
             pattern,
             perm,
             params: params.collect(),
+            segments: segments(pattern),
             since: Release::V8_4,
             until: Release::V9_2,
             proxied: pattern.starts_with("/nodes/{node}"),
@@ -151,15 +153,20 @@ impl Router {
     }
 
     /// The route for a request and its path parameters. A literal segment wins over a placeholder.
+    /// Proxmox decodes a path before it splits it, so an encoded slash is a slash.
     pub(crate) fn find(&self, method: &str, path: &str, release: Release) -> Option<(&Route, Params)> {
+        let path = percent_decode_str(path).decode_utf8_lossy();
+        let path = segments(&path);
         let offered = |route: &&Route| route.method == method && (route.since..=route.until).contains(&release);
-        let matching = self.routes.iter().filter(offered).filter_map(|route| Some((route, bind(route.pattern, path)?)));
+        let matching =
+            self.routes.iter().filter(offered).filter_map(|route| Some((route, bind(&route.segments, &path)?)));
         matching.min_by_key(|(route, _)| route.pattern.matches('{').count())
     }
 
     pub(crate) fn find_control(&self, method: &str, path: &str) -> Option<(ControlHandler, Params)> {
+        let path = percent_decode_str(path).decode_utf8_lossy();
         let offered = self.controls.iter().filter(|(known, ..)| *known == method);
-        offered.filter_map(|(_, pattern, handler)| Some((*handler, bind(pattern, path)?))).next()
+        offered.filter_map(|(_, pattern, handler)| Some((*handler, bind(&segments(pattern), &segments(&path))?))).next()
     }
 }
 
@@ -167,21 +174,24 @@ fn placeholder(segment: &str) -> Option<&str> {
     segment.strip_prefix('{')?.strip_suffix('}')
 }
 
-/// Proxmox decodes a path before it splits it, so an encoded slash is a slash.
-fn bind(pattern: &str, path: &str) -> Option<Params> {
-    let path = percent_decode_str(path).decode_utf8_lossy();
-    let mut segments = path.split('/').filter(|segment| !segment.is_empty());
+fn segments(path: &str) -> Vec<&str> {
+    path.split('/').filter(|segment| !segment.is_empty()).collect()
+}
+
+fn bind(pattern: &[&str], path: &[&str]) -> Option<Params> {
+    let takes_rest = || pattern.last().is_some_and(|last| last.ends_with("*}"));
+    let is_long_enough = pattern.len() == path.len() || pattern.len() < path.len() && takes_rest();
+    if !is_long_enough
+        || !pattern.iter().zip(path).all(|(expected, given)| expected == given || expected.starts_with('{'))
+    {
+        return None;
+    }
     let mut params = Params::default();
-    for expected in pattern.split('/').filter(|segment| !segment.is_empty()) {
-        let segment = segments.next()?;
-        match placeholder(expected).map(|name| (name, name.strip_suffix('*'))) {
-            Some((_, Some(name))) => {
-                params.set(name, std::iter::once(segment).chain(&mut segments).collect::<Vec<_>>().join("/"));
-            }
-            Some((name, None)) => params.set(name, segment),
-            None if expected == segment => {}
-            None => return None,
+    for (index, name) in pattern.iter().enumerate().filter_map(|(index, part)| Some((index, placeholder(part)?))) {
+        match name.strip_suffix('*') {
+            Some(name) => params.set(name, path[index..].join("/")),
+            None => params.set(name, path[index]),
         }
     }
-    segments.next().is_none().then_some(params)
+    Some(params)
 }

@@ -7,7 +7,7 @@ use crate::schema::formats::{self, ensure};
 use crate::schema::{BOOL, INT, Kind, Param, TEXT, int, int_from, matches, one_of, opt, parse_props, props};
 use crate::section::{self, Section, SectionType, locked, text, typed_props};
 use crate::storage::{RETENTION, RETENTION_KEYS};
-use crate::{ApiError, Result, State, Version, fail};
+use crate::{ApiError, Release, Result, State, Version, fail};
 
 const LOCK: &str = "file-jobs_cfg";
 const FLEECING: Kind = props(&[opt("enabled", BOOL).default_key(), opt("storage", formats::STORAGE_ID)]);
@@ -27,7 +27,7 @@ const KEYS: &[Param] = &[
     opt("lockwait", int_from(0)),
     opt("mailnotification", one_of(&["always", "failure"])),
     opt("mailto", Kind::List(recipient)),
-    opt("maxfiles", int_from(1)).until(Version::V8),
+    opt("maxfiles", int_from(1)).until_release(Release::V9_1),
     opt("mode", one_of(&["snapshot", "suspend", "stop"])),
     opt("node", formats::NODE),
     opt("notes-template", TEXT).max_length(1024).requires("storage"),
@@ -127,7 +127,9 @@ fn values(call: &Call) -> Result<Section> {
         if key == "prune-backups" && props.values().all(|count| count == "0") {
             props = [("keep-all".to_owned(), "1".to_owned())].into();
         }
-        values.insert(key.to_owned(), typed_props(kind, &props));
+        // Version 8 leaves a boolean as text where it stands without its key, as it does in the file.
+        let is_bare = key == "fleecing" && call.cluster.version == Version::V8;
+        values.insert(key.to_owned(), typed_props(if is_bare { TEXT } else { kind }, &props));
     }
     Ok(values)
 }

@@ -10,6 +10,7 @@ mod replication;
 
 use std::collections::BTreeMap;
 
+pub(crate) use options::LOCATION;
 pub use options::Options;
 
 use crate::api::Router;

@@ -14,7 +14,7 @@ use crate::schema::{
 };
 use crate::section::{Section, as_comment, locked, typed, typed_props};
 use crate::storage::BANDWIDTH;
-use crate::{Result, State, Version, fail, stored};
+use crate::{Release, Result, State, Version, fail, stored};
 
 const DEFAULT_MAC_PREFIX: &str = "BC:24:11";
 const TAGS: Kind = Kind::Pattern(r"\w[\w+.-]*(;\w[\w+.-]*)*");
@@ -62,7 +62,19 @@ const TAG_STYLE: Kind = props(&[
     opt("ordering", one_of(&["config", "alphabetical"])),
     opt("shape", one_of(&["full", "circle", "dense", "none"])),
 ]);
+const TAG_ACCESS: Kind =
+    props(&[opt("user-allow", one_of(&["none", "list", "existing", "free"])), opt("user-allow-list", TAGS)]);
+pub(crate) const LOCATION: Param = opt(
+    "location",
+    props(&[
+        req("latitude", number(-90.0, 90.0)),
+        req("longitude", number(-180.0, 180.0)),
+        opt("name", TEXT).max_length(128),
+    ]),
+)
+.since_release(Release::V9_2);
 const KEYS: &[Param] = &[
+    LOCATION,
     opt("bwlimit", BANDWIDTH),
     opt("consent-text", TEXT).max_length(65536),
     opt("console", one_of(&["applet", "vv", "html5", "xtermjs"])),
@@ -82,13 +94,37 @@ const KEYS: &[Param] = &[
     opt("registered-tags", TAGS),
     opt("replication", CHANNEL).since(Version::V9),
     opt("tag-style", TAG_STYLE),
+    opt("user-tag-access", TAG_ACCESS),
     opt("webauthn", props(&[opt("allow-subdomains", BOOL), opt("id", TEXT), opt("origin", TEXT), opt("rp", TEXT)])),
 ];
 
 #[derive(Clone, Default)]
 pub struct Options(BTreeMap<String, String>);
 
+pub(crate) struct TagRules {
+    /// Which tags anyone may set: `none`, `list`, `existing` or `free`.
+    pub mode: String,
+    pub listed: BTreeSet<String>,
+    /// These need `Sys.Modify`.
+    pub registered: BTreeSet<String>,
+}
+
 impl Options {
+    pub(crate) fn tag_rules(&self) -> TagRules {
+        let access = self.props("user-tag-access", TAG_ACCESS);
+        let tags =
+            |list: Option<&String>| list.into_iter().flat_map(|list| split_list(list)).map(str::to_owned).collect();
+        TagRules {
+            mode: access.get("user-allow").map_or("free", String::as_str).to_owned(),
+            listed: tags(access.get("user-allow-list")),
+            registered: tags(self.0.get("registered-tags")),
+        }
+    }
+
+    pub(crate) fn console(&self) -> Option<&str> {
+        self.0.get("console").map(|console| if console == "applet" { "html5" } else { console })
+    }
+
     fn props(&self, key: &str, kind: Kind) -> Props {
         self.0.get(key).and_then(|text| parse_props(kind, text, Version::V9).ok()).unwrap_or_default()
     }
@@ -143,7 +179,8 @@ fn read(state: &mut State, call: &Call) -> Result<Value> {
         let text = options.0.get(param.name)?;
         let value = match (param.name, param.kind) {
             ("description", _) => as_comment(text).into(),
-            ("console", _) if text == "applet" => "html5".into(),
+            ("console", _) => options.console().into(),
+            ("location", _) => text.as_str().into(),
             ("registered-tags", _) => text.split(';').collect(),
             (name, kind @ Kind::Props(..)) if name != "bwlimit" => typed_props(kind, &options.props(name, kind)),
             (_, Kind::Int { .. }) => text.as_str().into(),
@@ -152,12 +189,15 @@ fn read(state: &mut State, call: &Call) -> Result<Value> {
         Some((param.name.to_owned(), value))
     };
     let mut reply: Section = KEYS.iter().filter_map(describe).collect();
+    if let Some(list) = reply.get_mut("user-tag-access").and_then(|access| access.get_mut("user-allow-list")) {
+        *list = json!(options.tag_rules().listed);
+    }
     reply.entry("description").or_insert("".into());
     reply.insert("mac_prefix".to_owned(), options.mac_prefix().into());
     if !state.access.allows(&call.caller, "/", "Sys.Audit") {
         reply.retain(|key, _| key == "console" || key == "tag-style");
     }
-    reply.insert("allowed-tags".to_owned(), json!([]));
+    reply.insert("allowed-tags".to_owned(), json!(crate::guest::tags::allowed(state, &call.caller)));
     Ok(reply.into())
 }
 

@@ -52,21 +52,35 @@ pub fn routes(router: &mut Router, level: Level) {
     });
 }
 
-fn is_name(text: &str) -> bool {
+pub fn is_name(text: &str) -> bool {
     matches("(dc/|guest/)?[A-Za-z][A-Za-z0-9_-]+", text)
 }
 
 /// Whether the alias or IP set that a rule or an entry names exists, here or in the cluster.
 pub fn check_reference(state: &mut State, call: &Call, reference: &str) -> Result<(), String> {
-    let name = reference.rsplit(['/', '+']).next().unwrap_or_default().to_lowercase();
-    let files = [file(state, call).clone(), state.firewall.0.get("").cloned().unwrap_or_default()];
+    let name = reference.rsplit(['/', '+']).next().unwrap_or_default();
+    let files = files(state, call);
     match reference.strip_prefix('+') {
-        Some(_) => ensure(files.iter().any(|file| file.ip_sets.contains_key(&name)), format!("no such ipset '{name}'")),
+        Some(_) => ensure(files.iter().any(|file| file.ip_sets.contains_key(name)), format!("no such ipset '{name}'")),
         None if is_name(reference) => {
-            ensure(files.iter().any(|file| file.aliases.contains_key(&name)), format!("no such alias '{reference}'"))
+            let exists = files.iter().any(|file| file.aliases.contains_key(&name.to_lowercase()));
+            ensure(exists, format!("no such alias '{reference}'"))
         }
         None => Ok(()),
     }
+}
+
+/// The call's own file, then the cluster's.
+fn files(state: &mut State, call: &Call) -> [File; 2] {
+    [file(state, call).clone(), state.firewall.0.get("").cloned().unwrap_or_default()]
+}
+
+pub fn ip_version_of_alias(state: &mut State, call: &Call, reference: &str) -> Option<u8> {
+    let (scope, name) = reference.split_once('/').unwrap_or(("", reference));
+    let files = files(state, call);
+    let alias =
+        files.iter().skip(usize::from(scope == "dc")).find_map(|file| file.aliases.get(&name.to_lowercase()))?;
+    alias["ipversion"].as_u64()?.try_into().ok()
 }
 
 /// A single address loses its prefix length.
@@ -98,7 +112,7 @@ fn save_alias(file: &mut File, call: &Call, old_key: Option<String>) -> Result<(
 
 fn entries<'a>(file: &'a mut File, call: &Call) -> Result<&'a mut Vec<Section>> {
     let name = call.params.text("name");
-    let Some(set) = file.ip_sets.get_mut(&name.to_lowercase()) else { fail!("no such IPSet '{name}'") };
+    let Some(set) = file.ip_sets.get_mut(name) else { fail!("no such IPSet '{name}'") };
     Ok(&mut set.entries)
 }
 

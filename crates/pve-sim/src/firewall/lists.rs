@@ -56,7 +56,7 @@ impl Family {
             None if lists.contains_key(&key) => return refuse(format!("{noun} '{name}' already exists")),
             None => List::default(),
         };
-        list.name = name.to_owned();
+        list.name = key.clone();
         list.comment =
             call.params.get("comment").map_or(list.comment, |text| stored::firewall_comment(text).to_owned());
         lists.insert(key, list);
@@ -65,13 +65,13 @@ impl Family {
 
     fn delete(self, state: &mut State, call: &Call) -> Result<()> {
         let (lists, name) = ((self.of)(writable(state, call)?), call.params.text(self.id_key));
-        match lists.get(&name.to_lowercase()) {
+        match lists.get(name) {
             None if self.tail == "ipset" => fail!("no such IPSet '{name}'"),
             None => fail!("no such security group '{name}'"),
             Some(list) if !list.entries.is_empty() && !call.params.flag("force") => {
                 fail!("{} '{name}' is not empty", self.noun)
             }
-            Some(_) => lists.remove(&name.to_lowercase()),
+            Some(_) => lists.remove(name),
         };
         Ok(())
     }

@@ -2,8 +2,10 @@
 
 mod addresses;
 mod lists;
+mod names;
 mod options;
 mod rules;
+mod traffic;
 
 use std::collections::BTreeMap;
 
@@ -25,7 +27,7 @@ struct List {
     entries: Vec<Section>,
 }
 
-/// Names are filed in lower case.
+/// Names are filed in lower case. Only an alias is found under another spelling.
 #[derive(Clone, Debug, Default)]
 struct File {
     options: Section,

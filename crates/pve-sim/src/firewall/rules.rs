@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::options::LOG_LEVEL;
+use super::traffic::{self, ADDRESSES, DESTINATION_PORTS, ICMP_TYPE, PROTOCOL, SOURCE_PORTS};
 use super::{COMMENT, DIGEST, Level, amend, file, with_digest};
 use crate::api::{Call, Router};
 use crate::schema::{Kind, Param, TEXT, formats, int_from, matches, one_of, opt, req};
@@ -11,20 +12,19 @@ use crate::{ApiError, Result, State, fail};
 
 const TYPE: Kind = one_of(&["in", "out", "forward", "group"]);
 const ACTION: Kind = Kind::Pattern("[A-Za-z][A-Za-z0-9_-]+");
-const PORTS: Kind = Kind::Pattern(r"([\w-]+(:[\w-]+)?(,[\w-]+(:[\w-]+)?)*)?");
 const KEYS: &[Param] = &[
     COMMENT,
     opt("action", ACTION).max_length(20),
-    opt("dest", TEXT).max_length(512),
-    opt("dport", PORTS),
+    opt("dest", ADDRESSES).max_length(512),
+    opt("dport", DESTINATION_PORTS),
     opt("enable", int_from(0)),
-    opt("icmp-type", TEXT),
+    opt("icmp-type", ICMP_TYPE),
     opt("iface", Kind::Format(crate::network::interface_name)),
     opt("log", LOG_LEVEL),
     opt("macro", TEXT).max_length(128),
-    opt("proto", Kind::Pattern(r"[\w.-]*")),
-    opt("source", TEXT).max_length(512),
-    opt("sport", PORTS),
+    opt("proto", PROTOCOL),
+    opt("source", ADDRESSES).max_length(512),
+    opt("sport", SOURCE_PORTS),
     opt("type", TYPE),
 ];
 
@@ -43,7 +43,7 @@ pub fn routes(router: &mut Router, level: Level, tail: &str) {
     router.post(all, modify).params(KEYS).params(&creation).run(|state, call| {
         let mut rule = Section::from_iter([("enable".to_owned(), 0.into())]);
         amend(&mut rule, call, KEYS);
-        verify(state, call, &rule)?;
+        verify(state, call, &mut rule)?;
         rules(state, call)?.insert(0, rule);
         Ok(())
     });
@@ -60,7 +60,7 @@ pub fn routes(router: &mut Router, level: Level, tail: &str) {
 fn rules<'a>(state: &'a mut State, call: &Call) -> Result<&'a mut Vec<Section>> {
     let file = file(state, call);
     let Some(name) = call.params.get("group") else { return Ok(&mut file.rules) };
-    let Some(group) = file.groups.get_mut(&name.to_lowercase()) else { fail!("no such security group '{name}'") };
+    let Some(group) = file.groups.get_mut(name) else { fail!("no such security group '{name}'") };
     Ok(&mut group.entries)
 }
 
@@ -90,17 +90,17 @@ fn update(state: &mut State, call: &Call) -> Result<()> {
         }
         None => {
             amend(&mut all[position], call, KEYS);
-            verify(state, call, &all[position])?;
+            verify(state, call, &mut all[position])?;
         }
     }
     *rules(state, call)? = all;
     Ok(())
 }
 
-fn verify(state: &mut State, call: &Call, rule: &Section) -> Result<()> {
+fn verify(state: &mut State, call: &Call, rule: &mut Section) -> Result<()> {
     state.nodes.check_quorum()?;
     let refuse = |key: &str, problem: String| Err(ApiError::param(key, problem));
-    let [kind, action, protocol, interface] = ["type", "action", "proto", "iface"].map(|key| text(rule, key));
+    let [kind, action, interface] = ["type", "action", "iface"].map(|key| text(rule, key));
     let (is_in_group, is_of_guest) = (call.params.get("group").is_some(), call.params.get("vmid").is_some());
     match kind {
         "group" if is_in_group => return refuse("type", "security groups not allowed".into()),
@@ -119,11 +119,9 @@ fn verify(state: &mut State, call: &Call, rule: &Section) -> Result<()> {
         }
         _ => {}
     }
-    if let Some(key) = ["dport", "sport"].into_iter().find(|key| rule.contains_key(*key) && protocol.is_empty()) {
-        return refuse("proto", format!("missing property - '{key}' requires this property"));
-    }
-    for key in ["source", "dest"] {
-        super::addresses::check_reference(state, call, text(rule, key)).or_else(|problem| refuse(key, problem))?;
+    traffic::settle(state, call, rule)?;
+    if rule["type"] == "group" {
+        rule.retain(|key, _| section::has("type action enable iface comment", key));
     }
     Ok(())
 }

@@ -29,6 +29,7 @@ pub(crate) mod schema;
 pub mod script;
 mod snapshot;
 pub(crate) mod system;
+pub(crate) mod tags;
 pub(crate) mod volumes;
 
 use std::collections::BTreeMap;

@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::config::{Section, main_option};
+use super::config::{Section, indexed, main_option, option};
 use super::drive::{Drive, drives};
 use super::rights::AUDIT;
 use super::{Guest, GuestKind, Id, on};
 use crate::api::{Call, Perm, Router};
+use crate::node::CORES;
 use crate::schema::{BOOL, Kind, formats, opt};
-use crate::{ApiError, Result, State};
+use crate::{ApiError, Result, State, Version};
 
 pub const MASK: &str = "**********";
+const PRESSURES: &[&str] = &["cpufull", "cpusome", "iofull", "iosome", "memoryfull", "memorysome"];
 
 pub fn routes(router: &mut Router, kind: GuestKind) {
     let params = [opt("current", BOOL), opt("snapshot", formats::CONFIG_ID).max_length(40)];
@@ -81,9 +83,41 @@ pub fn memory(section: &Section) -> u64 {
 
 fn boot_disk_size(guest: &Guest) -> u64 {
     let config = &guest.config;
-    let order = crate::qemu::boot::order(config.get("boot")).into_iter().chain(["rootfs".to_owned()]);
+    let older = [config.get("bootdisk").unwrap_or("rootfs").to_owned()];
+    let order = crate::qemu::boot::order(config.get("boot")).into_iter().chain(older);
     let mut disks = order.filter_map(|key| drives(&config.current).find(|(other, _)| *other == key));
     disks.find(|(_, drive)| !drive.is_cdrom()).map_or(0, |(_, drive)| Drive::size(&drive))
+}
+
+fn cpus(guest: &Guest) -> Value {
+    let config = &guest.config;
+    let limit = config.get("cpulimit").and_then(|limit| limit.parse::<f64>().ok()).filter(|limit| *limit > 0.0);
+    match (guest.id.kind, config.number("cores"), limit) {
+        (GuestKind::Qemu, ..) => config.number("vcpus").unwrap_or(config.max_cpus().min(CORES)).into(),
+        (GuestKind::Lxc, None, Some(limit)) => limit.into(),
+        (GuestKind::Lxc, cores, _) => cores.unwrap_or(CORES).into(),
+    }
+}
+
+/// The summary as its node gives it, where a VM has more keys than in the cluster's list, and no disk traffic.
+fn node_summary(guest: &Guest, version: Version) -> Value {
+    let (mut summary, config) = (summary(guest), &guest.config);
+    let Some(fields) = summary.as_object_mut().filter(|_| guest.id.kind == GuestKind::Qemu) else { return summary };
+    fields.retain(|key, _| key != "diskread" && key != "diskwrite");
+    if let Some(least) = config.number("balloon").filter(|least| *least > 0) {
+        summary["balloon_min"] = least.saturating_mul(1 << 20).into();
+        summary["shares"] = config.number("shares").unwrap_or(1000).into();
+    }
+    if !indexed(&config.current, "serial").is_empty() {
+        summary["serial"] = 1.into();
+    }
+    if version >= Version::V9 {
+        summary["memhost"] = 0.into();
+        for kind in PRESSURES.iter().filter(|_| guest.run.is_some()) {
+            summary[format!("pressure{kind}")] = 0.into();
+        }
+    }
+    summary
 }
 
 /// A guest's entry in its node's list. The guests do no work, so their usage is zero.
@@ -94,7 +128,7 @@ pub fn summary(guest: &Guest) -> Value {
         "vmid": id.vmid,
         "name": guest.name().unwrap_or(&unnamed),
         "status": guest.status(),
-        "cpus": config.number("vcpus").unwrap_or(config.max_cpus()),
+        "cpus": cpus(guest),
         "maxmem": memory(&config.current).saturating_mul(1 << 20),
         "maxdisk": boot_disk_size(guest),
         "uptime": guest.run.as_ref().map_or(0, |run| run.started.elapsed().as_secs()),
@@ -120,11 +154,17 @@ pub fn summary(guest: &Guest) -> Value {
 }
 
 fn current_status(state: &mut State, _: &Call, id: Id) -> Result<Value> {
-    let mut status = summary(id.get(state)?);
+    let mut status = node_summary(id.get(state)?, state.version);
     status["ha"] = crate::ha::status::of_guest(state, &id);
     let guest = id.get(state)?;
     if id.kind == GuestKind::Qemu {
         status["qmpstatus"] = if guest.is_paused() { "paused" } else { guest.status() }.into();
+    }
+    if let Some(display) = guest.config.get("vga") {
+        status["clipboard"] = option(display, "clipboard").into();
+        if main_option(display, "type").is_some_and(|kind| kind.starts_with("qxl") || kind.starts_with("virtio")) {
+            status["spice"] = 1.into();
+        }
     }
     if crate::qemu::agent::is_enabled(&guest.config) {
         status["agent"] = 1.into();
@@ -137,5 +177,5 @@ fn list(state: &mut State, call: &Call, here: Id) -> Result<Vec<Value>> {
         guest.id == here.sibling(guest.id.vmid)
             && state.access.allows(&call.caller, &format!("/vms/{}", guest.id.vmid), "VM.Audit")
     };
-    Ok(state.guests.iter().filter(is_listed).map(summary).collect())
+    Ok(state.guests.iter().filter(is_listed).map(|guest| node_summary(guest, state.version)).collect())
 }

@@ -76,6 +76,9 @@ fn entry(state: &State, caller: &Caller, guest: &Guest) -> Value {
         for field in LAGGING {
             entry[field] = pushed[field].clone();
         }
+        if state.version >= crate::Version::V9 {
+            entry["memhost"] = 0.into();
+        }
         entry["maxcpu"] = pushed["cpus"].clone();
         entry["template"] = pushed["template"].as_u64().unwrap_or(0).into();
     }

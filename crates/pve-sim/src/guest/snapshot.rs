@@ -148,6 +148,11 @@ fn roll_back(state: &mut State, call: &Call, id: Id) -> Result<String> {
         restored.retain(|key, _| !stays(key) && key != "snaptime" && key != "vmstate");
         restored.extend(config.current.clone().into_iter().filter(|(key, _)| stays(key)));
         power_off(state, id, false);
+        for (_, drive) in drives(&restored).filter(|(_, drive)| !drive.is_cdrom() && drive.size() > 0) {
+            if let Ok(volume) = state.storage.get_mut(&id.node, &drive.volume) {
+                volume.size = drive.size();
+            }
+        }
         let replaced = std::mem::replace(&mut config.current, restored);
         for (_, drive) in drives(&replaced).filter(|(_, drive)| !drive.is_cdrom() && drive.is_owned_by(state, id.vmid))
         {

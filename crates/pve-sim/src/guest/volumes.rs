@@ -8,12 +8,13 @@ use crate::{Cluster, Result, State};
 
 /// The format that a copy gets: the one asked for, else the source's, if the storage has it.
 pub fn copy_format(state: &State, id: &Id, source: &str, storage: &str, wanted: Option<&str>) -> Result<String> {
-    let (kind, own) = (state.storage.config(storage)?.kind, state.storage.parse(source)?.format);
+    let (config, own) = (state.storage.config(storage)?, state.storage.parse(source)?.format);
     let format = wanted.unwrap_or(&own);
     Ok(match id.kind {
-        GuestKind::Lxc if kind == StorageKind::ZfsPool => "subvol",
-        GuestKind::Qemu if kind.formats().contains(&format) => format,
-        _ => "raw",
+        GuestKind::Lxc if config.kind == StorageKind::ZfsPool => "subvol",
+        GuestKind::Qemu if config.formats().contains(&format) => format,
+        GuestKind::Qemu => config.default_format(),
+        GuestKind::Lxc => "raw",
     }
     .to_owned())
 }

@@ -46,7 +46,8 @@ fn create(state: &mut State, call: &Call, id: Id) -> Result<String> {
     spawn_creation(state, call, id, |task, id| async move {
         let mut volumes = NewVolumes::new(&task.cluster, &id);
         let built = build(&task, &own_call, &mut volumes, &id, keys).await;
-        volumes.keep_if_ok(built)
+        volumes.keep_if_ok(built)?;
+        super::power::warn_about_nesting(&task, &id)
     })
 }
 

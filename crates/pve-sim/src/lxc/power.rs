@@ -13,9 +13,9 @@ use crate::guest::rights::{AUDIT, MIGRATE, POWER};
 use crate::guest::script::Interface;
 use crate::guest::system::Nic;
 use crate::guest::{GuestKind, Id, creation, on};
-use crate::schema::{BOOL, TEXT, formats, opt, req};
+use crate::schema::{BOOL, TEXT, formats, matches, opt, req};
 use crate::task::Task;
-use crate::{Result, State, Version};
+use crate::{Release, Result, State, Version};
 
 pub fn routes(router: &mut Router) {
     let (kind, flag) = (GuestKind::Lxc, |name| opt(name, BOOL));
@@ -31,12 +31,27 @@ pub fn routes(router: &mut Router) {
     router.get("/nodes/{node}/lxc/{vmid}/interfaces", AUDIT).run(on(kind, interfaces));
 }
 
+/// No archive is looked into, so a container has systemd if its template is named like Proxmox's own that have it.
+pub(super) fn warn_about_nesting(task: &Task, id: &Id) -> Result<()> {
+    let lacks_nesting = task.cluster.with(|state| -> Result<bool> {
+        let guest = id.get(state)?;
+        let has_systemd = |name: &String| matches(r".*/(debian|ubuntu)-[\d.]+-standard_.*", name);
+        let nests = is_on(guest.config.get("features").and_then(|features| option(features, "nesting")));
+        Ok(!nests && guest.made_with.get("ostemplate").is_some_and(has_systemd))
+    })?;
+    if lacks_nesting && task.cluster.release() >= Release::V9_2 {
+        task.warn("Systemd 257 detected. You may need to enable nesting.");
+    }
+    Ok(())
+}
+
 /// What a start does before the container runs.
 pub async fn prepare(task: &Task, id: &Id) -> Result<()> {
     let config = task.cluster.with(|state| id.load(state))?;
     if let Err(error) = pending::apply(&task.cluster, id, config, None).await {
         task.log(error.to_string());
     }
+    warn_about_nesting(task, id)?;
     let state = task.cluster.state();
     let keys = &id.get(&state)?.config.current;
     for (_, mount) in drives(keys).filter(|(key, mount)| !is_key(key, "unused") && mount.storage().is_some()) {

@@ -5,7 +5,8 @@ use crate::api::Call;
 use crate::guest::Id;
 use crate::guest::config::family;
 use crate::guest::drive::Drive;
-use crate::guest::rights::{check_bridge_use, check_guest, check_space, check_tags};
+use crate::guest::rights::{check_bridge_use, check_guest, check_space};
+use crate::guest::tags;
 use crate::schema::parse_props;
 use crate::{ApiError, Result, State};
 
@@ -48,7 +49,7 @@ pub fn check(state: &State, call: &Call, id: &Id, change: &Change, is_unprivileg
                 true => Ok(()),
             }
         }
-        "tags" => check_tags(state, call, id),
+        "tags" => tags::check_change(state, call, id, change.old.unwrap_or_default(), change.new.unwrap_or_default()),
         _ => needs("VM.Config.Options"),
     }
 }

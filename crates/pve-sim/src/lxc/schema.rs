@@ -43,6 +43,8 @@ const MOUNT_OPTIONS: Kind =
 const VOLUME: &[Param] = &[
     req("volume", Kind::Format(plain_path)).default_key(),
     opt("acl", BOOL),
+    opt("idmap", Kind::Pattern(r"passthrough|[ug]:\d+:\d+:[1-9]\d*(;[ug]:\d+:\d+:[1-9]\d*)*"))
+        .since_release(crate::Release::V9_2),
     opt("mountoptions", MOUNT_OPTIONS),
     opt("quota", BOOL),
     opt("replicate", BOOL),

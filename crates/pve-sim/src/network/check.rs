@@ -100,3 +100,34 @@ fn check_port(interfaces: &Interfaces, port_name: &str, name: &str, bridge: &Int
     }
     check_mtu((port_name, port), (name, bridge))
 }
+
+/// The first of these that holds an IPv6 address names its type. Only the types without a name suit a host.
+const IPV6_TYPES: &[(&str, &str)] = &[
+    ("::/128", "UNSPECIFIED"),
+    ("::1/128", "LOOPBACK"),
+    ("::ffff:0:0/96", "IPV4MAP"),
+    ("100::/64", "DISCARD"),
+    ("2001::/32", "TEREDO"),
+    ("2001:2::/48", "BMWG"),
+    ("2001:10::/28", "ORCHID"),
+    ("2001:db8::/32", "DOCUMENTATION"),
+    ("2002::/16", "6TO4"),
+    ("ff00::/8", "MULTICAST"),
+    ("2000::/3", ""),
+    ("fc00::/7", ""),
+    ("fe80::/10", ""),
+    ("::/0", "RESERVED"),
+];
+
+pub(super) fn host_address(interface: &Interface) -> Result<()> {
+    let text = interface.get("address6").and_then(|address| address.split('/').next()).unwrap_or_default();
+    let Ok(address) = text.parse::<std::net::Ipv6Addr>() else { return Ok(()) };
+    let holds = |range: &str| range.parse::<ipnet::Ipv6Net>().is_ok_and(|range| range.contains(&address));
+    match IPV6_TYPES.iter().find(|(range, _)| holds(range)) {
+        None | Some((_, "")) => Ok(()),
+        Some((_, kind)) => {
+            let problem = format!("{text} with type '{kind}', cannot be used as host IPv6 address.");
+            Err(ApiError::param("address", problem))
+        }
+    }
+}

@@ -136,6 +136,7 @@ fn create(interfaces: &mut Interfaces, name: &str, params: &Params) -> Result<()
         return Err(ApiError::param("iface", "interface already exists"));
     }
     let requested = requested(interfaces, name, params)?;
+    check::host_address(&requested)?;
     if requested.kind().starts_with("OVS") {
         fail!("Open VSwitch is not installed (need package 'openvswitch-switch')");
     }
@@ -153,6 +154,7 @@ fn update(interfaces: &mut Interfaces, name: &str, params: &Params) -> Result<()
         }
     }
     let requested = requested(interfaces, name, params)?;
+    check::host_address(&requested)?;
     interface.keys.extend(requested.keys);
     interfaces.insert(name.to_owned(), Interface { families: requested.families, ..interface });
     Ok(())

@@ -72,6 +72,7 @@ impl Interface {
         let lists = [("families", json!(self.families))].into_iter();
         let extra = lists
             .chain(self.priority.map(|priority| ("priority", json!(priority))))
+            .chain((self.kind() == "vlan" && self.get("exists").is_none()).then_some(("exists", Value::Null)))
             .chain(active.then_some(("active", json!(1))))
             .chain((!self.options.is_empty()).then(|| ("options", json!(self.options))));
         self.keys.iter().map(typed).chain(extra.map(|(key, value)| (key.to_owned(), value))).collect()

@@ -3,16 +3,19 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use rcgen::{CertificateParams, CertifiedIssuer, DistinguishedName, DnType, KeyPair, date_time_ymd};
+use rcgen::DnType::{CommonName, OrganizationName, OrganizationalUnitName};
+use rcgen::{
+    CertificateParams, CertifiedIssuer, DistinguishedName, DnType, KeyPair, PKCS_RSA_SHA256, RsaKeySize, date_time_ymd,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use serde_json::Value;
 
 use super::host::acme_order_of;
-use super::x509;
+use super::{Node, x509};
 use crate::api::{Call, Perm, Router};
-use crate::cluster::now;
+use crate::cluster::{now, random_uuid};
 use crate::schema::formats::ensure;
 use crate::schema::{BOOL, Kind, Param, matches, opt, req};
 use crate::{ApiError, Result, State, fail, task};
@@ -45,14 +48,7 @@ impl Custom {
 
     /// A certificate for `names` that lasts ninety days, from an authority made for the occasion.
     fn issue(authority: &str, names: &[String]) -> Result<Self> {
-        let named = |common_name: &str, names: &[String]| {
-            let mut params = CertificateParams::new(names)?;
-            params.distinguished_name = DistinguishedName::new();
-            params.distinguished_name.push(DnType::CommonName, common_name);
-            params.not_before = date_time_ymd(1970, 1, 1) + Duration::from_secs(now());
-            params.not_after = params.not_before + Duration::from_secs(90 * 86_400);
-            Ok::<_, rcgen::Error>(params)
-        };
+        let named = |common_name: &str, names: &[String]| draft(&[(CommonName, common_name)], names, 90);
         let sign = || {
             let (issuer, key) =
                 (CertifiedIssuer::self_signed(named(authority, &[])?, KeyPair::generate()?)?, KeyPair::generate()?);
@@ -62,6 +58,15 @@ impl Custom {
         let (chain, key) = sign().map_err(|error| ApiError::failed(error.to_string()))?;
         Self::new(&chain, &key)
     }
+}
+
+fn draft(subject: &[(DnType, &str)], names: &[String], days: u64) -> Result<CertificateParams, rcgen::Error> {
+    let mut params = CertificateParams::new(names)?;
+    params.distinguished_name = DistinguishedName::new();
+    subject.iter().for_each(|(kind, text)| params.distinguished_name.push(kind.clone(), *text));
+    params.not_before = date_time_ymd(1970, 1, 1) + Duration::from_secs(now());
+    params.not_after = params.not_before + Duration::from_secs(days * 86_400);
+    Ok(params)
 }
 
 pub fn routes(router: &mut Router) {
@@ -76,17 +81,34 @@ pub fn routes(router: &mut Router) {
     router.post("/nodes/{node}/certificates/acme/certificate", modify).params(&[FORCE]).run(order);
 }
 
-fn list(state: &mut State, call: &Call) -> Result<Value> {
-    static BUILT_IN: LazyLock<Vec<Value>> = LazyLock::new(|| {
-        let describe = |(file, name): (&str, &str)| {
-            let mut info = Custom::issue("Proxmox Virtual Environment", &[name.to_owned()]).ok()?.info;
-            info["filename"] = file.into();
-            Some(info)
-        };
-        [("pve-root-ca.pem", "authority.test"), ("pve-ssl.pem", "localhost")].into_iter().filter_map(describe).collect()
+/// The cluster's authority, and the certificate that it gives a node.
+fn built_in(node: &Node) -> Result<Vec<Value>, rcgen::Error> {
+    // RSA keys take long to make, so all nodes of a process share them.
+    static KEYS: LazyLock<Vec<KeyPair>> = LazyLock::new(|| {
+        let generate = |size| KeyPair::generate_rsa_for(&PKCS_RSA_SHA256, size).ok();
+        [RsaKeySize::_4096, RsaKeySize::_2048].into_iter().filter_map(generate).collect()
     });
-    let custom = state.nodes.get(&call.node)?.host.certificate.as_ref().map(|custom| &custom.info);
-    Ok(BUILT_IN.iter().chain(custom).cloned().collect())
+    static CLUSTER_ID: LazyLock<String> = LazyLock::new(random_uuid);
+    let [authority_key, key] = &KEYS[..] else { return Err(rcgen::Error::KeyGenerationUnavailable) };
+    let (product, full_name) = ("Proxmox Virtual Environment", format!("{}.{}", node.name, node.search_domain));
+    let subject =
+        [(CommonName, product), (OrganizationalUnitName, &CLUSTER_ID), (OrganizationName, "PVE Cluster Manager CA")];
+    let authority = CertifiedIssuer::self_signed(draft(&subject, &[], 3650)?, authority_key)?;
+    let address = node.host.resolve(&node.name).unwrap_or("127.0.0.1");
+    let names = ["127.0.0.1", "::1", "localhost", address, &node.name, &full_name].map(str::to_owned);
+    let subject = [(OrganizationalUnitName, "PVE Cluster Node"), (OrganizationName, product), (CommonName, &full_name)];
+    let own = draft(&subject, &names, 730)?.signed_by(key, &authority)?;
+    let files = [("pve-root-ca.pem", authority.der()), ("pve-ssl.pem", own.der())];
+    Ok(files.into_iter().filter_map(|(file, certificate)| x509::describe(file, certificate)).collect())
+}
+
+fn list(state: &mut State, call: &Call) -> Result<Value> {
+    let node = state.nodes.get_mut(&call.node)?;
+    if node.host.built_in_certificates.is_empty() {
+        node.host.built_in_certificates = built_in(node).map_err(|error| ApiError::failed(error.to_string()))?;
+    }
+    let custom = node.host.certificate.as_ref().map(|custom| &custom.info);
+    Ok(node.host.built_in_certificates.iter().chain(custom).cloned().collect())
 }
 
 fn upload(state: &mut State, call: &Call) -> Result<Value> {

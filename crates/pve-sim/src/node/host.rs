@@ -29,6 +29,7 @@ const CONFIG: &[Param] = &[
     opt("acmedomain", ACME_DOMAIN).indexed(6),
     opt("ballooning-target", int(0, 100)),
     opt("description", TEXT).max_length(65536),
+    crate::datacenter::LOCATION,
     opt("startall-onboot-delay", int(0, 300)),
     opt("wakeonlan", WAKE_ON_LAN),
 ];
@@ -45,10 +46,18 @@ pub struct Host {
     config: Section,
     pub(super) sources: Sources,
     pub(super) certificate: Option<Custom>,
+    /// The certificates that the node comes with, made when they are first asked for.
+    pub(super) built_in_certificates: Vec<Value>,
     pub disks: Disks,
 }
 
 impl Host {
+    /// The address that `/etc/hosts` gives a name.
+    pub(super) fn resolve(&self, name: &str) -> Option<&str> {
+        let line = self.hosts_file.lines().find(|line| line.split_whitespace().any(|word| word == name))?;
+        line.split_whitespace().next()
+    }
+
     pub(super) fn new(name: &str, address: std::net::Ipv4Addr, release: Release) -> Self {
         let hosts_file = format!(
             "127.0.0.1 localhost.localdomain localhost\n{address} {name}.example.test {name}\n\n\
@@ -61,6 +70,7 @@ impl Host {
             config: Section::new(),
             sources: Sources::new(release.version()),
             certificate: None,
+            built_in_certificates: Vec::new(),
             disks: Disks::default(),
         }
     }

@@ -20,7 +20,11 @@ const DNS: &[Param] =
 
 pub fn routes(router: &mut Router) {
     let audit = Perm::All("/nodes/{node}", &["Sys.Audit"]);
-    router.get("/version", Perm::User).run(version);
+    router.get("/version", Perm::User).run(|state, call| {
+        let mut reply = version(state, call)?;
+        state.datacenter.options.console().into_iter().for_each(|console| reply["console"] = console.into());
+        Ok(reply)
+    });
     router.get("/nodes", Perm::User).run(list);
     router.get("/cluster/status", Perm::All("/", &["Sys.Audit"])).run(cluster_status);
     router.get("/nodes/{node}/version", Perm::User).run(version);
@@ -34,8 +38,8 @@ pub fn routes(router: &mut Router) {
 /// The full version, the repository ID and the kernel.
 fn installed(release: Release) -> [&'static str; 3] {
     match release {
-        Release::V8_4 => ["8.4.1", "0000000000000841", "6.8.12-9-pve"],
-        Release::V9_1 => ["9.1.1", "0000000000000911", "6.17.2-1-pve"],
+        Release::V8_4 => ["8.4.21", "0000000000008421", "6.8.12-9-pve"],
+        Release::V9_1 => ["9.1.6", "0000000000000916", "6.17.2-1-pve"],
         Release::V9_2 => ["9.2.11", "0000000000009211", "7.0.2-1-pve"],
     }
 }
@@ -82,17 +86,24 @@ fn cluster_status(state: &mut State, _: &Call) -> Result<Value> {
 fn status(state: &mut State, _: &Call) -> Result<Value> {
     let [version, repoid, kernel] = installed(state.release());
     let root_free = ROOT_DISK - USED_ROOT_DISK;
-    Ok(json!({
+    let mut status = json!({
         "pveversion": format!("pve-manager/{version}/{repoid}"),
         "kversion": format!("Linux {kernel}"),
         "current-kernel": {"sysname": "Linux", "release": kernel, "version": "#1 SMP", "machine": "x86_64"},
         "boot-info": {"mode": "efi", "secureboot": 0},
-        "cpuinfo": {"model": "Simulated CPU", "sockets": 1, "cores": CORES / 2, "cpus": CORES},
+        "cpuinfo": {"model": "Simulated CPU", "sockets": 1, "cores": CORES / 2, "cpus": CORES,
+                    "flags": "fpu sse2 aes vmx", "hvm": "1", "mhz": "2400.000", "user_hz": 100},
+        "idle": 0, "wait": 0, "ksm": {"shared": 0},
         "cpu": 0.01, "loadavg": ["0.10", "0.10", "0.10"], "uptime": UPTIME,
         "memory": {"total": MEMORY, "used": USED_MEMORY, "free": MEMORY - USED_MEMORY},
         "swap": {"total": 0, "used": 0, "free": 0},
         "rootfs": {"total": ROOT_DISK, "used": USED_ROOT_DISK, "free": root_free, "avail": root_free},
-    }))
+    });
+    if state.release() >= Release::V9_1 {
+        (status["cpuinfo"]["vendor"], status["cpuinfo"]["family"]) = ("GenuineIntel".into(), "6".into());
+        status["memory"]["available"] = (MEMORY - USED_MEMORY).into();
+    }
+    Ok(status)
 }
 
 fn read_dns(state: &mut State, call: &Call) -> Result<Value> {

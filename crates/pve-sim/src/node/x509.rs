@@ -1,6 +1,6 @@
 //! What the API tells about a certificate.
 
-use std::net::IpAddr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use der::asn1::{AnyRef, GeneralizedTime, ObjectIdentifier, UtcTime};
@@ -60,11 +60,10 @@ fn alternative_names(extensions: AnyRef) -> Option<Vec<String>> {
     let list = descend(*elements(extension.value()).last()?, &[0])?;
     let text = |name: AnyRef| match name.tag().number().value() {
         2 => Some(String::from_utf8_lossy(name.value()).into_owned()),
-        7 => <[u8; 4]>::try_from(name.value())
-            .map(IpAddr::from)
-            .or_else(|_| <[u8; 16]>::try_from(name.value()).map(IpAddr::from))
-            .ok()
-            .map(|address| address.to_string()),
+        7 => Some(match <[u8; 16]>::try_from(name.value()) {
+            Ok(octets) => Ipv6Addr::from(octets).segments().map(|segment| format!("{segment:04x}")).join(":"),
+            Err(_) => Ipv4Addr::from(<[u8; 4]>::try_from(name.value()).ok()?).to_string(),
+        }),
         _ => None,
     };
     Some(elements(list.value()).into_iter().filter_map(text).collect())

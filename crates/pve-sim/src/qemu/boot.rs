@@ -19,6 +19,6 @@ pub fn default_order(section: &Section) -> Vec<String> {
     };
     let drives = || ["ide", "scsi", "virtio", "sata"].into_iter().flat_map(keys);
     let disk = drives().find(|(_, value)| !Drive::parse(value).is_cdrom());
-    let cdrom = drives().find(|(_, value)| Drive::parse(value).is_removable());
+    let cdrom = drives().find(|(_, value)| Drive::parse(value).is_cdrom());
     [disk, cdrom, keys("net").next()].into_iter().flatten().map(|(key, _)| key).collect()
 }

@@ -1,7 +1,7 @@
 //! Cloning a VM. The new ID is taken only when the task runs.
 
 use super::request::with_mac;
-use super::rights::check_device;
+use super::rights::{check_cpu_model, check_device};
 use super::volumes::FORMAT;
 use crate::api::{Call, Router};
 use crate::cluster::random_uuid;
@@ -63,6 +63,9 @@ fn check(state: &State, call: &Call, source: &Id, new: &Id) -> Result<(Section, 
     keys.iter()
         .filter(|(key, _)| family(key) != "serial")
         .try_for_each(|(key, value)| check_device(state, call, key, value, "set"))?;
+    if state.release() >= crate::Release::V9_2 {
+        check_cpu_model(state, call, &keys, None)?;
+    }
     for (key, drive) in drives(&keys) {
         if let Some(target) = target.filter(|_| drive.storage().is_some() && !drive.is_shared(state)) {
             fail!("can't clone VM to node '{target}' (VM uses local storage)");

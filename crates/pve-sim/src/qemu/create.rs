@@ -1,7 +1,8 @@
 //! Creating a VM from nothing.
 
-use super::rights::{check_device, check_key, check_volumes};
+use super::rights::{check_cpu_model, check_device, check_key, check_rom_file, check_volumes};
 use super::schema::CONFIG;
+use super::schema::devices::MACHINE;
 use super::{boot, disks, machine, request};
 use crate::api::{Call, Perm, Router};
 use crate::cluster::{now, random_uuid};
@@ -10,10 +11,10 @@ use crate::guest::creation::{CREATE, spawn_creation};
 use crate::guest::drive::is_drive;
 use crate::guest::rights::check_create;
 use crate::guest::volumes::NewVolumes;
-use crate::guest::{Config, GuestKind, Id, on};
-use crate::schema::{BOOL, TEXT, formats, opt};
+use crate::guest::{Config, GuestKind, Id, on, tags};
+use crate::schema::{BOOL, TEXT, formats, opt, parse_props, print_props};
 use crate::task::Task;
-use crate::{Result, State, fail};
+use crate::{Release, Result, State, fail};
 
 pub fn routes(router: &mut Router) {
     let own = [opt("archive", TEXT), opt("import-working-storage", formats::STORAGE_ID), opt("live-restore", BOOL)];
@@ -28,14 +29,17 @@ fn create(state: &mut State, call: &Call, id: Id) -> Result<String> {
     }
     let keys = request::keys(state, call)?;
     check_volumes(state, call, &id, &keys)?;
-    for (key, value) in &keys {
+    for (key, value) in keys.iter().filter(|(key, _)| *key != "tags") {
         check_key(state, call, &id, key)?;
         check_device(state, call, key, value, "set")?;
+        check_rom_file(state, call, key, value)?;
     }
-    spawn_creation(state, call, id, |task, id| async move { build(&task, &id, keys).await })
+    check_cpu_model(state, call, &keys, None)?;
+    let own_call = call.clone();
+    spawn_creation(state, call, id, |task, id| async move { build(&task, &own_call, &id, keys).await })
 }
 
-async fn build(task: &Task, id: &Id, keys: Section) -> Result<()> {
+async fn build(task: &Task, call: &Call, id: &Id, keys: Section) -> Result<()> {
     task.work().await?;
     let mut volumes = NewVolumes::new(&task.cluster, id);
     let (drives, current): (Section, Section) = keys.into_iter().partition(|(key, _)| is_drive(key));
@@ -46,6 +50,10 @@ async fn build(task: &Task, id: &Id, keys: Section) -> Result<()> {
             config.set(key, drive);
         }
         task.cluster.with(|state| {
+            if let Some(tags) = config.current.get_mut("tags").filter(|_| state.release() >= Release::V9_2) {
+                tags::check_change(state, call, id, "", tags)?;
+                *tags = state.datacenter.options.normalized_tags(tags);
+            }
             add_generated(&mut config.current, state);
             id.save(state, config)
         })
@@ -63,6 +71,9 @@ fn add_generated(section: &mut Section, state: &State) {
     ];
     for (key, value) in generated {
         section.entry(key.to_owned()).or_insert(value);
+    }
+    if let Some(machine) = section.get_mut("machine") {
+        *machine = print_props(MACHINE, &parse_props(MACHINE, machine, state.version).unwrap_or_default());
     }
     if machine::is_windows(section.get("ostype")) {
         section.extend(machine::pinned(section, state.version).map(|machine| ("machine".to_owned(), machine)));

@@ -5,7 +5,7 @@ use crate::guest::drive::{Drive, drives};
 use crate::guest::volumes::{NewVolumes, alloc_cloud_init};
 use crate::guest::{Config, Id};
 use crate::storage::NewDisk;
-use crate::{ApiError, Cluster, Result, State, Version, fail};
+use crate::{ApiError, Cluster, Release, Result, State, fail};
 
 const TPM_SIZE: u64 = 4 << 20;
 
@@ -73,10 +73,12 @@ fn allocate(
         "tpmstate0" => TPM_SIZE,
         _ => drive.requested_size().unwrap_or_default() / 1024 * 1024,
     };
+    let default = if key == "tpmstate0" { "raw" } else { state.storage.config(storage)?.default_format() };
+    let format = format.or(Some(default));
     drive.volume = state.storage.alloc(&id.node, NewDisk { storage, owner: id.vmid, size, format, name: None })?;
     drive.set_size(if key == "efidisk0" { state.storage.get(&id.node, &drive.volume)?.size } else { size });
-    if is_large_efi && drive.get("pre-enrolled-keys") == Some("1") && state.version >= Version::V9 {
-        drive.set("ms-cert", "2023");
+    if is_large_efi && drive.get("pre-enrolled-keys") == Some("1") {
+        drive.set("ms-cert", if state.release() == Release::V9_1 { "2023w" } else { "2023k" });
     }
     Ok(())
 }
@@ -96,6 +98,10 @@ fn existing(state: &State, id: &Id, key: &str, mut drive: Drive) -> Result<Strin
     if matches!(drive.volume.as_str(), "none" | "cdrom") {
         drive.options.remove("size");
     } else if drive.storage().is_some() {
+        let is_file = state.storage.usable(&id.node, drive.storage().unwrap_or_default())?.kind.holds_files();
+        if is_file && state.storage.find(&id.node, &drive.volume).is_none() {
+            fail!("volume '{}' does not exist", drive.volume);
+        }
         let volume = state.storage.get(&id.node, &drive.volume)?;
         if let Some(format) = drive.get("format").filter(|format| *format != volume.format) {
             let (volid, real) = (&volume.volid, &volume.format);

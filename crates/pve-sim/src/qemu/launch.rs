@@ -9,7 +9,7 @@ use crate::guest::read::memory;
 use crate::guest::{Config, Id};
 use crate::node::CORES;
 use crate::task::Task;
-use crate::{Result, State, fail};
+use crate::{Release, Result, State, fail};
 
 pub fn prepare(task: &Task, id: &Id) -> Result<()> {
     if let Err(error) = task.cluster.with(|state| pending::apply(state, id, &[])) {
@@ -25,6 +25,15 @@ pub fn prepare(task: &Task, id: &Id) -> Result<()> {
     })?;
     if config.get("bios") == Some("ovmf") && config.get("efidisk0").is_none() {
         task.warn("no efidisk configured! Using temporary efivars disk.");
+    }
+    let has_old_keys =
+        |disk: &str| is_on(option(disk, "pre-enrolled-keys")) && option(disk, "ms-cert") != Some("2023k");
+    let checks_keys = task.cluster.release() >= Release::V9_2 && config.get("bios") == Some("ovmf");
+    if checks_keys && config.get("efidisk0").is_some_and(has_old_keys) {
+        task.warn(
+            "EFI disk without 'ms-cert=2023k' option, suggesting that not all UEFI 2023\n\
+             certificates from Microsoft are enrolled yet.",
+        );
     }
     let wants_thread = indexed(&config.current, "scsi").iter().any(|(_, drive)| is_on(option(drive, "iothread")));
     if wants_thread && config.get("scsihw") != Some("virtio-scsi-single") {

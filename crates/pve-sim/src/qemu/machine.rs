@@ -8,15 +8,6 @@ use crate::schema::{one_of, opt};
 use crate::{Result, State, Version, fail};
 
 const VERSIONS: &[&str] = &["10.1", "10.0", "9.2", "9.1", "9.0", "8.2", "8.1", "8.0", "7.2", "7.1", "7.0", "6.2"];
-const CPU_MODELS: &[(&str, &str)] = &[
-    ("default", "host max kvm32 kvm64 qemu32 qemu64 x86-64-v2 x86-64-v2-AES x86-64-v3 x86-64-v4"),
-    ("AuthenticAMD", "athlon phenom Opteron_G4 Opteron_G5 EPYC EPYC-IBPB EPYC-Rome EPYC-Milan EPYC-Genoa"),
-    (
-        "GenuineIntel",
-        "486 pentium core2duo Conroe Penryn Nehalem Westmere SandyBridge IvyBridge Haswell Broadwell Skylake-Client \
-         Skylake-Server Cascadelake-Server Cooperlake Icelake-Server SapphireRapids GraniteRapids",
-    ),
-];
 
 pub fn routes(router: &mut Router) {
     let arch = [opt("arch", one_of(&["x86_64", "aarch64"])).since(Version::V9)];
@@ -31,11 +22,9 @@ pub fn qemu_version(version: Version) -> &'static str {
     }
 }
 
-fn cpu_models(_: &mut State, _: &Call) -> Result<Vec<Value>> {
-    let of_vendor = |(vendor, names): &'static (&str, &str)| {
-        names.split(' ').map(move |name| json!({ "name": name, "vendor": vendor, "custom": 0 }))
-    };
-    Ok(CPU_MODELS.iter().flat_map(of_vendor).collect())
+fn cpu_models(state: &mut State, _: &Call) -> Result<Vec<Value>> {
+    let describe = |(name, vendor)| json!({ "name": name, "vendor": vendor, "custom": 0 });
+    Ok(super::cpu_models::offered(state.version).map(describe).collect())
 }
 
 fn machines(state: &mut State, _: &Call) -> Result<Vec<Value>> {

@@ -4,6 +4,7 @@ pub(crate) mod agent;
 pub(crate) mod boot;
 mod clone;
 pub mod cloud_init;
+mod cpu_models;
 mod create;
 mod disks;
 mod exec;

@@ -6,7 +6,7 @@ use crate::guest::checks::check_content;
 use crate::guest::config::{Section, family, is_key, main_option, option};
 use crate::guest::drive::{Drive, drives, is_drive};
 use crate::guest::rights::{check_bridge_use, check_guest, check_space, check_tags};
-use crate::{ApiError, Result, State, fail};
+use crate::{ApiError, Release, Result, State, fail};
 
 /// Families of keys, and the privileges of which each needs one. A key that is not here is for root only.
 const CLASSES: &[(&[&str], &str)] = &[
@@ -60,10 +60,32 @@ pub fn check_device(state: &State, call: &Call, key: &str, value: &str, verb: &s
     }
 }
 
+/// The update of 8.4 that keeps ROM files to root is newer than 9.1.
+pub fn check_rom_file(state: &State, call: &Call, key: &str, value: &str) -> Result<()> {
+    let has_file = is_key(key, "hostpci") && option(value, "romfile").is_some();
+    if has_file && !call.caller.is_root() && state.release() != Release::V9_1 {
+        return Err(ApiError::param(key, "only root@pam can set 'romfile' option"));
+    }
+    Ok(())
+}
+
+/// What a custom CPU model in `keys` needs, unless the VM's `old` value of `cpu` has it already.
+pub fn check_cpu_model(state: &State, call: &Call, keys: &Section, old: Option<&str>) -> Result<()> {
+    let model = keys.get("cpu").and_then(|cpu| main_option(cpu, "cputype"));
+    let is_new = model != old.and_then(|cpu| main_option(cpu, "cputype"));
+    match model.and_then(|model| model.strip_prefix("custom-")).filter(|_| is_new) {
+        None => Ok(()),
+        Some(_) if state.release() < Release::V9_2 => state.access.check(&call.caller, "/nodes", &["Sys.Audit"]),
+        Some(name) => state.access.check(&call.caller, &format!("/mapping/cpu/{name}"), &["Mapping.Use"]),
+    }
+}
+
 /// What an update needs for a key's old or new value.
 pub fn check_value(state: &State, call: &Call, key: &str, value: &str, verb: &str) -> Result<()> {
     let needed: &[&str] = match Drive::parse(value) {
-        _ if !is_drive(key) => return check_device(state, call, key, value, verb),
+        _ if !is_drive(key) => {
+            return check_device(state, call, key, value, verb).and_then(|()| check_rom_file(state, call, key, value));
+        }
         drive if drive.is_cloud_init() => &["VM.Config.Cloudinit", "VM.Config.CDROM"],
         drive if drive.is_cdrom() => &["VM.Config.CDROM"],
         _ => &["VM.Config.Disk"],

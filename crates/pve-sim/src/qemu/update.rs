@@ -1,7 +1,7 @@
 //! Updating a VM's configuration. Each key is staged and saved by itself, so a failure leaves the earlier ones.
 
 use super::pending::{self, free_volume, set_aside};
-use super::rights::{check_key, check_value, check_volumes};
+use super::rights::{check_cpu_model, check_key, check_value, check_volumes};
 use super::schema::CONFIG;
 use super::{boot, disks, machine, password, request};
 use crate::api::{Call, Perm, Router};
@@ -11,6 +11,7 @@ use crate::guest::drive::{Drive, is_drive};
 use crate::guest::read::memory;
 use crate::guest::rights::{CONFIG_DISK, check_bridge_use, check_root_options};
 use crate::guest::schema::{DIGEST, KEY_LIST, UPDATE};
+use crate::guest::tags;
 use crate::guest::volumes::NewVolumes;
 use crate::guest::{Config, GuestKind, Id};
 use crate::schema::{BOOL, formats, int, opt, req};
@@ -141,6 +142,9 @@ impl Update {
     fn stage_deletion(&self, state: &mut State, config: &mut Config, key: &str) -> Result<()> {
         let Some(value) = config.current.get(key).or(config.pending.get(key)).cloned() else { return Ok(()) };
         check_value(state, &self.call, key, &value, "delete")?;
+        if key == "tags" {
+            tags::check_change(state, &self.call, &self.id, &value, "")?;
+        }
         if is_key(key, "unused") {
             config.check_protection(&format!("can't remove unused disk '{value}'"))?;
             free_volume(state, &self.id, config, key, &Drive::parse(&value))?;
@@ -165,6 +169,11 @@ impl Update {
         let config = self.id.load(state)?;
         for value in config.get(key).into_iter().chain([value]) {
             check_value(state, &self.call, key, value, "modify")?;
+        }
+        match key {
+            "cpu" => check_cpu_model(state, &self.call, &self.set, config.get(key))?,
+            "tags" => tags::check_change(state, &self.call, &self.id, config.get(key).unwrap_or_default(), value)?,
+            _ => {}
         }
         let version = |value: &str| Drive::parse(value).get("version").unwrap_or("v1.2").to_owned();
         if key == "tpmstate0"

@@ -46,7 +46,7 @@ pub(super) fn parse_at(path: &str, kind: Kind, text: &str, release: Release) -> 
         return Ok(parsed);
     }
     let dot = if path.is_empty() { "" } else { "." };
-    let lines: String = errors.iter().map(|(key, why)| format!("\n{path}{dot}{key}: {}", why.trim_end())).collect();
+    let lines: String = errors.iter().map(|(key, why)| format!("\n{path}{dot}{key}: {why}")).collect();
     Err(format!("format error{lines}"))
 }
 

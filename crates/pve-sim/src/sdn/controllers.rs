@@ -8,7 +8,7 @@ use super::zones::missing;
 use super::{ALLOCATE, Config, LOCK_TOKEN, SEE, VIEWS, check_id, died, edit};
 use crate::api::{Call, Perm, Router};
 use crate::schema::{BOOL, INT, Kind, Param, TEXT, formats, int, one_of, opt, req};
-use crate::{Result, State, Version, fail};
+use crate::{Release, Result, State, Version, fail};
 
 const ID: Param = req("controller", Kind::Format(|id| check_id("controller", id, r"(?i)[a-z][\w-]*[a-z0-9]", 64)));
 const TYPES: Kind = one_of(&["bgp", "evpn", "faucet", "isis"]);
@@ -16,6 +16,7 @@ const TYPES: Kind = one_of(&["bgp", "evpn", "faucet", "isis"]);
 const SCHEMA: &[Param] = &[
     opt("asn", int(0, 4_294_967_295)),
     opt("bgp-multipath-as-path-relax", BOOL),
+    opt("bgp-mode", one_of(&["auto", "external", "internal"])).since_release(Release::V9_2),
     opt("ebgp", BOOL),
     opt("ebgp-multihop", INT),
     opt("fabric", FABRIC_ID).since(Version::V9),
@@ -24,13 +25,15 @@ const SCHEMA: &[Param] = &[
     opt("isis-net", Kind::Pattern(r"(?i)[0-9a-f]{2}(\.[0-9a-f]{4}){3,9}\.[0-9a-f]{2}")),
     opt("loopback", TEXT),
     opt("node", formats::NODE),
+    opt("nodes", Kind::List(formats::node)).since_release(Release::V9_2),
+    opt("peer-group-name", formats::CONFIG_ID).since_release(Release::V9_2),
     opt("peers", Kind::List(formats::ip)),
 ];
 
 fn plugin(kind: &str, version: Version) -> Plugin {
     let (kind, required, optional) = match kind {
         "evpn" if version == Version::V8 => ("evpn", "asn peers", ""),
-        "evpn" => ("evpn", "asn", "peers fabric"),
+        "evpn" => ("evpn", "asn", "peers fabric bgp-mode nodes peer-group-name"),
         "bgp" => ("bgp", "asn node peers", "bgp-multipath-as-path-relax ebgp ebgp-multihop loopback"),
         "isis" => ("isis", "isis-domain isis-ifaces isis-net node", "loopback"),
         _ => ("faucet", "", ""),

@@ -44,7 +44,7 @@ impl Plugin {
                 fail!("property contains a line feed");
             }
             let stored = match (key, param.kind) {
-                ("dhcp-range", _) => json!(params.all(key)),
+                _ if param.is_array() => json!(params.all(key)),
                 _ if value.trim().is_empty() => Value::Null,
                 // The file is read as bytes, in which the pattern of an alias finds no letter beyond ASCII.
                 ("alias", _) if !value.is_ascii() => Value::Null,

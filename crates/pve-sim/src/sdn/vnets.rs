@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::section::{self, EDIT, Plugin, Section, named, number, other, text};
-use super::{ALLOCATE, Config, LOCK_TOKEN, SEE, VIEWS, check_id, died, edit};
+use super::{ALLOCATE, Config, LOCK_TOKEN, SEE, VIEWS, check_id, edit};
 use crate::api::{Call, Perm, Router};
 use crate::schema::{BOOL, INT, Kind, Param, TEXT, int, one_of, opt, req};
 use crate::{ApiError, Result, State, Version, fail};
@@ -23,6 +23,8 @@ const PLUGIN: Plugin = Plugin {
     required: "zone",
     optional: "alias isolate-ports tag vlanaware",
 };
+
+const NO_ZONE: &str = "cannot lookup undefined type! at /usr/share/perl5/PVE/API2/Network/SDN/Vnets.pm line 326.";
 
 pub fn routes(router: &mut Router) {
     let (all, one) = ("/cluster/sdn/vnets", "/cluster/sdn/vnets/{vnet}");
@@ -106,7 +108,7 @@ fn zone_type<'a>(config: &'a Config, vnet: &Section) -> Option<&'a str> {
 }
 
 fn store(config: &mut Config, id: &str, vnet: Section) -> Result<()> {
-    let kind = zone_type(config, &vnet).ok_or_else(|| died("cannot lookup undefined type!"))?;
+    let kind = zone_type(config, &vnet).ok_or_else(|| ApiError::failed(NO_ZONE))?;
     if let Some(problem) = tag_problem(config, kind, id, &vnet) {
         return Err(ApiError::param("tag", problem));
     }

@@ -18,6 +18,7 @@ const SCHEMA: &[Param] = &[
     opt("bridge", TEXT),
     opt("bridge-disable-mac-learning", BOOL),
     opt("controller", TEXT),
+    opt("secondary-controllers", TEXT).array().since_release(crate::Release::V9_2),
     opt("dhcp", one_of(&["dnsmasq"])),
     opt("disable-arp-nd-suppression", BOOL),
     opt("dns", TEXT),
@@ -63,7 +64,7 @@ fn plugin(kind: &str, version: Version) -> Plugin {
             "controller vrf-vxlan",
             common_and!(
                 "mtu mac vxlan-port rt-import exitnodes exitnodes-local-routing exitnodes-primary advertise-subnets \
-                 disable-arp-nd-suppression bridge-disable-mac-learning"
+                 disable-arp-nd-suppression bridge-disable-mac-learning secondary-controllers"
             ),
         ),
         _ => ("faucet", "controller dp-id", common_and!("")),

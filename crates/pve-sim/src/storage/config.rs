@@ -120,6 +120,16 @@ impl StorageConfig {
         }
     }
 
+    /// The formats that its disks can have. The first is the default.
+    pub(crate) fn formats(&self) -> &'static [&'static str] {
+        let has_chains = self.kind == StorageKind::Lvm && self.option("snapshot-as-volume-chain") == "1";
+        if has_chains { &["qcow2", "raw"] } else { self.kind.formats() }
+    }
+
+    pub(crate) fn default_format(&self) -> &'static str {
+        self.formats().first().unwrap_or(&"raw")
+    }
+
     pub fn is_on(&self, node: &str) -> bool {
         self.nodes.is_empty() || self.nodes.contains(node)
     }

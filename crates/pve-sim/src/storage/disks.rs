@@ -20,9 +20,9 @@ impl Storages {
     /// Allocates an empty disk and returns its ID. It does not check the storage's content types.
     pub fn alloc(&mut self, node: &str, disk: NewDisk) -> Result<String> {
         let NewDisk { storage, owner, .. } = disk;
-        let kind = self.usable(node, storage)?.kind;
-        let format = disk.format.unwrap_or("raw");
-        if !kind.formats().contains(&format) {
+        let config = self.usable(node, storage)?;
+        let (kind, format) = (config.kind, disk.format.unwrap_or("raw"));
+        if !config.formats().contains(&format) {
             fail!("unsupported format '{format}'");
         }
         let leaf = match disk.name {
@@ -34,6 +34,10 @@ impl Storages {
                 }
                 _ => fail!("unable to parse volume filename '{name}'"),
             },
+            Some(name) if kind == StorageKind::Lvm && name.ends_with(".qcow2") != (format == "qcow2") => {
+                let better = name.strip_suffix(".qcow2").map_or(format!("{name}.qcow2"), str::to_owned);
+                fail!("volume name '{name}' does not match requested format '{format}' (did you mean '{better}'?)")
+            }
             Some(name) if name.starts_with(&format!("{}-{owner}-", prefix(format))) => name.to_owned(),
             Some(name) => fail!("illegal name '{name}' - should be '{}-{owner}-*'", prefix(format)),
         };
@@ -81,7 +85,11 @@ impl Storages {
         let taken: Vec<usize> = self.list(node, storage).filter_map(number).collect();
         let number = (0..).find(|number| !taken.contains(number)).unwrap_or_default();
         let name = format!("{}{marker}{number}", prefix(format));
-        Ok(if self.config(storage)?.kind.holds_files() { format!("{owner}/{name}.{format}") } else { name })
+        Ok(match format {
+            _ if self.config(storage)?.kind.holds_files() => format!("{owner}/{name}.{format}"),
+            "qcow2" => format!("{name}.{format}"),
+            _ => name,
+        })
     }
 
     /// A full copy of `source` on `node`, as `disk` on `target_node`. The size is the source's, whatever `disk` says.

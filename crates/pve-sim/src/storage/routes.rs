@@ -6,7 +6,7 @@ use super::{NewDisk, StorageConfig, StorageKind, Volume, split_volid};
 use crate::api::{Call, Perm, Router};
 use crate::schema::{BOOL, Kind, Param, TEXT, formats, int, one_of, opt, parse_size, req};
 use crate::section::{digest, with};
-use crate::{ApiError, Result, State, fail, task};
+use crate::{ApiError, Release, Result, State, fail, task};
 
 const READ: &[&str] = &["Datastore.Audit", "Datastore.AllocateSpace"];
 const STATUS_FILTERS: &[Param] = &[
@@ -96,7 +96,7 @@ fn list_status(state: &mut State, call: &Call) -> Result<Value> {
             row["used_fraction"] = json!(used as f64 / total as f64);
         }
         if params.flag("format") {
-            row["formats"] = json!({"default": "raw", "supported": config.kind.formats()});
+            row["formats"] = json!({"default": config.default_format(), "supported": config.formats()});
         }
         row
     };
@@ -109,7 +109,8 @@ fn list_volumes(state: &mut State, call: &Call) -> Result<Value> {
         config.allows(volume.content)
             && (volume.is_disk() || volume.written.elapsed() >= state.settings.listing_lag)
             && call.params.get("content").is_none_or(|content| content == volume.content)
-            && call.params.number("vmid").is_none_or(|vmid| volume.owner == Some(vmid))
+            && (matches!(volume.content, "snippets" | "import")
+                || call.params.number("vmid").is_none_or(|vmid| volume.owner == Some(vmid)))
             && state.storage.check_access(&state.access, &call.caller, None, &volume.volid).is_ok()
     };
     let describe = |volume: &Volume| {
@@ -122,6 +123,15 @@ fn list_volumes(state: &mut State, call: &Call) -> Result<Value> {
         }
         if let Some(owner) = volume.owner {
             row["vmid"] = owner.into();
+        }
+        if volume.is_disk() && config.kind.holds_files() {
+            (row["parent"], row["used"]) = (Value::Null, volume.used().into());
+        }
+        // The size inside a qcow2 image on LVM is known only while its volume is active.
+        let is_active = volume.owner.and_then(|vmid| state.guests.get(vmid)).is_some_and(|guest| guest.run.is_some());
+        if config.kind == StorageKind::Lvm && volume.format == "qcow2" && !is_active && state.release() >= Release::V9_2
+        {
+            row["approximate-size"] = row.as_object_mut().and_then(|row| row.remove("size")).into();
         }
         if let Some(base) = state.storage.parse(&volume.volid).ok().and_then(|name| name.base) {
             row["parent"] =
@@ -179,7 +189,7 @@ fn read_volume(state: &mut State, call: &Call) -> Result<Value> {
     };
     let (format, size) = match volume.content {
         "images" | "rootdir" | "import" => (volume.format.as_str(), volume.virtual_size()),
-        _ => ("raw", volume.size),
+        _ => ("raw", volume.size.next_multiple_of(512)),
     };
     if size == 0 && format != "subvol" {
         fail!("volume '{volid}' has size zero");

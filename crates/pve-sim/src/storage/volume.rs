@@ -98,6 +98,9 @@ const FILES: &[(&str, &str)] = &[
 impl VolumeName {
     pub(super) fn parse(kind: StorageKind, name: &str) -> Result<Self> {
         let (parsed, label) = match kind {
+            StorageKind::Lvm if name.ends_with(".qcow2") => {
+                (Self::block(name).map(|name| Self { format: "qcow2".to_owned(), ..name }), "lvm")
+            }
             StorageKind::Lvm | StorageKind::LvmThin => (Self::block(name).filter(|name| name.base.is_none()), "lvm"),
             StorageKind::ZfsPool => (Self::block(name), "zfs"),
             StorageKind::Rbd => (Self::block(name), "rbd"),

@@ -80,7 +80,7 @@ fn page(call: &Call, rows: Vec<Value>) -> Reply {
     };
     let total = rows.len();
     let rows: Value = rows.into_iter().skip(call.params.number("start").unwrap_or(0)).take(limit).collect();
-    Reply::from(rows).with("total", total)
+    if total == 0 { rows.into() } else { Reply::from(rows).with("total", total) }
 }
 
 fn log(state: &mut State, call: &Call) -> Result<Reply> {
@@ -120,9 +120,21 @@ fn visible<'a>(state: &'a State, call: &'a Call) -> impl Iterator<Item = &'a Tas
     state.tasks.iter().rev().filter(|task| check_access(state, call, task, "Sys.Audit").is_ok())
 }
 
+/// A running task is listed as the file of active tasks has it, where a token is part of the user.
+fn as_in_active_file(task: &TaskRecord) -> Value {
+    let mut row = summary(task);
+    (row["user"], row["saved"]) = (task.owner.to_string().into(), "0".into());
+    row.as_object_mut().map(|row| row.remove("tokenid"));
+    row
+}
+
 fn list(state: &mut State, call: &Call) -> Result<Reply> {
     let tasks = visible(state, call).filter(|task| task.node == call.node && passes_filters(call, task));
-    Ok(page(call, tasks.map(summary).collect()))
+    let describe = |task: &TaskRecord| match task.exit_status {
+        Some(_) => summary(task),
+        None => as_in_active_file(task),
+    };
+    Ok(page(call, tasks.map(describe).collect()))
 }
 
 fn list_cluster(state: &mut State, call: &Call) -> Result<Value> {

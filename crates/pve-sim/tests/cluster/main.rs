@@ -3,9 +3,12 @@
 mod access;
 mod command;
 mod faults;
+mod firewall;
+mod guests;
 mod ha;
 mod http;
 mod network;
+mod releases;
 mod ssh;
 mod storage;
 mod support;

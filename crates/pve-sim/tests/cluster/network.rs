@@ -138,3 +138,14 @@ fn a_reload_can_cut_its_node_off() {
     sim.call("PUT", NETWORK, json!({})).unwrap();
     assert!(client.try_send("GET", "/version", "").is_none());
 }
+
+#[test]
+fn an_ipv6_address_must_be_one_that_a_host_can_have() {
+    let sim = crate::support::start();
+    for (address, kind) in
+        [("2001:db8::1/64", "DOCUMENTATION"), ("ff02::1/64", "MULTICAST"), ("4000::1/64", "RESERVED")]
+    {
+        let bridge = json!({"iface": "vmbr9", "type": "bridge", "cidr6": address});
+        assert!(refusal(&sim, "POST", "/nodes/pve1/network", bridge).contains(kind));
+    }
+}

@@ -4,6 +4,7 @@ use crate::Version::{V8, V9};
 use crate::guest::GuestKind;
 use crate::guest::drive::is_drive;
 use crate::guest::schema::{IPV4_SETTING, IPV6_SETTING};
+use crate::qemu::cpu_models;
 use crate::schema::formats::{self, ensure};
 use crate::schema::{
     BOOL, INT, Kind, NUMBER, Param, TEXT, int, int_from, matches, number, number_from, one_of, opt, parse_props, props,
@@ -44,33 +45,15 @@ const CPU_KEYS: Kind = props(&[
     opt("level", int_from(0)),
     opt("phys-bits", Kind::Pattern(r"host|[89]|[1-5]\d|6[0-4]")),
 ]);
-/// How the names of the models begin.
-const CPU_FAMILIES: &str = "486 a64fx athlon Broadwell Cascadelake ClearwaterForest Conroe Cooperlake core cortex \
-    custom- EPYC GraniteRapids Haswell host Icelake IvyBridge KnightsMill kvm max Nehalem neoverse Opteron Penryn \
-    pentium phenom qemu SandyBridge SapphireRapids SierraForest Skylake Westmere x86-64-v";
-const CPU_FLAGS: &[&str] = &[
-    "nested-virt",
-    "md-clear",
-    "pcid",
-    "spec-ctrl",
-    "ssbd",
-    "ibpb",
-    "virt-ssbd",
-    "amd-ssbd",
-    "amd-no-ssb",
-    "pdpe1gb",
-    "hv-tlbflush",
-    "hv-evmcs",
-    "aes",
-];
+const CPU_FLAGS: &str = "aes, amd-no-ssb, amd-ssbd, hv-evmcs, hv-tlbflush, ibpb, md-clear, nested-virt, pcid, pdpe1gb, \
+                         spec-ctrl, ssbd, virt-ssbd";
 pub const CPU: Kind = Kind::Format(|text| {
     let cpu = parse_props(CPU_KEYS, text, V9)?;
     let model = cpu.get("cputype").ok_or("CPU is missing cputype")?;
-    let is_defined = CPU_FAMILIES.split(' ').any(|family| model.starts_with(family));
-    ensure(is_defined, format!("Built-in cputype '{model}' is not defined (missing 'custom-' prefix?)"))?;
+    cpu_models::check(model, V9)?;
     let mut flags = cpu.get("flags").into_iter().flat_map(|flags| flags.split(';'));
-    let are_known = flags.all(|flag| CPU_FLAGS.contains(&flag.trim_start_matches(['+', '-'])));
-    ensure(are_known, format!("VM-specific CPU flags must be a subset of: {}", CPU_FLAGS.join(", ")))
+    let are_known = flags.all(|flag| CPU_FLAGS.split(", ").any(|known| known == flag.trim_start_matches(['+', '-'])));
+    ensure(are_known, format!("VM-specific CPU flags must be a subset of: {CPU_FLAGS}"))
 });
 
 pub const CUSTOM_CLOUD_INIT: Kind = props(&[
@@ -109,15 +92,12 @@ pub const DISPLAY: Kind = props(&[
     opt("memory", int(4, 512)),
 ]);
 
-const IP_KEYS: Kind =
-    props(&[opt("ip", IPV4_SETTING), opt("gw", formats::IPV4), opt("ip6", IPV6_SETTING), opt("gw6", formats::IPV6)]);
-pub const IP_CONFIG: Kind = Kind::Format(|text| {
-    let keys = parse_props(IP_KEYS, text, V9)?;
-    [("gw", "ip"), ("gw6", "ip6")].into_iter().try_for_each(|(gateway, address)| {
-        let problem = format!("format error\n{address}: missing property - '{gateway}' requires this property");
-        ensure(keys.contains_key(address) || !keys.contains_key(gateway), problem)
-    })
-});
+pub const IP_CONFIG: Kind = props(&[
+    opt("ip", IPV4_SETTING),
+    opt("gw", formats::IPV4).requires("ip"),
+    opt("ip6", IPV6_SETTING),
+    opt("gw6", formats::IPV6).requires("ip6"),
+]);
 
 const MACHINE_TYPE: Kind =
     Kind::Pattern(r"pc|q35|pc(-i440fx|-q35)?-\d+(\.\d+)+(\+pve\d+)?(\.pxe)?|virt(-\d+(\.\d+)+)?(\+pve\d+)?");
