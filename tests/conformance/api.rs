@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::LazyLock;
 
+use pve_sim::Release;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -24,7 +25,7 @@ pub struct Exchange {
 /// By version and by the shape of a path: the path as the schema writes it, and its methods.
 type Schemas = BTreeMap<(&'static str, String), (String, Value)>;
 
-const VERSIONS: [&str; 2] = ["8.4", "9.1"];
+const VERSIONS: [&str; 3] = ["8.4", "9.1", "9.2"];
 
 static SCHEMAS: LazyLock<Schemas> = LazyLock::new(|| {
     let paths = |version| {
@@ -37,7 +38,10 @@ static SCHEMAS: LazyLock<Schemas> = LazyLock::new(|| {
 pub static EXCHANGES: LazyLock<Vec<Exchange>> = LazyLock::new(|| {
     let mut exchanges = Vec::new();
     for file in fs::read_dir(folder("FERROX_REQUEST_LOG")).unwrap().map(Result::unwrap) {
-        let version = VERSIONS[usize::from(!file.file_name().to_string_lossy().starts_with('8'))];
+        let name = file.file_name().to_string_lossy().into_owned();
+        let release: Release =
+            name.split('-').next().unwrap_or_default().parse().expect("a log's name starts with its release");
+        let version = VERSIONS.into_iter().find(|version| *version == release.to_string()).unwrap();
         let text = fs::read_to_string(file.path()).unwrap();
         exchanges.extend(text.lines().map(|line| Exchange { version, ..serde_json::from_str(line).unwrap() }));
     }

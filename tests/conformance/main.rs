@@ -2,8 +2,8 @@
 //!
 //! | Variable | Meaning |
 //! |---|---|
-//! | `FERROX_SHARED` | A folder with `pve-api/pve-{8.4,9.1}.json` and `compat/bpg-{surface,aliases,ids}.tsv` |
-//! | `FERROX_REQUEST_LOG` | The folder that the end-to-end tests have filled with their requests |
+//! | `FERROX_SHARED` | A folder with `pve-api/pve-{8.4,9.1,9.2}.json` and `compat/bpg-{surface,aliases,ids}.tsv` |
+//! | `FERROX_REQUEST_LOG` | The folder that the end-to-end tests have filled with their requests, in files named like `9.2-*` |
 
 mod api;
 mod replies;

@@ -28,16 +28,16 @@ const STRAYS: &[(&str, &[&str])] = &[
     ("/apt/repositories", &["standard-repos.description"]),
     ("/disks/zfs/{name}", &["children.children", "children.leaf", "leaf"]),
     ("/lxc", &["pid", "swap"]),
-    ("/qemu", &["disk"]),
-    ("/status/current", &["disk", "pid", "swap"]),
+    ("/qemu", &["balloon_min", "disk", "shares"]),
+    ("/status/current", &["balloon_min", "disk", "pid", "shares", "swap"]),
     ("/content", &["content"]),
-    ("/ticket", &["NeedTFA"]),
-    ("/tasks", &["tokenid"]),
+    ("/ticket", &["NeedTFA", "cap"]),
+    ("/tasks", &["saved", "tokenid"]),
     ("/tasks/{upid}/status", &["tokenid"]),
     ("/nodes", &["disk", "id", "maxdisk"]),
 ];
 const BRIDGE_AND_BOND: &[&str] = &["bond_miimon", "bridge_fd", "bridge_stp"];
-const RULE: &[&str] = &["action", "comment", "dport", "enable", "macro", "proto", "source"];
+const RULE: &[&str] = &["action", "comment", "dport", "enable", "ipversion", "log", "macro", "proto", "source"];
 
 #[test]
 #[ignore = "needs Proxmox's schema and the requests of the end-to-end tests"]
