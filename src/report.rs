@@ -60,6 +60,7 @@ fn cure(error: &Error) -> Option<String> {
             "Check the provider's api_token (user@realm!name=secret), and that the token has not expired."
         }
         Error::Auth { .. } => "Check the provider's username, password and otp, or get a fresh auth_ticket.",
+        _ if error.says("for modifying tag") => RESTRICTED_TAG,
         Error::Permission { path, privilege, .. } => return Some(grant(path.as_deref(), privilege.as_deref())),
         Error::NodeUnreachable { .. } => "Check that the node is up and that the other nodes can reach it.",
         Error::Ssh { step, .. } => ssh_cure(*step)?,
@@ -67,6 +68,10 @@ fn cure(error: &Error) -> Option<String> {
         Error::Cancelled { outcome: Outcome::MayHaveHappened } | Error::TaskLost { .. } => {
             "Proxmox may still finish what it began. The next plan shows how things stand."
         }
+        Error::Api { call, .. } if error.is_worker_failure() && call.ends_with("/move_volume") => {
+            "That has left the container locked. Run `pct unlock` with its vmid on its node, and apply again."
+        }
+        _ if error.has_lost_a_race() => "If someone was deleting that at the same time, run this again.",
         _ if error.is_lock_timeout() => "Another task held the lock for too long. Apply again when it has ended.",
         _ => CURES.iter().find(|(phrases, _)| phrases.iter().all(|phrase| error.says(phrase)))?.1,
     };
@@ -76,6 +81,8 @@ fn cure(error: &Error) -> Option<String> {
 const NO_NODE: &str = "The cluster has no node of that name. Check node_name.";
 const ROOT_ONLY: &str = "Proxmox lets only root@pam do this, and not through an API token. Log in with username and \
                          password, or leave the argument out.";
+const RESTRICTED_TAG: &str = "The cluster restricts that tag (Datacenter > Options > User Tag Access, and Registered \
+                              Tags). Allow it there, leave it out of `tags`, or grant the provider's user Sys.Modify on /.";
 const WRONG_CONTENT: &str =
     "Enable that content type for the storage (Datacenter > Storage > Edit > Content), or choose another datastore_id.";
 
@@ -89,6 +96,7 @@ const CURES: &[(&[&str], &str)] = &[
     (&["storage '", "does not support"], WRONG_CONTENT),
     (&["is not configured for content-type"], WRONG_CONTENT),
     (&["nly root "], ROOT_ONLY),
+    (&["nly root@pam "], ROOT_ONLY),
     (
         &["is locked ("],
         "Wait for the task that holds the lock. If none is running, `qm unlock` or `pct unlock` clears it.",
@@ -103,7 +111,16 @@ fn grant(path: Option<&str>, privilege: Option<&str>) -> String {
         (Some(path), Some(privilege)) => format!("{} on {path}", privilege.replace('|', " or ")),
         _ => "the privileges that this resource's page lists".to_owned(),
     };
-    format!("Grant the provider's user {what}. A token with privilege separation needs the grant too.")
+    let how = path.filter(|path| path.starts_with("/mapping/cpu/")).map(|path| {
+        format!(
+            " A custom CPU model needs this since Proxmox VE 9.2, also to clone a VM that has one: \
+             `pveum acl modify {path} --roles PVEMappingUser --users USER`."
+        )
+    });
+    format!(
+        "Grant the provider's user {what}. A token with privilege separation needs the grant too.{}",
+        how.unwrap_or_default()
+    )
 }
 
 fn ssh_cure(step: SshStep) -> Option<&'static str> {

@@ -8,10 +8,10 @@ use tfplug::{Diagnostics, Value};
 use crate::both_names;
 use crate::object::{self, Hooks, ID, Object, Target, Write};
 use crate::provider::Spec;
-use crate::table::kind::{Flag, Pattern, Text};
-use crate::table::{Attr, Slots, Syntax, block, identifier, key, local, toggle};
+use crate::table::kind::{Absolute, Flag, Pattern, Text};
+use crate::table::{self, Attr, Keys, Slots, Syntax, agree, block, identifier, key, local, toggle};
 
-const PATH: Pattern = Pattern(r"/([^/\s]+(/[^/\s]+)*)?/?", "a path such as `/` or `/vms/100`");
+const PATH: Absolute = Absolute(Pattern(r"/\S*", "a path such as `/` or `/vms/100`"));
 /// Each attribute that names who gets the role, with Proxmox's word for that kind.
 const SUBJECTS: [(&str, &str); 3] = [("group_id", "group"), ("user_id", "user"), ("token_id", "token")];
 
@@ -42,8 +42,11 @@ pub static ACL: Object = Object::member(SPEC, "grant", "/access/acl/{role_id}", 
 const GRANT: &[Attr] = &[
     key("path", &PATH, "path", "Where the role applies.").required(),
     key("role_id", &Text, "roleid", "The role.").required(),
-    key("propagate", &Flag, "propagate", "Apply it below the path too.").or("0"),
+    key("propagate", &Flag, "propagate", "Apply it below the path too.").or_implied("0"),
 ];
+
+/// What identifies a grant to one subject.
+const PATH_AND_ROLE: &[Attr] = GRANT.split_at(2).0;
 
 pub const INLINE: Attr = block("acl", Slots::Listed("acl"), GRANT, "A grant. Those made elsewhere are left alone.")
     .written_as(Syntax::BlockSet);
@@ -52,9 +55,7 @@ pub const INLINE: Attr = block("acl", Slots::Listed("acl"), GRANT, "A grant. Tho
 type Subject<'a> = (&'a str, &'a str);
 
 fn describes(grant: &Value, row: &Json) -> bool {
-    let trimmed = |path: Option<&str>| path.map(|path| path.trim_end_matches('/').to_owned());
-    trimmed(grant.get("path").as_str()) == trimmed(row["path"].as_str())
-        && grant.get("role_id").as_str() == row["roleid"].as_str()
+    agree(PATH_AND_ROLE, grant, &table::read(GRANT, &Keys::from_json(row), &Value::Null))
 }
 
 async fn grants_of(target: &Target<'_>, (kind, name): Subject<'_>) -> pve::Result<Vec<Json>> {
@@ -84,14 +85,17 @@ pub async fn with_inline(target: &Target<'_>, kind: &str) -> pve::Result<Option<
     Ok(Some(live))
 }
 
+pub fn validate_inline(config: &Value, diagnostics: &mut Diagnostics) {
+    table::refuse_contradictions(config, "acl", GRANT, PATH_AND_ROLE, diagnostics);
+}
+
 pub async fn write_inline(write: &Write<'_>, kind: &str) -> pve::Result<()> {
     let (target, before, after) =
         (&write.target, write.prior.get("acl").items(), write.target.value.get("acl").items());
-    for grant in after.iter().filter(|grant| !before.contains(grant)) {
+    for grant in after.iter().filter(|grant| !before.iter().any(|old| agree(GRANT, old, grant))) {
         put(target, (kind, &target.name), grant, false).await?;
     }
-    let stays =
-        |old: &Value| after.iter().any(|new| ["path", "role_id"].iter().all(|name| new.get(name) == old.get(name)));
+    let stays = |old: &Value| after.iter().any(|new| agree(PATH_AND_ROLE, old, new));
     for grant in before.iter().filter(|grant| !stays(grant)) {
         put(target, (kind, &target.name), grant, true).await?;
     }

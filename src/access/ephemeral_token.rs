@@ -66,8 +66,9 @@ impl Ephemeral<Context> for EphemeralToken {
 
     async fn close(&self, context: &Context, private: &[u8]) -> Result<(), Diagnostic> {
         let id = String::from_utf8_lossy(private);
-        match context.client()?.uncancellable().delete::<serde_json::Value>(path_of(&id), ()).await {
-            Err(error) if error.says("no such") => Ok(()),
+        let (client, path) = (context.client()?.uncancellable(), path_of(&id));
+        match client.delete::<serde_json::Value>(&path, ()).await {
+            Err(error) if error.says("no such") || client.missing_parent(&path, &error).await.is_some() => Ok(()),
             result => result.map(drop).or_report(format!("Could not delete token {id}")),
         }
     }

@@ -2,20 +2,21 @@
 
 use async_trait::async_trait;
 use serde_json::Value as Json;
-use tfplug::Type;
+use tfplug::{Diagnostics, Type, Value};
 
 use super::acl;
 use super::role::NAME;
 use crate::object::{Hooks, Lookup, Object, SETTABLE_ID, Target, Write};
 use crate::provider::{ServedDataSource, Spec};
-use crate::table::kind::{Text, WORD_SET};
+use crate::table::kind::WORD_SET;
+use crate::table::text::Remark;
 use crate::table::{Attr, identifier, key, shown};
 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
     SETTABLE_ID,
     identifier("group_id", &NAME, "The name of the group."),
-    key("comment", &Text, "comment", "A note.").or(""),
+    key("comment", &Remark, "comment", "A note.").or(""),
     shown("members", &WORD_SET, "members", "Its users. A user's `groups` puts it here.").implied(""),
     acl::INLINE,
 ];
@@ -35,6 +36,10 @@ struct Group;
 
 #[async_trait]
 impl Hooks for Group {
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        acl::validate_inline(config, diagnostics);
+    }
+
     async fn fetch(&self, target: &Target<'_>) -> pve::Result<Option<Json>> {
         acl::with_inline(target, "group").await
     }

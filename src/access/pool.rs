@@ -9,6 +9,7 @@ use crate::both_names;
 use crate::object::{self, Hooks, ID, Lookup, Object, SETTABLE_ID, Target, Write};
 use crate::provider::{ServedDataSource, Spec};
 use crate::table::kind::{Int, Pattern, Text};
+use crate::table::text::Remark;
 use crate::table::{Attr, Slots, Syntax, block, identifier, key, local, shown};
 
 const POOL_ID: Pattern = Pattern(r"[\w.-]+(/[\w.-]+){0,2}", "a name, or up to three joined by `/` for a nested pool");
@@ -26,7 +27,7 @@ const MEMBER: &[Attr] = &[
 const TABLE: &[Attr] = &[
     SETTABLE_ID,
     identifier("pool_id", &POOL_ID, "The name of the pool."),
-    key("comment", &Text, "comment", "A note.").or(""),
+    key("comment", &Remark, "comment", "A note.").or(""),
     block("members", Slots::Listed("members"), MEMBER, "Its guests and storages.").written_as(Syntax::AttributeAsBlocks).computed(),
 ];
 

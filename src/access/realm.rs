@@ -1,17 +1,21 @@
 //! Authentication realms.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use pve::{Method, Params};
+use tfplug::Value;
 
 use super::token::NAME;
 use crate::both_names;
 use crate::object::{Hooks, ID, Object, Write};
 use crate::provider::Spec;
-use crate::table::kind::{Flag, Int, Line, OneOf, Text};
-use crate::table::{Attr, identifier, key, local, toggle};
+use crate::table::kind::{Flag, Int, Line, OneOf, Text, WORD_LIST};
+use crate::table::text::Note;
+use crate::table::{Attr, Kind, identifier, key, local, toggle};
 
 const REALM: Attr = identifier("realm", &NAME, "The name of the realm, which follows the `@` in a user's id.");
-const COMMENT: Attr = key("comment", &Line, "comment", "A note, shown on the login page.");
+const COMMENT: Attr = key("comment", &Note::UNICODE, "comment", "A note, shown on the login page.");
 const DEFAULT: Attr = toggle("default", "default", false, "Offer it first on the login page.");
 const PRIVILEGES: &str = "`Realm.Allocate` on `/access/realm`.";
 
@@ -40,8 +44,34 @@ const LDAP_TABLE: &[Attr] = &[
     key("group_classes", &Line, "group_classes", "The object classes of groups."),
     key("group_name_attr", &Line, "group_name_attr", "The attribute that holds a group's name."),
     key("sync_attributes", &Line, "sync_attributes", "Which attribute fills which field of a user, such as `email=mail`."),
-    key("sync_defaults_options", &Line, "sync-defaults-options", "The defaults of a sync, such as `scope=users,enable-new=1`."),
+    key("sync_defaults_options", &SyncOptions, "sync-defaults-options", "The defaults of a sync, such as `scope=users,enable-new=1`."),
 ];
+
+/// Proxmox sorts these, writes each flag as a digit, and turns `full` and `purge` into `remove-vanished`.
+struct SyncOptions;
+
+impl Kind for SyncOptions {
+    fn check(&self, value: &Value) -> Result<(), String> {
+        Line.check(value)
+    }
+
+    fn encode(&self, value: &Value) -> Option<String> {
+        Line.encode(value)
+    }
+
+    fn canonical(&self, text: String) -> String {
+        let as_digit = |text: &str| Flag.decode(text).and_then(|flag| Flag.encode(&flag));
+        let pairs = text.split(',').filter_map(|pair| pair.split_once('='));
+        let mut options: BTreeMap<_, _> =
+            pairs.map(|(name, text)| (name, as_digit(text).unwrap_or_else(|| text.to_owned()))).collect();
+        let older = [("full", "entry;properties"), ("purge", "acl")].into_iter();
+        let removed = older.filter(|(name, _)| options.remove(name).is_some_and(|flag| flag == "1"));
+        let removed = Vec::from_iter(removed.map(|(_, what)| what)).join(";");
+        let vanished = options.entry("remove-vanished").or_insert(removed);
+        *vanished = WORD_LIST.canonical(vanished.clone());
+        format!("{options:?}")
+    }
+}
 
 const LDAP_SPEC: Spec = Spec {
     names: both_names!("realm_ldap"),

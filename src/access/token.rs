@@ -10,6 +10,7 @@ use crate::both_names;
 use crate::object::{Hooks, ID, Object, Write};
 use crate::provider::Spec;
 use crate::table::kind::{Pattern, Text};
+use crate::table::text::Remark;
 use crate::table::{Attr, Timestamp, derived, identifier, key, toggle};
 
 pub const NAME: Pattern = Pattern(r"[A-Za-z][\w.-]+", "a letter followed by letters, digits, `.`, `_` and `-`");
@@ -19,7 +20,7 @@ const TABLE: &[Attr] = &[
     ID,
     identifier("user_id", &USER_ID, "The user whose token it is."),
     identifier("token_name", &NAME, "The name of the token."),
-    key("comment", &Text, "comment", "A note."),
+    key("comment", &Remark, "comment", "A note."),
     key("expiration_date", &Timestamp, "expire", "When the token ends.").implied("0"),
     toggle("privileges_separation", "privsep", true, "Give it only what is granted both to it and to its user."),
     derived("value", &Text, "The token, as `api_token` takes it. Proxmox shows it once, so an import lacks it.").sensitive(),

@@ -3,12 +3,13 @@
 use async_trait::async_trait;
 use pve::{Error, Params};
 use serde_json::Value as Json;
-use tfplug::Type;
+use tfplug::{Diagnostics, Type, Value};
 
 use super::acl;
 use crate::object::{Hooks, Lookup, Object, SETTABLE_ID, Target, Write};
 use crate::provider::{ServedDataSource, Spec};
 use crate::table::kind::{Flag, Int, Pattern, Text, WORD_LIST, WORD_SET};
+use crate::table::text::Remark;
 use crate::table::{Attr, Origin, Timestamp, identifier, key, local, shown};
 
 pub const USER_ID: Pattern = Pattern(r"[^\s:/]+@[A-Za-z][\w.-]+", "a name and a realm, such as `ci@pve`");
@@ -20,10 +21,10 @@ const TABLE: &[Attr] = &[
     identifier("user_id", &USER_ID, "The user's name and realm."),
     key("enabled", &Flag, "enable", "Whether the user may log in.").or_implied("1"),
     key("expiration_date", &Timestamp, "expire", "When the account ends. The start of 1970 is never.").or_implied("0"),
-    key("first_name", &Text, "firstname", "The first name.").or(""),
-    key("last_name", &Text, "lastname", "The last name.").or(""),
+    key("first_name", &Remark, "firstname", "The first name.").or(""),
+    key("last_name", &Remark, "lastname", "The last name.").or(""),
     key("email", &Text, "email", "The address for mail.").or(""),
-    key("comment", &Text, "comment", "A note.").or(""),
+    key("comment", &Remark, "comment", "A note.").or(""),
     key("groups", &WORD_SET, "groups", "The groups that the user is in."),
     key("keys", &Text, "keys", "YubiKey ids, for a realm that asks for them.").or(""),
     key("password", &PASSWORD, "password", "The password. Proxmox lets no API token change it later.").sensitive().unreadable(),
@@ -47,6 +48,10 @@ struct User;
 
 #[async_trait]
 impl Hooks for User {
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        acl::validate_inline(config, diagnostics);
+    }
+
     async fn fetch(&self, target: &Target<'_>) -> pve::Result<Option<Json>> {
         acl::with_inline(target, "user").await
     }

@@ -11,7 +11,7 @@ use tfplug::{Diagnostic, Value};
 
 use super::hcl;
 use super::progress::Progress;
-use crate::guest::Selection;
+use crate::guest::{Selection, has_been_deleted};
 use crate::provider::{self, Context, ServedResource};
 use crate::report::OrReport;
 
@@ -40,6 +40,7 @@ pub struct Options {
 struct Candidate {
     type_name: String,
     id: String,
+    vmid: Option<u32>,
     /// What to call it, unless it has a name of its own.
     fallback_label: String,
 }
@@ -63,7 +64,10 @@ pub async fn run(options: &Options) -> Result<()> {
     for (candidate, config) in candidates.iter().zip(configs) {
         match config {
             Ok((attrs, config)) => blocks.extend(write(candidate, attrs, &config, &mut labels)),
-            Err(error) => failures.push(format!("{}: {}", candidate.id, plain(error))),
+            Err(error) => match candidate.vmid {
+                Some(vmid) if has_been_deleted(&context, vmid).await => println!("Guest {vmid} was deleted meanwhile."),
+                _ => failures.push(format!("{}: {}", candidate.id, plain(error))),
+            },
         }
     }
     let file = File::create_new(&options.out);
@@ -80,7 +84,12 @@ async fn candidates(options: &Options, context: &Context) -> Result<Vec<Candidat
     let guest = |guest: pve::guest::Listed| {
         let kind = if guest.kind == "qemu" { "vm" } else { "container" };
         let (id, fallback_label) = (format!("{}/{}", guest.node, guest.vmid), format!("{kind}_{}", guest.vmid));
-        Candidate { type_name: format!("proxmox_virtual_environment_{kind}"), id, fallback_label }
+        Candidate {
+            type_name: format!("proxmox_virtual_environment_{kind}"),
+            id,
+            vmid: Some(guest.vmid),
+            fallback_label,
+        }
     };
     let mut candidates: Vec<_> = selection.find(context).await?.into_iter().map(guest).collect();
     if *no_networks || !(pool.is_empty() && tag.is_empty() && vmid.is_empty()) {
@@ -96,6 +105,7 @@ async fn candidates(options: &Options, context: &Context) -> Result<Vec<Candidat
         candidates.extend(network.interfaces.iter().map(|interface| Candidate {
             type_name: format!("proxmox_network_linux_{}", interface.kind()),
             id: format!("{node}:{}", interface.name),
+            vmid: None,
             fallback_label: format!("{node}_{}", interface.name),
         }));
     }
@@ -117,7 +127,7 @@ async fn read(
 
 /// The import block and the resource block.
 fn write(candidate: &Candidate, attrs: Table, config: &Value, labels: &mut BTreeSet<String>) -> [String; 2] {
-    let Candidate { type_name, id, fallback_label } = candidate;
+    let Candidate { type_name, id, fallback_label, .. } = candidate;
     let own_name = config.get("name").or(config.at("initialization.hostname")).as_text().filter(|_| id.contains('/'));
     let first_choice = hcl::label(own_name.unwrap_or(fallback_label));
     let mut choices = [first_choice.clone()].into_iter().chain((2..).map(|number| format!("{first_choice}_{number}")));

@@ -4,6 +4,7 @@ use super::AUDIT;
 use crate::object::{ID, Lookup, Object};
 use crate::provider::{ServedDataSource, Spec};
 use crate::table::kind::{CONFIG_ID, Flag, Int, Line, OneOf, Text, WORD_LIST, Words};
+use crate::table::text::Note;
 use crate::table::{Attr, Kind, Pairs, Slots, Syntax, block, field, identifier, key, local, toggle};
 
 const fn setting(name: &'static str, kind: &'static dyn Kind, implied: &'static str, doc: &'static str) -> Attr {
@@ -31,11 +32,11 @@ const TABLE: &[Attr] = &[
     key("stopwait", &Int::at_least(0), "stopwait", "Minutes to wait for a guest to stop."),
     key("exclude_path", &Words::ordered(&Text, "\n"), "exclude-path", "Paths to leave out of containers."),
     toggle("stdexcludes", "stdexcludes", true, "Leave out temporary files and logs."),
-    key("notes_template", &Line, "notes-template", "The note on each backup, in which `{{guestname}}` and the like are filled in."),
+    key("notes_template", &Note::BYTES.keeping_zero(), "notes-template", "The note on each backup, in which `{{guestname}}` and the like are filled in."),
     toggle("protected", "protected", false, "Keep the backups from being pruned or deleted."),
     toggle("remove", "remove", true, "Prune old backups after a run."),
     key("prune_backups", &Pairs(&Text, '=', ','), "prune-backups", "How many backups to keep, such as `{ keep-daily = 7 }`.").also_computed(),
-    key("maxfiles", &Int::at_least(1), "maxfiles", "How many backups to keep, on Proxmox VE 8.").deprecated("Use `prune_backups`."),
+    key("maxfiles", &Int::at_least(1), "maxfiles", "How many backups to keep.").until(9, 2).deprecated("Use `prune_backups`."),
     key("mailto", &WORD_LIST, "mailto", "Who gets the report."),
     setting("mailnotification", &OneOf(&["always", "failure"]), "always", "When it is sent."),
     key("pbs_change_detection_mode", &OneOf(&["legacy", "data", "metadata"]), "pbs-change-detection-mode", "How a backup server finds a container's changed files."),

@@ -7,11 +7,12 @@ use super::AUDIT;
 use crate::both_names;
 use crate::object::{Draft, Hooks, ID, Lookup, Object};
 use crate::provider::{ServedDataSource, Spec};
-use crate::table::kind::{CONFIG_ID, Flag, Int, OneOf, Pattern, Prose, Text, Words};
+use crate::table::kind::{CONFIG_ID, Flag, Int, OneOf, Pattern, Text, Words};
+use crate::table::text::{Note, Remark};
 use crate::table::{Attr, Pairs, identifier, key, local, toggle};
 
 const PRIVILEGES: &str = "`Sys.Console` and `Sys.Audit` on `/`.";
-const COMMENT: Attr = key("comment", &Prose, "comment", "A note.");
+const COMMENT: Attr = key("comment", &Note::BYTES, "comment", "A note.");
 const NODES: Attr = key(
     "nodes",
     &Pairs(&Int::within(0, 1000), ':', ','),
@@ -107,7 +108,8 @@ pub static GROUP: Object = Object::member(GROUP_SPEC, "HA group", "/cluster/ha/g
 
 #[rustfmt::skip]
 const RULE_TABLE: &[Attr] = &[
-    ID, COMMENT, NODES,
+    ID, NODES,
+    key("comment", &Remark, "comment", "A note."),
     identifier("rule", &CONFIG_ID, "The name of the rule."),
     key("type", &OneOf(&["node-affinity", "resource-affinity"]), "type", "Whether it ties guests to nodes or to each other.").required().replaces(),
     key("resources", &Words::set(&SID, ","), "resources", "The guests, which must be HA resources.").required(),
@@ -127,6 +129,7 @@ const RULE_SPEC: Spec = Spec {
 pub static RULE: Object = Object::member(RULE_SPEC, "HA rule", "/cluster/ha/rules/{rule}", "rule")
     .with_digest()
     .always_sends(&["type", "resources"])
+    .unescapes(&["comment"])
     .since(9, 0);
 
 pub fn data_sources() -> Vec<ServedDataSource> {

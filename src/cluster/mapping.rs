@@ -1,22 +1,24 @@
 //! Names for the nodes' PCI devices, USB devices and folders.
 
+use async_trait::async_trait;
 use pve::Params;
 use serde_json::Value as Json;
 use tfplug::Value;
 
 use crate::both_names;
-use crate::object::{ID, Lookup, Object};
+use crate::object::{Hooks, ID, Lookup, Object, Target};
 use crate::provider::{ServedDataSource, Spec};
-use crate::table::kind::{CONFIG_ID, Int, Line, OneOf, Pattern, Text, WORD_SET};
-use crate::table::{Attr, Slots, Syntax, block, derived, field, identifier, key, local, toggle};
+use crate::table::kind::{CONFIG_ID, Int, OneOf, Pattern, Text, WORD_SET};
+use crate::table::text::Escaped;
+use crate::table::{Attr, Keys, Kind, Slots, Syntax, block, derived, field, identifier, key, local, toggle};
 
 const PRIVILEGES: &str = "`Mapping.Modify` on `/mapping`.";
 const NAME: Attr = identifier("name", &CONFIG_ID, "The name that guests use.");
-const COMMENT: Attr = key("comment", &Line, "description", "A note.");
+const COMMENT: Attr = key("comment", &Escaped, "description", "A note.");
 const NODE: Attr = field("node", &Text, "node", "The node.").required();
 const DEVICE_ID: Pattern = Pattern("(?i)[0-9a-f]{4}:[0-9a-f]{4}", "a vendor and a device, such as `8086:1572`");
 const DEVICE: Attr = field("id", &DEVICE_ID, "id", "What the device is.").required();
-const NOTE: Attr = field("comment", &Line, "description", "A note.");
+const NOTE: Attr = field("comment", &Escaped, "description", "A note.");
 
 const fn map(entry: &'static [Attr]) -> Attr {
     block("map", Slots::Listed("map"), entry, "What the name stands for on each node.")
@@ -25,7 +27,32 @@ const fn map(entry: &'static [Attr]) -> Attr {
 }
 
 const fn mapping(spec: Spec, path: &'static str) -> Object {
-    Object::member(spec, "mapping", path, "id").with_digest().always_sends(&["map"])
+    Object::member(spec, "mapping", path, "id").with_digest().always_sends(&["map"]).hooks(&Mapping)
+}
+
+struct Mapping;
+
+#[async_trait]
+impl Hooks for Mapping {
+    /// A comment that only looks escaped, and that Proxmox holds just as the state has it, is not unescaped.
+    async fn fetch(&self, target: &Target<'_>) -> pve::Result<Option<Json>> {
+        let Some(mut live) = target.fetch().await?.filter(Json::is_object) else { return Ok(None) };
+        let owners = target.value.get("map").items().iter().chain([target.value]);
+        for known in owners.map(|owner| owner.get("comment")) {
+            let Some((plain, stored)) = known.as_text().zip(Escaped.encode(known)) else { continue };
+            if live["description"] == plain {
+                live["description"] = stored.as_str().into();
+            }
+            for entry in live["map"].as_array_mut().into_iter().flatten() {
+                let mut keys = Keys::from_iter(entry.as_str().map(|text| ("entry", text)));
+                if keys.sub("entry", "description").as_deref() == Some(plain) {
+                    keys.put_sub("entry", "description", Some(&stored));
+                    *entry = keys.get("entry").into();
+                }
+            }
+        }
+        Ok(Some(live))
+    }
 }
 
 #[rustfmt::skip]

@@ -9,6 +9,7 @@ use crate::both_names;
 use crate::object::{Hooks, Lookup, Object, Target};
 use crate::provider::{ServedDataSource, Spec};
 use crate::table::kind::{Decimal, Int, Line, OneOf, Pattern, Text};
+use crate::table::text::Note;
 use crate::table::{Attr, Syntax, identifier, key, shown, toggle};
 
 /// Proxmox removes a job at its next turn, which comes within a minute unless another job is running.
@@ -22,7 +23,7 @@ const TABLE: &[Attr] = &[
     key("schedule", &Line, "schedule", "When it runs.").also_computed().implied("*/15"),
     key("rate", &Decimal(f64::INFINITY), "rate", "The most MB per second."),
     toggle("disable", "disable", false, "Pause the job.").quiet(),
-    key("comment", &Line, "comment", "A note."),
+    key("comment", &Note::UNICODE, "comment", "A note."),
     shown("guest", &Int::ANY, "guest", "The guest's vmid."),
     shown("jobnum", &Int::ANY, "jobnum", "The job's number."),
     shown("source", &Text, "source", "The node that it copies from."),

@@ -12,8 +12,9 @@ use super::lists;
 use super::scope::{self, PRIVILEGES, by_guest};
 use crate::object::{Hooks, Object, SETTABLE_ID, Target, Write};
 use crate::provider::Spec;
-use crate::table::kind::{CONFIG_ID, Flag, Line};
-use crate::table::{self, Attr, Keys, Kind, Slots, Syntax, block, identifier, key};
+use crate::table::kind::Flag;
+use crate::table::text::Note;
+use crate::table::{self, Attr, Keys, Kind, Slots, Syntax, agree, block, identifier, key};
 
 /// An address, a network or the name of an alias.
 struct Network {
@@ -25,19 +26,19 @@ impl Kind for Network {
         match text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)) {
             Ok(network) if self.keeps_host_bits => network.to_string(),
             Ok(network) => network.trunc().to_string(),
-            Err(_) => text,
+            Err(_) => text.to_lowercase(),
         }
     }
 }
 
 const ENTRY: Network = Network { keeps_host_bits: false };
-const COMMENT: Attr = key("comment", &Line, "comment", "A note.").or("");
+const COMMENT: Attr = key("comment", &Note::UNICODE, "comment", "A note.").or("");
 const NODE_NAME: Attr = Attr { doc: "The node of the guest. Leave it out for the cluster.", ..scope::NODE_NAME };
 
 #[rustfmt::skip]
 const ALIAS_TABLE: &[Attr] = &[
     SETTABLE_ID, NODE_NAME, scope::VM_ID, scope::CONTAINER_ID, COMMENT,
-    identifier("name", &CONFIG_ID, "The name that rules use."),
+    identifier("name", &lists::NAME, "The name that rules use."),
     key("cidr", &Network { keeps_host_bits: true }, "cidr", "The address or network.").required(),
 ];
 
@@ -76,10 +77,13 @@ const CIDR: &[Attr] = &[
     COMMENT,
 ];
 
+/// What identifies an entry.
+const ADDRESS: &[Attr] = CIDR.split_at(1).0;
+
 #[rustfmt::skip]
 const SET_TABLE: &[Attr] = &[
     SETTABLE_ID, NODE_NAME, scope::VM_ID, scope::CONTAINER_ID, COMMENT,
-    identifier("name", &CONFIG_ID, "The name that rules use, after a `+`."),
+    identifier("name", &lists::NAME, "The name that rules use, after a `+`."),
     block("cidr", Slots::Listed("entries"), CIDR, "An entry.").written_as(Syntax::UnorderedBlocks),
 ];
 
@@ -94,6 +98,7 @@ const SET_SPEC: Spec = Spec {
 pub static IP_SET: Object =
     Object::member(SET_SPEC, "IP set", by_guest!(path "ipset/{name}" "/cluster/firewall/"), "name")
         .imported_as(by_guest!(id "/{name}" "cluster"))
+        .in_lower_case()
         .hooks(&IpSet);
 
 struct IpSet;
@@ -103,23 +108,23 @@ async fn write_entries(target: &Target<'_>) -> pve::Result<()> {
     let rows: Vec<Json> = target.client.get(&target.path, ()).await?;
     let live: Vec<Value> = rows.iter().map(|row| table::read(CIDR, &Keys::from_json(row), &Value::Null)).collect();
     let wanted = target.value.get("cidr").items();
-    let same = |attrs: &[Attr], left: &Value, right: &Value| {
-        attrs.iter().all(|attr| attr.same(left.get(attr.name), right.get(attr.name)))
-    };
     let path_of = |entry: &Value| target.path.join(entry.get("name").as_str().unwrap_or_default());
-    for entry in wanted {
+    for (index, entry) in wanted.iter().enumerate() {
+        if wanted[..index].iter().any(|earlier| agree(ADDRESS, earlier, entry)) {
+            continue;
+        }
         let params = Params::new()
             .with("nomatch", entry.get("nomatch").is_true())
             .with_opt("comment", COMMENT.encode(entry.get("comment")));
-        match live.iter().find(|old| same(&CIDR[..1], old, entry)) {
-            Some(old) if same(CIDR, old, entry) => {}
+        match live.iter().find(|old| agree(ADDRESS, old, entry)) {
+            Some(old) if agree(CIDR, old, entry) => {}
             Some(old) => target.send(Method::Put, &path_of(old), params).await?,
             None => {
                 target.send(Method::Post, &target.path, params.with_opt("cidr", entry.get("name").as_str())).await?
             }
         }
     }
-    for old in live.iter().filter(|old| !wanted.iter().any(|entry| same(&CIDR[..1], old, entry))) {
+    for old in live.iter().filter(|old| !wanted.iter().any(|entry| agree(ADDRESS, old, entry))) {
         target.send(Method::Delete, &path_of(old), ()).await?;
     }
     Ok(())
@@ -128,6 +133,7 @@ async fn write_entries(target: &Target<'_>) -> pve::Result<()> {
 #[async_trait]
 impl Hooks for IpSet {
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        table::refuse_contradictions(config, "cidr", CIDR, ADDRESS, diagnostics);
         scope::validate(config, false, diagnostics);
     }
 

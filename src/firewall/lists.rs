@@ -4,8 +4,11 @@ use pve::{Method, Params};
 use serde_json::Value as Json;
 
 use crate::object::{Target, Write};
+use crate::table::kind::{AnyCase, CONFIG_ID};
 
 /// Proxmox takes no notice of the case of a name.
+pub const NAME: AnyCase = AnyCase(&CONFIG_ID);
+
 pub async fn find(target: &Target<'_>, id_key: &str) -> pve::Result<Option<Json>> {
     let is_it = |row: &Json| row[id_key].as_str().is_some_and(|name| name.eq_ignore_ascii_case(&target.name));
     Ok(target.siblings().await?.into_iter().find(is_it))

@@ -34,7 +34,7 @@ const RATE_LIMIT: &[Attr] = &[
 const CLUSTER_TABLE: &[Attr] = &[
     SETTABLE_ID, INPUT_POLICY, OUTPUT_POLICY,
     key("enabled", &Flag, "enable", "Turn the firewall on. Allow the API's port first, unless you reach it from the nodes' own network.").implied("0"),
-    key("ebtables", &Flag, "ebtables", "Filter on the link layer too.").implied("1"),
+    key("ebtables", &Flag, "ebtables", "Filter on the link layer too.").implied("1").unasked("0"),
     key("forward_policy", &OneOf(&["ACCEPT", "DROP"]), "policy_forward", "The same for forwarded traffic.").or_implied("ACCEPT"),
     block("log_ratelimit", Slots::Device("log_ratelimit"), RATE_LIMIT, "A limit on the log."),
 ];

@@ -11,14 +11,15 @@ use super::options::LOG_LEVEL;
 use super::scope::{self, PRIVILEGES, by_guest};
 use crate::object::{Draft, Hooks, Object, SETTABLE_ID, Target, Write};
 use crate::provider::Spec;
-use crate::table::kind::{AnyCase, CONFIG_ID, Flag, Int, Line, OneOf, Text};
+use crate::table::kind::{AnyCase, Flag, Int, Line, OneOf, Text};
+use crate::table::text::Note;
 use crate::table::{self, Attr, Keys, Slots, block, derived, identifier, key};
 
 #[rustfmt::skip]
 const RULE: &[Attr] = &[
     key("type", &OneOf(&["in", "out", "forward"]), "type", "The direction."),
     key("action", &OneOf(&["ACCEPT", "DROP", "REJECT"]), "action", "What happens to a packet that matches."),
-    key("security_group", &Text, "group", "In place of `type` and `action`: a group whose rules stand here.").or(""),
+    key("security_group", &AnyCase(&Text), "group", "In place of `type` and `action`: a group whose rules stand here.").or(""),
     key("enabled", &Flag, "enable", "Whether the rule is in force.").or("1").implied("0"),
     key("source", &Line, "source", "Addresses, a range, an alias, or `+` and an IP set.").or(""),
     key("dest", &Line, "dest", "The same for the destination.").or(""),
@@ -28,7 +29,7 @@ const RULE: &[Attr] = &[
     key("macro", &AnyCase(&Text), "macro", "A named protocol and ports, such as `SSH`.").or(""),
     key("iface", &Line, "iface", "The interface. For a guest, a card such as `net0`.").or(""),
     key("log", &LOG_LEVEL, "log", "How a match is logged.").or(""),
-    key("comment", &Line, "comment", "A note.").or(""),
+    key("comment", &Note::UNICODE, "comment", "A note.").or(""),
     derived("pos", &Int::ANY, "Its position, from 0."),
 ];
 const RULES_BLOCK: Attr = block("rule", Slots::Listed("rules"), RULE, "A rule. They are tried in this order.");
@@ -59,8 +60,8 @@ const fn ignored(attr: Attr) -> Attr {
 #[rustfmt::skip]
 const GROUP_TABLE: &[Attr] = &[
     SETTABLE_ID,
-    identifier("name", &CONFIG_ID, "The name of the group, of at most 18 characters."),
-    key("comment", &Line, "comment", "A note.").or(""),
+    identifier("name", &lists::NAME, "The name of the group, of at most 18 characters."),
+    key("comment", &Note::UNICODE, "comment", "A note.").or(""),
     RULES_BLOCK, ignored(scope::NODE_NAME), ignored(scope::VM_ID), ignored(scope::CONTAINER_ID),
 ];
 
@@ -73,7 +74,9 @@ const GROUP_SPEC: Spec = Spec {
 };
 
 pub static SECURITY_GROUP: Object =
-    Object::member(GROUP_SPEC, "security group", "/cluster/firewall/groups/{name}", "group").hooks(&Group);
+    Object::member(GROUP_SPEC, "security group", "/cluster/firewall/groups/{name}", "group")
+        .in_lower_case()
+        .hooks(&Group);
 
 /// Proxmox files the use of a group as a rule whose action is the group's name.
 async fn read(target: &Target<'_>) -> pve::Result<Vec<Json>> {
@@ -93,7 +96,7 @@ fn params_of(rule: &Value) -> Vec<(String, String)> {
     keys.put("macro", keys.get("macro").map(str::to_lowercase));
     if let Some(group) = keys.remove("group") {
         keys.set("type", "group");
-        keys.set("action", group);
+        keys.set("action", group.to_lowercase());
     }
     keys.iter().map(|(key, text)| (key.to_owned(), text.to_owned())).collect()
 }

@@ -36,7 +36,8 @@ pub struct Birth {
     pub params: Params,
     /// The node that runs the task.
     pub task_node: String,
-    pub is_clone: bool,
+    /// What a clone is a copy of.
+    pub original: Option<Guest>,
     pub attempts: u32,
     pub deadline: Deadline,
 }
@@ -44,6 +45,8 @@ pub struct Birth {
 pub enum Miscarriage {
     /// The vmid is someone else's.
     Taken(Diagnostic),
+    /// Proxmox reserved the vmid and got no further, so a locked, empty guest holds it.
+    Stillborn(Diagnostic),
     /// Nothing was created.
     Failed(Diagnostic),
     /// The guest may exist.
@@ -58,10 +61,11 @@ impl Birth {
         marker: &str,
         diagnostics: &mut Diagnostics,
     ) -> Result<(), Miscarriage> {
-        let summary = format!("Could not {} {guest}", if self.is_clone { "make the clone" } else { "create" });
-        let mut attempts = 1;
+        let summary =
+            format!("Could not {} {guest}", if self.original.is_some() { "make the clone" } else { "create" });
+        let (mut attempts, mut params) = (1, self.params.clone());
         loop {
-            let error = match self.send(guest, marker).await {
+            let error = match self.send(guest, &params, marker).await {
                 Ok(end) => {
                     report_task(guest, end, diagnostics);
                     return Ok(());
@@ -72,10 +76,13 @@ impl Birth {
             let is_taken = ["already exists", "File exists"].iter().any(|text| error.says(text));
             let is_task = matches!(error, pve::Error::Task { .. });
             let is_unclear = error.outcome() == Outcome::MayHaveHappened;
-            if is_taken || is_task || is_unclear {
+            if is_taken || is_task || is_unclear || error.is_worker_failure() {
                 match self.look(&guest.uncancellable(), hardware, is_unclear, &error).await {
+                    Ok(Some(live)) if is_husk(&live, hardware) && !is_taken => {
+                        return Err(self.stillborn(&live.guest, failure).await);
+                    }
                     Ok(Some(live)) if carries(&live, marker) => return Ok(()),
-                    Ok(Some(live)) => return Err(Miscarriage::Taken(taken(&live))),
+                    Ok(Some(live)) => return Err(Miscarriage::Taken(taken(&live, hardware))),
                     Ok(None) if is_taken => return Err(Miscarriage::Taken(failure)),
                     Ok(None) => {}
                     Err(_) if is_taken => return Err(Miscarriage::Taken(failure)),
@@ -83,10 +90,15 @@ impl Birth {
                     Err(_) => return Err(Miscarriage::Failed(failure)),
                 }
             }
+            // Proxmox VE 9.2 checks a tag that nobody sent, where tags are restricted. An update sets ours without it.
+            if error.says("for modifying tag 'HASH(") && params.get("tags").is_some() {
+                params = params.iter().filter(|(key, _)| *key != "tags").collect();
+                continue;
+            }
             // Clones of one container cannot overlap, and any clone can meet a lock.
             let is_busy =
                 error.is_lock_timeout() || (guest.kind == GuestKind::Container && error.says("is locked (disk)"));
-            let allowed = if is_unclear {
+            let allowed = if is_unclear || error.is_worker_failure() || error.has_lost_a_race() {
                 ATTEMPTS
             } else if is_task {
                 self.attempts
@@ -101,8 +113,26 @@ impl Birth {
         }
     }
 
-    async fn send(&self, guest: &Guest, marker: &str) -> pve::Result<pve::TaskEnd> {
-        let params = self.params.clone().with(if self.is_clone { "newid" } else { "vmid" }, guest.vmid);
+    /// Adds to the failure what it has left behind.
+    async fn stillborn(&self, husk: &Guest, mut failure: Diagnostic) -> Miscarriage {
+        let Guest { vmid, node, .. } = husk;
+        failure.detail += &format!(
+            "\n\nProxmox had reserved vmid {vmid} by then, so this failed create left {husk} on node {node}, locked and \
+             empty. {}",
+            removal(husk)
+        );
+        // No other vmid would help while a container's clone has left its source locked too.
+        let Some(original) = &self.original else { return Miscarriage::Stillborn(failure) };
+        if !original.uncancellable().config().await.is_ok_and(|config| config["lock"] == "disk") {
+            return Miscarriage::Stillborn(failure);
+        }
+        let Guest { vmid, node, .. } = original;
+        failure.detail += &format!(" It also left {original} locked: run `pct unlock {vmid}` on node {node}.");
+        Miscarriage::Failed(failure)
+    }
+
+    async fn send(&self, guest: &Guest, params: &Params, marker: &str) -> pve::Result<pve::TaskEnd> {
+        let params = params.clone().with(if self.original.is_some() { "newid" } else { "vmid" }, guest.vmid);
         let upid: Upid = guest.client.post(&self.path, params.with("description", marker)).await?;
         let result = guest.client.wait_task(&upid, self.deadline).await;
         if result.as_ref().is_err_and(|error| error.is_cancelled() || error.is_deadline()) {
@@ -127,14 +157,16 @@ impl Birth {
         let is_unfinished = |live: &Live| live.view.get("lock").is_some();
         if !is_unclear {
             let found = Live::find(guest, hardware).await?;
-            // A task that failed has said all. A refusal may come from a second attempt, while the first is at work.
-            if matches!(error, pve::Error::Task { .. }) || !found.as_ref().is_some_and(is_unfinished) {
+            // A lock may be that of a task which is still at work: someone else's, or an earlier attempt's.
+            let has_said_all =
+                matches!(error, pve::Error::Task { .. }) && !found.as_ref().is_some_and(|live| is_husk(live, hardware));
+            if has_said_all || !found.as_ref().is_some_and(is_unfinished) {
                 return Ok(found);
             }
         }
         let is_late = error.is_cancelled() || self.deadline.has_passed();
         let deadline = if is_late { Deadline::after(AFTERMATH) } else { self.deadline };
-        let kind = guest.kind.task_type(if self.is_clone { "clone" } else { "create" });
+        let kind = guest.kind.task_type(if self.original.is_some() { "clone" } else { "create" });
         let filter = TaskFilter { kind: Some(&kind), ..TaskFilter::default() };
         let unsure = |error| report::failure(format!("Could not find out whether {guest} was created"), &error);
         for task in guest.client.active_tasks(&self.task_node, filter).await.map_err(unsure)? {
@@ -147,8 +179,26 @@ impl Birth {
     }
 }
 
-fn taken(live: &Live) -> Diagnostic {
+/// Whether a guest is no more than the reservation of its vmid.
+fn is_husk(live: &Live, hardware: &dyn Hardware) -> bool {
+    matches!(live.view.get("lock"), Some("create" | "clone")) && hardware.volumes(&live.view).is_empty()
+}
+
+fn removal(Guest { kind, vmid, .. }: &Guest) -> String {
+    let tool = if *kind == GuestKind::Vm { "qm" } else { "pct" };
+    format!("To remove it, run `{tool} unlock {vmid} && {tool} destroy {vmid}` on that node.")
+}
+
+fn taken(live: &Live, hardware: &dyn Hardware) -> Diagnostic {
     let Guest { kind, node, vmid, .. } = &live.guest;
+    if is_husk(live, hardware) {
+        let detail = format!(
+            "{kind} {vmid} on node {node} is locked and empty. Unless someone is creating it now, a create that failed \
+             left it. {}",
+            removal(&live.guest)
+        );
+        return Diagnostic::error(format!("vmid {vmid} is taken"), detail);
+    }
     let name = live.view.get("name").or(live.view.get("hostname")).map(|name| format!(" ({name})")).unwrap_or_default();
     let history = if carries(live, MARKER) { "An earlier run was killed while it created" } else { "It belongs to" };
     Diagnostic::error(

@@ -17,6 +17,8 @@ use crate::report::OrReport;
 use crate::table::{self, Edit, Keys, Origin, Record};
 
 const MOST_RACES: u32 = 20;
+/// A node that cannot start tasks at all must not be filled with empty guests.
+const MOST_HUSKS: u32 = 2;
 
 pub async fn create(
     model: &dyn Model,
@@ -107,7 +109,7 @@ impl Creation<'_> {
             path: path!("nodes", guest.node, guest.kind.api_name()),
             params: params.with_opt("pool", self.wanted().get(POOL)),
             task_node: guest.node.clone(),
-            is_clone: false,
+            original: None,
             attempts: 1,
             deadline: Deadline::after(self.settings.timeouts.create),
         })
@@ -146,7 +148,7 @@ impl Creation<'_> {
             path: original.guest.path("clone"),
             params,
             task_node: home.clone(),
-            is_clone: true,
+            original: Some(original.guest.clone()),
             attempts: source.attempts,
             deadline: Deadline::after(self.settings.timeouts.clone),
         };
@@ -164,7 +166,7 @@ impl Creation<'_> {
                 birth::warn_of_leftovers(self.context, place, name, diagnostics).await;
             }
         }
-        let mut races_lost = 0;
+        let (mut races_lost, mut husks) = (0, 0);
         loop {
             guest.vmid = match fixed {
                 Some(vmid) => vmid,
@@ -173,7 +175,14 @@ impl Creation<'_> {
             match birth.deliver(&guest, self.model.hardware(), &self.marker, diagnostics).await {
                 Ok(()) => return Ok(guest),
                 Err(Miscarriage::Taken(_)) if fixed.is_none() && races_lost < MOST_RACES => races_lost += 1,
-                Err(Miscarriage::Taken(error) | Miscarriage::Failed(error)) => return Err(error.into()),
+                Err(Miscarriage::Stillborn(error)) if fixed.is_none() && husks < MOST_HUSKS => {
+                    husks += 1;
+                    let summary = format!("A failed create left {guest} behind, and another vmid is used");
+                    diagnostics.push(Diagnostic::warning(summary, error.detail));
+                }
+                Err(Miscarriage::Taken(error) | Miscarriage::Stillborn(error) | Miscarriage::Failed(error)) => {
+                    return Err(error.into());
+                }
                 Err(Miscarriage::Unclear(error)) => return Err(self.unconfirmed(&guest, error)),
             }
         }

@@ -36,6 +36,7 @@ mod resource;
 mod settings;
 mod source;
 mod step;
+mod unsent;
 mod update;
 mod vm;
 mod vmid;
@@ -49,7 +50,7 @@ use pve::guest::agent::Agents;
 use crate::provider::ServedResource;
 pub use lookup::data_sources;
 use model::Model;
-pub use query::{Selection, lists};
+pub use query::{Selection, has_been_deleted, lists};
 use resource::GuestResource;
 pub use vm::has_agent;
 

@@ -8,6 +8,7 @@ use super::reconcile::restart_forbidden;
 use super::settings::Settings;
 use super::source;
 use super::step::Goal;
+use super::unsent;
 use super::update::RESTART_OWED_NOTE;
 use crate::provider::Context;
 use crate::table::{Edit, Keys, MASK, Origin, Record, Slots, Start, write_only_edits};
@@ -83,13 +84,15 @@ pub fn first_record(model: &dyn Model, config: &Value) -> Record {
 pub async fn plan(
     model: &dyn Model,
     context: &Context,
-    request: PlanRequest,
+    mut request: PlanRequest,
     diagnostics: &mut Diagnostics,
 ) -> Result<Plan, Diagnostic> {
     let attrs = model.spec().attrs;
-    let (prior, config) = (&request.prior.value, &request.config);
-    let record =
+    let (prior, config) = (&request.prior.value, &mut request.config);
+    let mut record =
         if prior.is_null() { first_record(model, config) } else { Record::open(&request.prior.private, attrs, prior)? };
+    diagnostics.extend(unsent::leave_out(attrs, &mut record, prior, config));
+    let config = &*config;
     let merged = model.merge(&record, prior, config);
     let (mut planned, mut requires_replace) = (merged.value, merged.requires_replace);
     let settings = model.settings(&planned, &record.after_apply(attrs, config, prior, &planned));
@@ -243,8 +246,12 @@ impl Planning<'_> {
             edits.iter().filter(|edit| edit.is_change() && !edit.is_unknown() && hardware.is_root_only(edit));
         for edit in root_only {
             let key = edit.place.key.rsplit('/').next().unwrap_or_default();
+            let refuser = match edit.place.sub_key {
+                Some("romfile") => "That is for its `rom_file`. Proxmox VE 9.2, like late updates of 8.4,",
+                _ => "Proxmox",
+            };
             let detail = format!(
-                "Proxmox will refuse it from {}, and from root's API tokens too. Log in with `username = \"root@pam\"` \
+                "{refuser} will refuse it from {}, and from root's API tokens too. Log in with `username = \"root@pam\"` \
                  and its password, or set it on a template and clone that.",
                 client.user()
             );

@@ -50,6 +50,12 @@ impl Selection {
     }
 }
 
+/// Whether a guest that was listed is proven gone by now, so that failing to read it is no fault.
+pub async fn has_been_deleted(context: &Context, vmid: u32) -> bool {
+    let Ok(client) = context.client() else { return false };
+    client.is_vmid_free(vmid).await.unwrap_or(false)
+}
+
 pub fn lists() -> Vec<(String, Arc<dyn List<Context>>)> {
     let models: [&'static dyn Model; 2] = [&vm::Vm, &container::Container];
     models.into_iter().map(|model| (model.spec().names[0].to_owned(), Arc::new(Query(model)) as _)).collect()
@@ -80,12 +86,15 @@ impl List<Context> for Query {
         let describe = |Listed { node, vmid, name, .. }| async move {
             let id = format!("{node}/{vmid}");
             let value = if wants_state {
-                refresh::import(self.0, context, &id).await?.value
+                match refresh::import(self.0, context, &id).await {
+                    Err(_) if has_been_deleted(context, vmid).await => return Ok(None),
+                    imported => imported?.value,
+                }
             } else {
                 Value::object([("vm_id", vmid.into())])
             };
-            Ok(Found { name: format!("{id} {name}").trim_end().to_owned(), value })
+            Ok::<_, Diagnostic>(Some(Found { name: format!("{id} {name}").trim_end().to_owned(), value }))
         };
-        try_join_all(guests.into_iter().map(describe)).await
+        Ok(try_join_all(guests.into_iter().map(describe)).await?.into_iter().flatten().collect())
     }
 }

@@ -7,6 +7,7 @@ use tfplug::{Diagnostic, Diagnostics, Instance, Severity, Value};
 use super::birth::{self, UNCONFIRMED_NOTE};
 use super::live::{Live, address_of, view_of};
 use super::model::{Look, Model, POOL};
+use super::unsent;
 use crate::provider::Context;
 use crate::report::OrReport;
 use crate::table::{Origin, Record};
@@ -21,6 +22,7 @@ pub async fn refresh(
     let mut record = Record::open(&state.private, attrs, &state.value)?;
     let guest = address_of(context.client()?, model, &state.value, &record)?;
     let Some(mut live) = Live::find(&guest, hardware).await? else { return Ok(None) };
+    let is_first_look = record.is_from_bpg && record.notes.is_empty();
     if let Some(marker) = record.notes.remove(UNCONFIRMED_NOTE) {
         if live.view.get("lock").is_some() {
             let detail =
@@ -38,6 +40,7 @@ pub async fn refresh(
     complete(context, &mut live, view_of(attrs, &state.value).get(POOL)).await?;
     live.note_in(&mut record, hardware);
     let mut value = live.state(model, &state.value);
+    unsent::note(attrs, &mut record, is_first_look, &state.value, &value);
     if !model.settings(&value, &record).allowed_nodes.is_empty() {
         value.set("node_name", live.guest.node.as_str());
     }
@@ -52,6 +55,8 @@ async fn complete(context: &Context, live: &mut Live, known_pool: Option<&str>) 
     let (on_node, in_cluster) =
         tokio::join!(directory.on_node(&guest.client, &guest.node, guest.kind), directory.in_cluster(&guest.client));
     let summary = format!("Could not read the status of {guest}");
+    // A node on which guests come and go all the time may never finish its list.
+    let on_node = on_node.or_else(|error| if error.has_lost_a_race() { Ok(Default::default()) } else { Err(error) });
     live.set_running(match on_node.or_report(&summary)?.get(&guest.vmid) {
         Some(listed) => listed.status == "running",
         None => guest.status().await.or_report(&summary)?.is_running(),

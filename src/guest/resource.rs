@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use tfplug::{Block, Change, Diagnostic, Diagnostics, Failure, Instance, Plan, PlanRequest, Resource, Value};
 
 use super::model::Model;
-use super::{create, destroy, plan, refresh, update};
+use super::{create, destroy, plan, refresh, unsent, update};
 use crate::provider::Context;
 use crate::table;
 
@@ -51,9 +51,13 @@ impl Resource<Context> for GuestResource {
     async fn update(
         &self,
         context: &Context,
-        change: Change,
+        mut change: Change,
         diagnostics: &mut Diagnostics,
     ) -> Result<Instance, Failure> {
+        let attrs = self.0.spec().attrs;
+        let mut record = table::Record::open(&change.planned.private, attrs, &change.prior)?;
+        // The plan has shown the warnings.
+        unsent::leave_out(attrs, &mut record, &change.prior, &mut change.config);
         update::update(self.0, context, change, diagnostics).await
     }
 

@@ -4,8 +4,9 @@
 //! this one bears a vmid that no guest has.
 
 use async_trait::async_trait;
-use pve::{Deadline, Error, Method, Params, VolumeId};
+use pve::{Deadline, Error, Method, Params, VolumeId, lenient};
 use serde_json::{Value as Json, json};
+use tfplug::Value;
 
 use super::attachments::find_user;
 use super::kinds::{Gibibytes, STORAGE, VMID};
@@ -24,7 +25,7 @@ const TABLE: &[Attr] = &[
     local("name", &Pattern(r"\w[\w-]*", "made of letters, digits, `_` and `-`"), "What tells the volume from the others on the storage.").required().replaces(),
     local("owner_vm_id", &VMID, "The vmid in the volume's name. No guest may ever have it.").also_computed().or("999999999").replaces(),
     key("size", &Gibibytes, "size", "The size in GiB. Proxmox can grow only a volume that its owner has attached, so this cannot change.").required(),
-    key("file_format", &OneOf(&["raw", "qcow2", "vmdk"]), "format", "The format, on a storage that holds files.").also_computed().or("raw").replaces(),
+    key("file_format", &OneOf(&["raw", "qcow2", "vmdk"]), "format", "The format, on a storage that holds files. LVM takes `qcow2` from Proxmox VE 9 on.").also_computed().or("raw").replaces(),
     key("path_in_datastore", &Text, "path", "What to give a VM's `disk` block under the same name.").computed(),
 ];
 
@@ -52,6 +53,13 @@ fn stem(target: &Target<'_>) -> String {
     format!("vm-{}-{}", owner(target), target.name)
 }
 
+/// In bytes. Of a qcow2 volume on LVM that is not in use, Proxmox tells only the size with the format's own tables.
+fn size_of(row: &Json, known: &Value) -> Option<u64> {
+    let Some(bound) = lenient::as_u64(&row["approximate-size"]) else { return lenient::as_u64(&row["size"]) };
+    let known = known.get("size").as_int().map(|gibibytes| gibibytes.unsigned_abs().saturating_mul(1 << 30));
+    known.filter(|known| (bound - bound / 100..=bound).contains(known)).or(Some(bound))
+}
+
 #[async_trait]
 impl Hooks for Disk {
     fn plan(&self, draft: &mut Draft<'_>) {
@@ -66,7 +74,7 @@ impl Hooks for Disk {
         let describe = |row: &Json| {
             let id = VolumeId::parse(row["volid"].as_str()?).ok()?;
             let is_it = id.name().rsplit('/').next()?.split('.').next()? == stem(target);
-            is_it.then(|| json!({"path": id.name(), "size": row["size"], "format": row["format"]}))
+            is_it.then(|| json!({"path": id.name(), "size": size_of(row, target.value), "format": row["format"]}))
         };
         Ok(rows.iter().find_map(describe))
     }
@@ -80,7 +88,8 @@ impl Hooks for Disk {
             )));
         }
         let storage = target.client.storage(target.text("node_name"), target.text("datastore_id")).status().await?;
-        let name = if storage.holds_files() { format!("{}.{format}", stem(target)) } else { stem(target) };
+        let is_named_by_format = storage.holds_files() || (storage.kind == "lvm" && format == "qcow2");
+        let name = if is_named_by_format { format!("{}.{format}", stem(target)) } else { stem(target) };
         let params = Params::new().with("vmid", owner(target)).with("filename", name).with("format", format);
         target.send(Method::Post, &target.parent, params.with_opt("size", write.wanted.get("size"))).await
     }
@@ -102,5 +111,19 @@ impl Hooks for Disk {
             .delete(&VolumeId::parse(&id)?, Deadline::after(DELETE_TIMEOUT))
             .await
             .map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_approximate_size_is_no_change_of_a_large_volume() {
+        let known = |gibibytes: i64| Value::object([("size", Value::Int(gibibytes))]);
+        let row = json!({"approximate-size": 8194_u64 << 30});
+        assert_eq!(size_of(&row, &known(8192)), Some(8192 << 30));
+        assert_eq!(size_of(&row, &known(4096)), Some(8194 << 30));
+        assert_eq!(size_of(&json!({"size": 1 << 30}), &known(2)), Some(1 << 30));
     }
 }

@@ -28,6 +28,10 @@ impl Kind for Comment {
     fn canonical(&self, text: String) -> String {
         Prose.canonical(text)
     }
+
+    fn is_kept_as_bytes(&self) -> bool {
+        false
+    }
 }
 
 /// VLAN ids and ranges of them, in one string.

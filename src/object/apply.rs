@@ -86,8 +86,7 @@ impl Apply<'_> {
     async fn create(&mut self) -> Result<(), Failure> {
         let hooks = self.target.object.hooks;
         let is_overwriting = self.target.object.is_overwriting;
-        if !is_overwriting && hooks.fetch(&self.target).await.map_err(|error| self.explain("create", &error))?.is_some()
-        {
+        if !is_overwriting && self.target.find().await.map_err(|error| self.explain("create", &error))?.is_some() {
             return Err(already_exists(&self.target).into());
         }
         let mut was_unclear = false;
@@ -96,13 +95,17 @@ impl Apply<'_> {
             let sent = hooks.create(&mut write).await;
             self.keep(&write.results);
             let Err(error) = sent else { return Ok(()) };
-            let diagnostic = self.explain("create", &error);
+            let mut diagnostic = self.explain("create", &error);
+            if let Some(parent) = self.target.client.missing_parent(&self.target.path, &error).await {
+                diagnostic.detail = format!("There is no {parent}. Create that first, or check the arguments.");
+                return Err(diagnostic.into());
+            }
             let is_taken = error.says("already");
             if (is_taken && !was_unclear) || is_overwriting {
                 return Err(diagnostic.into());
             }
             let last_look = Target { client: self.target.client.uncancellable(), ..self.target.clone() };
-            match hooks.fetch(&last_look).await {
+            match last_look.find().await {
                 // A create of several calls may have stopped half-way, and an update does the rest.
                 Ok(Some(live)) if may_try_again(&error) || is_taken => return self.complete(&live).await,
                 Ok(Some(_)) => return Err(Failure::leaving(self.instance(&self.outcome), diagnostic)),
@@ -128,7 +131,7 @@ impl Apply<'_> {
         let (object, Change { prior, config, .. }) = (self.target.object, self.change);
         let mut attempts = 0;
         loop {
-            let live = object.hooks.fetch(&self.target).await.map_err(|error| self.explain("read", &error))?;
+            let live = self.target.find().await.map_err(|error| self.explain("read", &error))?;
             let live = live.ok_or_else(|| self.vanished())?;
             object.check_type(&live, self.target.value)?;
             let mut write = Write::planned(self.target.clone(), prior, config, Some(&live));
@@ -162,7 +165,7 @@ impl Apply<'_> {
         }
         let known = without_unknowns(&self.outcome);
         let last_look = Target { client: self.target.client.uncancellable(), value: &known, ..self.target.clone() };
-        let problem = match object.hooks.fetch(&last_look).await {
+        let problem = match last_look.find().await {
             Ok(Some(live)) => {
                 let actual = object.mirror(&live, &self.outcome);
                 return Ok(self.instance(&table::settle(object.spec.attrs, &self.outcome, &actual)));
@@ -190,7 +193,7 @@ pub async fn delete(object: &'static Object, context: &Context, state: Instance)
     loop {
         let Err(error) = object.hooks.delete(&target).await else { return Ok(()) };
         attempts += 1;
-        match object.hooks.fetch(&target).await {
+        match target.find().await {
             Ok(None) => return Ok(()),
             Ok(Some(_)) if may_try_again(&error) && attempts < ATTEMPTS => tracing::debug!("deleting again"),
             _ => return Err(error).or_report(format!("Could not delete {}", object.label(&state.value))),

@@ -28,8 +28,10 @@ pub struct Object {
     pub(super) is_created_in_place: bool,
     pub(super) always_sent: Names,
     pub(super) arrays: Names,
+    pub(super) unescaped: Names,
     pub(super) varying: Names,
     pub(super) clears_with_empty: bool,
+    pub(super) is_in_lower_case: bool,
     pub(super) has_digest: bool,
     pub(super) resets_on_destroy: bool,
     since: Option<(u32, u32)>,
@@ -56,8 +58,10 @@ impl Object {
             is_created_in_place: false,
             always_sent: &[],
             arrays: &[],
+            unescaped: &[],
             varying: &[],
             clears_with_empty: false,
+            is_in_lower_case: false,
             has_digest: false,
             resets_on_destroy: false,
             since: None,
@@ -114,6 +118,16 @@ impl Object {
     /// Keys that are arrays, here with one item on each line. The key of a listed group is one without being named.
     pub const fn arrays(self, arrays: Names) -> Self {
         Self { arrays, ..self }
+    }
+
+    /// Keys whose text Proxmox percent-decodes as it arrives, and then gives back plain.
+    pub const fn unescapes(self, unescaped: Names) -> Self {
+        Self { unescaped, ..self }
+    }
+
+    /// Proxmox files it under its name in lower case, and finds it by no other.
+    pub const fn in_lower_case(self) -> Self {
+        Self { is_in_lower_case: true, ..self }
     }
 
     /// Computed attributes that any update may change.

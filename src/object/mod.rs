@@ -16,7 +16,8 @@
 //! first whose attributes are all set applies.
 //!
 //! # What every object gets
-//! - It is gone only if Proxmox refuses the read and a listing lacks it, or in the words of [`Object::gone_when`].
+//! - It is gone only if Proxmox refuses the read and a listing lacks it, in the words of [`Object::gone_when`], or
+//!   if the user, guest or storage in its path is proven gone.
 //! - A create looks first, and never adopts. A write whose reply is lost is settled by looking.
 //! - An update sends only the keys that differ from a fresh read. A call that starts a task waits for it.
 

@@ -58,8 +58,7 @@ impl Resource<Context> for &'static Object {
     ) -> Result<Option<Instance>, Diagnostic> {
         let record = Record::open(&state.private, self.spec.attrs, &state.value)?;
         let target = Target::new(self, context, &state.value, &record)?;
-        let found =
-            self.hooks.fetch(&target).await.or_report(format!("Could not read {}", self.label(&state.value)))?;
+        let found = target.find().await.or_report(format!("Could not read {}", self.label(&state.value)))?;
         let Some(live) = found else { return Ok(None) };
         self.check_type(&live, &state.value)?;
         let mut value = self.mirror(&live, &state.value);
@@ -131,7 +130,7 @@ impl Resource<Context> for &'static Object {
         let record = Record::new(Origin::Imported);
         let target = Target::new(self, context, &identity, &record)?;
         let label = self.label(&identity);
-        let live = self.hooks.fetch(&target).await.or_report(format!("Could not read {label}"))?;
+        let live = target.find().await.or_report(format!("Could not read {label}"))?;
         let live = live.ok_or_else(|| Diagnostic::error(format!("There is no {label}"), "Check the id."))?;
         Ok(Instance { value: self.mirror_anew(&live, &identity), private: record.to_bytes() })
     }

@@ -51,6 +51,9 @@ impl<'a> Target<'a> {
             let names = object.path.names().collect::<Vec<_>>().join(", ");
             Diagnostic::error(format!("Cannot tell which {} is meant", object.noun), format!("Check {names}."))
         })?;
+        if let Some(name) = segments.last_mut().filter(|_| object.is_in_lower_case) {
+            name.make_ascii_lowercase();
+        }
         let (path, name) = (api_path(&segments), segments.pop().unwrap_or_default());
         let parent = if object.id_key.is_some() { api_path(&segments) } else { path.clone() };
         Ok(Self { object, context, client: context.client()?.clone(), value, record, path, parent, name })
@@ -69,6 +72,14 @@ impl<'a> Target<'a> {
     /// Sends a write, and waits for its task if it starts one.
     pub async fn send(&self, method: Method, path: &ApiPath, params: impl Into<Params>) -> pve::Result<()> {
         self.client.run_task(method, path, params, Deadline::after(TASK_TIMEOUT)).await.map(drop)
+    }
+
+    /// The object as its type reads it, or `None` if it or what it belongs to is proven gone.
+    pub(super) async fn find(&self) -> pve::Result<Option<Json>> {
+        match self.object.hooks.fetch(self).await {
+            Err(error) if self.client.missing_parent(&self.path, &error).await.is_some() => Ok(None),
+            found => found,
+        }
     }
 
     pub async fn fetch(&self) -> pve::Result<Option<Json>> {
@@ -104,7 +115,7 @@ impl<'a> Target<'a> {
         if !self.object.resets_on_destroy {
             return Ok(());
         }
-        let Some(live) = self.object.hooks.fetch(self).await? else { return Ok(()) };
+        let Some(live) = self.find().await? else { return Ok(()) };
         let attrs = self.object.spec.attrs;
         let is_created = self.record.origin == table::Origin::Created;
         let is_owned = |attr: &Attr| self.record.owns(attr.name) || (is_created && attr.default.is_some());

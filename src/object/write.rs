@@ -75,6 +75,8 @@ impl<'a> Write<'a> {
         let object = self.target.object;
         if is_array(key, object.spec.attrs, object.arrays) {
             text.lines().for_each(|item| params.push(key, item));
+        } else if object.unescaped.contains(&key) {
+            params.push(key, table::text::escape(text));
         } else {
             params.push(key, text);
         }

@@ -40,7 +40,7 @@ impl Context {
         self.client.as_ref().map_err(Clone::clone)
     }
 
-    /// Refuses the arguments that the cluster is too old for. Asks for its version only if one is in use.
+    /// Refuses the arguments that the cluster is too old or too new for. Asks for its version only if one is in use.
     pub async fn check_version(
         &self,
         attrs: &'static [Attr],
@@ -48,9 +48,14 @@ impl Context {
         diagnostics: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
         let Ok(client) = &self.client else { return Ok(()) };
-        for (path, (major, minor)) in table::version_needs(attrs, config) {
+        for (path, attr) in table::version_needs(attrs, config) {
             let version = client.version().await.or_report("Could not read the version of Proxmox VE")?;
-            if !version.at_least(major, minor) {
+            let is_reached = |(major, minor): &(u32, u32)| version.at_least(*major, *minor);
+            if let Some((major, minor)) = attr.until.filter(is_reached) {
+                let cure = format!("The cluster runs {version}. {}", attr.deprecation.unwrap_or("Leave it out."));
+                diagnostics
+                    .push(Diagnostic::error(format!("Proxmox VE {major}.{minor} has dropped {path}"), cure).at(path));
+            } else if let Some((major, minor)) = attr.since.filter(|since| !is_reached(since)) {
                 let cure = format!("The cluster runs {version}. Upgrade it, or leave the argument out.");
                 diagnostics.push(Diagnostic::error(format!("{path} needs Proxmox VE {major}.{minor}"), cure).at(path));
             }

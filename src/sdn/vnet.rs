@@ -9,15 +9,33 @@ use super::{AUDIT, PRIVILEGES, SHORT_NAME};
 use crate::both_names;
 use crate::object::{self, Hooks, Lookup, Object, Target, Write};
 use crate::provider::{ServedDataSource, Spec};
-use crate::table::kind::{Flag, Int, Line, Pattern, Text};
-use crate::table::{Attr, Slots, Syntax, block, field, identifier, key, shown};
+use crate::table::kind::{Flag, Int, Line, Pattern, Text, require};
+use crate::table::{Attr, Kind, Slots, Syntax, block, field, identifier, key, shown};
+
+/// Proxmox takes other letters too, and drops the alias when it next reads its file.
+struct Alias;
+
+impl Kind for Alias {
+    fn check(&self, value: &Value) -> Result<(), String> {
+        Line.check(value)?;
+        require(value.as_str().is_some_and(str::is_ascii), || self.limits().unwrap_or_default())
+    }
+
+    fn encode(&self, value: &Value) -> Option<String> {
+        Line.encode(value)
+    }
+
+    fn limits(&self) -> Option<String> {
+        Some("ASCII text, since Proxmox loses an alias that has other letters".to_owned())
+    }
+}
 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
     identifier("id", &SHORT_NAME, "The name of the VNet, which guests use as a bridge."),
     key("zone", &Text, "zone", "Its zone.").required(),
     key("tag", &Int::within(1, 16_777_215), "tag", "Its VLAN or VXLAN id."),
-    key("alias", &Line, "alias", "A longer name."),
+    key("alias", &Alias, "alias", "A longer name."),
     key("vlan_aware", &Flag, "vlanaware", "Let guests use VLANs inside it.").implied("0"),
     key("isolate_ports", &Flag, "isolate-ports", "Keep the guests on one node from reaching each other.").implied("0"),
 ];

@@ -1,5 +1,6 @@
 //! The declaration of one attribute.
 
+use pve::latin1;
 use tfplug::{Presence, Value};
 
 use super::{Group, Kind, Place};
@@ -27,6 +28,10 @@ pub struct Attr {
     pub deprecation: Option<&'static str>,
     /// The first version of Proxmox VE that has it.
     pub since: Option<(u32, u32)>,
+    /// The first version that no longer has it.
+    pub until: Option<(u32, u32)>,
+    /// What bpg's provider writes when the configuration is silent, although its schema has no default.
+    pub unasked: Option<&'static str>,
 }
 
 #[derive(Clone, Copy)]
@@ -139,6 +144,8 @@ impl Attr {
             replace: Replace::Never,
             deprecation: None,
             since: None,
+            until: None,
+            unasked: None,
         }
     }
 
@@ -236,6 +243,15 @@ impl Attr {
         Self { since: Some((major, minor)), ..self }
     }
 
+    pub const fn until(self, major: u32, minor: u32) -> Self {
+        Self { until: Some((major, minor)), ..self }
+    }
+
+    /// In bpg's state, this value is no sign that the configuration wrote it.
+    pub const fn unasked(self, value: &'static str) -> Self {
+        Self { unasked: Some(value), ..self }
+    }
+
     pub fn group(&self) -> Option<&Group> {
         match &self.shape {
             Shape::Group(group) => Some(group),
@@ -272,7 +288,16 @@ impl Attr {
     }
 
     pub fn decode(&self, text: Option<&str>) -> Value {
-        text.zip(self.kind()).and_then(|(text, kind)| kind.decode(text)).unwrap_or_else(|| self.absent())
+        text.and_then(|text| self.parse(text)).unwrap_or_else(|| self.absent())
+    }
+
+    fn parse(&self, text: &str) -> Option<Value> {
+        if self.is_read_as_bytes() { self.kind()?.decode(&latin1::mend(text)) } else { self.kind()?.decode(text) }
+    }
+
+    fn is_read_as_bytes(&self) -> bool {
+        let is_read = !self.is_unreadable && ![Pve::Local, Pve::Derived, Pve::Slot].into_iter().any(|pve| self.is(pve));
+        is_read && self.kind().is_some_and(Kind::is_kept_as_bytes)
     }
 
     /// How state spells a key that Proxmox does not have.
@@ -299,7 +324,10 @@ impl Attr {
     pub fn same_text(&self, left: Option<&str>, right: Option<&str>) -> bool {
         let meaning = |text: Option<&str>| {
             let kind = self.kind()?;
-            let canonical = |text: &str| kind.decode(text).and_then(|value| kind.encode(&value));
+            let canonical = |text: &str| {
+                let stored = if self.is_read_as_bytes() { text.trim_ascii() } else { text };
+                self.parse(stored).and_then(|value| kind.encode(&value))
+            };
             text.and_then(canonical).or_else(|| self.implied.and_then(canonical)).map(|text| kind.canonical(text))
         };
         meaning(left) == meaning(right)

@@ -32,6 +32,12 @@ pub trait Kind: Sync {
         text
     }
 
+    /// Whether Proxmox puts the text on a line of a file as it is, and so gives it back trimmed and perhaps
+    /// [garbled](pve::latin1).
+    fn is_kept_as_bytes(&self) -> bool {
+        true
+    }
+
     /// The values allowed, for the manual.
     fn limits(&self) -> Option<String> {
         None
@@ -47,12 +53,16 @@ pub struct Text;
 
 impl Kind for Text {}
 
-/// Text that Proxmox stores without trailing white space.
+/// Any number of lines, which Proxmox stores without trailing white space.
 pub struct Prose;
 
 impl Kind for Prose {
     fn encode(&self, value: &Value) -> Option<String> {
-        value.as_text().filter(|text| !text.trim().is_empty()).map(str::to_owned)
+        value.as_text().filter(|text| !super::text::is_dropped(text)).map(str::to_owned)
+    }
+
+    fn is_kept_as_bytes(&self) -> bool {
+        false
     }
 
     fn canonical(&self, text: String) -> String {
@@ -194,6 +204,29 @@ impl Kind for AnyCase {
 
     fn canonical(&self, text: String) -> String {
         text.to_lowercase()
+    }
+
+    fn limits(&self) -> Option<String> {
+        self.0.limits()
+    }
+}
+
+/// An absolute path, which means the same with a slash at its end or with a doubled one.
+pub struct Absolute(pub Pattern);
+
+impl Absolute {
+    pub fn tidy(path: &str) -> String {
+        format!("/{}", Vec::from_iter(path.split('/').filter(|step| !step.is_empty())).join("/"))
+    }
+}
+
+impl Kind for Absolute {
+    fn check(&self, value: &Value) -> Result<(), String> {
+        self.0.check(value)
+    }
+
+    fn canonical(&self, text: String) -> String {
+        Self::tidy(&text)
     }
 
     fn limits(&self) -> Option<String> {

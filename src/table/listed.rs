@@ -2,14 +2,37 @@
 
 use std::collections::BTreeMap;
 
-use tfplug::Value;
+use tfplug::{Diagnostic, Diagnostics, Value};
 
 use super::edit::edit_object;
 use super::read::read_object;
-use super::{Group, Keys, Pve, Syntax};
+use super::{Attr, Group, Keys, Pve, Syntax};
 
 /// The key under which one line is filed while it is taken apart.
 const LINE: &str = "*";
+
+/// Whether two entries mean the same in each of `attrs`.
+pub fn agree(attrs: &[Attr], left: &Value, right: &Value) -> bool {
+    attrs.iter().all(|attr| attr.is(Pve::Derived) || attr.same(left.get(attr.name), right.get(attr.name)))
+}
+
+/// Refuses two `block`s that agree in `identity` and not in `attrs`, for Proxmox could hold only one of them.
+pub fn refuse_contradictions(
+    config: &Value,
+    block: &str,
+    attrs: &[Attr],
+    identity: &[Attr],
+    diagnostics: &mut Diagnostics,
+) {
+    let entries = Vec::from_iter(config.get(block).items().iter().filter(|entry| !entry.has_unknown()));
+    for (index, entry) in entries.iter().enumerate() {
+        if entries[..index].iter().any(|other| agree(identity, other, entry) && !agree(attrs, other, entry)) {
+            let name = Vec::from_iter(identity.iter().filter_map(|attr| entry.get(attr.name).as_str())).join(" and ");
+            let summary = format!("Two `{block}` blocks say different things of {name}");
+            diagnostics.push(Diagnostic::error(summary, "Proxmox takes them for one entry. Keep one.").at(block));
+        }
+    }
+}
 
 impl Group {
     /// One entry as a line: a property string if its attributes are fields, else a JSON object of its keys.
@@ -37,8 +60,7 @@ impl Group {
     }
 
     pub(super) fn same_entries(&self, left: &Value, right: &Value) -> bool {
-        let compared = || self.attrs.iter().filter(|attr| !attr.is(Pve::Derived));
-        let same = |a: &Value, b: &Value| compared().all(|attr| attr.same(a.get(attr.name), b.get(attr.name)));
+        let same = |a: &Value, b: &Value| agree(self.attrs, a, b);
         let within = |some: &[Value], all: &[Value]| some.iter().all(|a| all.iter().any(|b| same(a, b)));
         let is_known = !left.is_unknown() && !right.is_unknown();
         let (left, right) = (left.items(), right.items());

@@ -23,6 +23,7 @@ mod record;
 mod schema;
 #[cfg(test)]
 mod tests;
+pub mod text;
 mod units;
 mod validate;
 mod write_only;
@@ -34,6 +35,7 @@ pub use group::{Group, Slots, Syntax, block};
 pub use handover::{keep_owned, with_settings};
 pub use keys::{Keys, MASK, Place, text_of};
 pub use kind::Kind;
+pub use listed::{agree, refuse_contradictions};
 pub use pairs::Pairs;
 pub use plan::{Planned, Start, plan};
 pub use read::{read, settle, settle_new};

@@ -94,7 +94,7 @@ impl Record {
             }
             // bpg's state holds its defaults whether or not they are true, and live values in what it computes.
             let is_computed = attr.presence != Presence::Optional && attr.default.is_none();
-            if !is_computed && !attr.same(value, &attr.default_value()) {
+            if !is_computed && !attr.same(value, &attr.decode(attr.unasked.or(attr.default))) {
                 self.owned.insert(path);
             }
         }

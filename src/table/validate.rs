@@ -24,8 +24,8 @@ pub fn validate(attrs: &'static [Attr], config: &Value, diagnostics: &mut Diagno
     });
 }
 
-/// The arguments in use that not every supported version of Proxmox VE has, each with the first that does.
-pub fn version_needs(attrs: &'static [Attr], config: &Value) -> Vec<(Path, (u32, u32))> {
+/// The arguments in use that not every supported version of Proxmox VE has, each with its declaration.
+pub fn version_needs(attrs: &'static [Attr], config: &Value) -> Vec<(Path, Attr)> {
     let mut needs = Vec::new();
     visit(attrs, config, &Path::default(), &mut |attr, object, path| {
         let value = object.get(attr.name);
@@ -33,7 +33,7 @@ pub fn version_needs(attrs: &'static [Attr], config: &Value) -> Vec<(Path, (u32,
             Some(group) => !group.entries(value).is_empty(),
             None => !value.has_unknown() && !attr.same(value, &Value::Null),
         };
-        needs.extend(attr.since.filter(|_| is_in_use).map(|version| (path.clone(), version)));
+        needs.extend((is_in_use && attr.since.or(attr.until).is_some()).then(|| (path.clone(), *attr)));
     });
     needs
 }
@@ -69,7 +69,9 @@ fn check_leaf(attr: &Attr, value: &Value) -> Result<(), String> {
     };
     kind.check(value).map_err(|expected| format!("It must be {expected}{found}."))?;
     let shares_its_key = attr.place("").is_some_and(|place| place.sub_key.is_some());
-    if shares_its_key && attr.encode(value).is_some_and(|text| text.contains(|c: char| c == ',' || c.is_control())) {
+    if shares_its_key
+        && attr.encode(value).is_some_and(|text| text.contains(|c: char| c == ',' || c.is_ascii_control()))
+    {
         return Err(format!("It must not hold a comma or a line break, which Proxmox takes for its end{found}."));
     }
     Ok(())

@@ -63,6 +63,7 @@ fn notes(attr: &Attr) -> Vec<String> {
         has_default.then(|| format!("Default: `{}`.", literal(&default))),
         (attr.replace != Replace::Never).then(|| "A change replaces the resource.".to_owned()),
         attr.since.map(|(major, minor)| format!("Needs Proxmox VE {major}.{minor}.")),
+        attr.until.map(|(major, minor)| format!("Proxmox VE {major}.{minor} has dropped it.")),
         attr.deprecation.map(|advice| format!("**Deprecated.** {advice}")),
     ];
     notes.into_iter().flatten().collect()

@@ -128,6 +128,11 @@ impl Error {
         (self.says("can't lock file") && self.says("got timeout")) || self.says("got lock request timeout")
     }
 
+    /// Proxmox could not start the task. What the call had reserved or locked for it stays so.
+    pub fn is_worker_failure(&self) -> bool {
+        self.says("start worker failed") || self.says("starting worker failed")
+    }
+
     pub fn is_cancelled(&self) -> bool {
         matches!(self, Self::Cancelled { .. })
     }

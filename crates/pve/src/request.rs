@@ -55,6 +55,10 @@ impl ApiPath {
         longer
     }
 
+    pub(crate) fn segments(&self) -> impl Iterator<Item = &str> {
+        self.segments.iter().map(String::as_str)
+    }
+
     /// The node that serves this path, if it names one.
     pub fn node(&self) -> Option<&str> {
         match self.segments.as_slice() {

@@ -82,7 +82,8 @@ struct LogLine {
 }
 
 impl Client {
-    /// Sends a call and waits for its task, if it starts one. Lock time-outs are retried until the deadline.
+    /// Sends a call and waits for its task, if it starts one. Lock time-outs are retried until the deadline, and a race
+    /// with someone else's deletion a few times.
     pub async fn run_task(
         &self,
         method: Method,
@@ -102,12 +103,13 @@ impl Client {
         deadline: Deadline,
     ) -> Result<(TaskEnd, Option<Upid>)> {
         let (path, params) = (path.into(), params.into());
+        let may_pass = |error: &Error, failures| error.is_lock_timeout() || (error.has_lost_a_race() && failures < 5);
         let mut failures = 0;
         loop {
             match self.run_task_once(method, &path, &params, deadline).await {
-                Err(error) if error.is_lock_timeout() && !deadline.has_passed() => {
+                Err(error) if may_pass(&error, failures) && !deadline.has_passed() => {
                     failures += 1;
-                    tracing::debug!(%error, failures, "waiting for a lock");
+                    tracing::debug!(%error, failures, "running the task again");
                     self.before_sending(tokio::time::sleep(backoff(failures).min(deadline.remaining()))).await?;
                 }
                 result => return result,

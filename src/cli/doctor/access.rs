@@ -79,20 +79,44 @@ pub async fn privileges(client: &Client, version: Version) -> Vec<Finding> {
     for (path, role, needed) in NEEDS {
         let needed = needed.split(' ').chain((path == "/vms").then_some(agent));
         let missing: Vec<&str> = needed.filter(|privilege| held[path].get(privilege).is_none()).collect();
-        let grant =
-            |option: &str, subject: &str| format!("pveum acl modify {path} --roles {role} --{option} '{subject}'");
-        let cure = match token {
-            Some((user, _)) => {
-                format!("{}, and with privilege separation also {}", grant("users", user), grant("tokens", login))
-            }
-            None => grant("users", login),
-        };
+        let cure = grant(login, path, role);
         findings.extend(
             (!missing.is_empty())
                 .then(|| Finding::failed("privileges", format!("{} missing on {path}", missing.join(", ")), cure)),
         );
     }
     findings.extend(findings.is_empty().then(|| Finding::ok("privileges", "enough for guests and files")));
+    if version.at_least(9, 2) {
+        findings.extend(custom_cpu_models(client).await);
+    }
+    findings
+}
+
+fn grant(login: &str, path: &str, role: &str) -> String {
+    let grant = |option: &str, subject: &str| format!("pveum acl modify {path} --roles {role} --{option} '{subject}'");
+    match login.rsplit_once('!') {
+        Some((user, _)) => {
+            format!("{}, and with privilege separation also {}", grant("users", user), grant("tokens", login))
+        }
+        None => grant("users", login),
+    }
+}
+
+/// Only warns, since the configuration may use none of them. Whoever may audit the nodes sees them all.
+async fn custom_cpu_models(client: &Client) -> Vec<Finding> {
+    let node = client.nodes().await.unwrap_or_default().iter().find(|node| node.is_online());
+    let Some(node) = node else { return Vec::new() };
+    let models: Vec<Json> =
+        client.get(path!("nodes", node.name, "capabilities", "qemu", "cpu"), ()).await.unwrap_or_default();
+    let mut findings = Vec::new();
+    for name in models.iter().filter_map(|model| model["name"].as_str()?.strip_prefix("custom-")) {
+        let path = format!("/mapping/cpu/{name}");
+        let held = client.get::<Json>(path!("access", "permissions"), Params::new().with("path", &path)).await;
+        if held.is_ok_and(|held| held[&path].get("Mapping.Use").is_none()) {
+            let problem = format!("Mapping.Use missing on {path}, so no VM with that CPU model can be made or cloned");
+            findings.push(Finding::warning("privileges", &problem, &grant(client.user(), &path, "PVEMappingUser")));
+        }
+    }
     findings
 }
 

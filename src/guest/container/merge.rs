@@ -6,6 +6,7 @@ use super::table::CONTAINER;
 use super::view::{is_request, names_volume};
 use crate::guest::common::{blocks, is_given};
 use crate::guest::plan::start;
+use crate::table::kind::Absolute;
 use crate::table::{self, Edit, Origin, Planned, Record};
 
 pub fn mount_at<'a>(container: &'a Value, path: &Value) -> &'a Value {
@@ -30,10 +31,16 @@ pub fn merge(record: &Record, base: &Value, config: &Value) -> Planned {
     let container = &mut planned.value;
     let kept_paths: Vec<Value> =
         container.get("mount_point").items().iter().map(|mount| mount.get("path").clone()).collect();
+    let folder = |mount: &Value| mount.get("path").as_str().map(Absolute::tidy);
+    let kept_folders = Vec::from_iter(container.get("mount_point").items().iter().map(folder));
     for (index, mount) in blocks(container, "mount_point").iter_mut().enumerate() {
-        let in_its_place = Some(base.get("mount_point").item(index));
-        let renamed =
-            in_its_place.filter(|old| !kept_paths.contains(old.get("path")) && names(mount.get("volume"), old));
+        let before = base.get("mount_point");
+        let respelled = before.items().iter().find(|old| folder(old) == folder(mount));
+        let renamed = match respelled {
+            Some(old) => Some(old).filter(|old| !kept_paths.contains(old.get("path"))),
+            None => Some(before.item(index)).filter(|old| !kept_folders.contains(&folder(old))),
+        };
+        let renamed = renamed.filter(|old| names(mount.get("volume"), old));
         let prior = mount_at(base, mount.get("path")).or(renamed.unwrap_or(&Value::Null));
         adjust_mount(mount, prior, mount_at(&config, &mount.get("path").clone()));
     }

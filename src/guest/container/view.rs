@@ -3,7 +3,7 @@
 //! A mount is filed under `mount/<path>`. Its `source` is what the configuration calls it, and its `volid` what it is.
 //! An interface's addresses are filed apart from it, under `ipconfigN`, as a VM has them.
 
-use pve::PropertyString;
+use pve::{PropertyString, latin1};
 use serde_json::Value as Json;
 
 use super::ID_MAPS;
@@ -45,7 +45,11 @@ pub fn expand(config: &Json) -> Keys {
 fn expand_mount(slot: &str, text: &str, view: &mut Keys) {
     let mut mount = PropertyString::parse(text, Some("volume")).unwrap_or_default();
     let volid = mount.remove("volume").unwrap_or_default();
-    let key = mount.remove("mp").map_or_else(|| slot.to_owned(), |path| format!("mount/{path}"));
+    let key = mount.get("mp").map_or_else(|| slot.to_owned(), |path| format!("mount/{}", latin1::mend(path)));
+    // A path that reads garbled is written back as it was read, or its bytes could change.
+    if key.strip_prefix("mount/") == mount.get("mp") {
+        mount.remove("mp");
+    }
     view.set(&key, mount.to_string());
     let source = if slot == ROOT { storage_of(&volid).unwrap_or(&volid) } else { &volid };
     for (field, text) in [("source", source), ("volid", &volid), ("slot", slot)] {
@@ -88,6 +92,7 @@ pub fn mount_options(view: &Keys, key: &str) -> String {
     let mount = PropertyString::parse(view.get(key).unwrap_or_default(), None).unwrap_or_default();
     let options = mount.iter().filter(|(name, _)| !MOUNT_FIELDS.contains(name));
     key.strip_prefix("mount/")
+        .filter(|_| mount.get("mp").is_none())
         .map(|path| ("mp", path))
         .into_iter()
         .chain(options)

@@ -107,6 +107,7 @@ impl Hardware for Qemu {
         let (key, text) = (edit.place.key.as_str(), edit.text.as_deref().unwrap_or_default());
         match edit.place.sub_key {
             Some("host") => !text.is_empty() && text != "spice",
+            Some("romfile") => !text.is_empty(),
             Some("volume") => text.starts_with('/'),
             Some("type" | "size") => ["amd-sev", "ivshmem"].contains(&key),
             Some(_) => false,

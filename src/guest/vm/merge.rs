@@ -109,6 +109,15 @@ fn keep_what_cannot_change(vm: &mut Value, prior: &Value, config: &Value) {
     if prior.get("template").is_true() {
         vm.set("started", prior.get("started").clone());
     }
+    // While ACLs are passed through, so are extended attributes, whatever their flag says.
+    for (share, before) in blocks(vm, "virtiofs").iter_mut().zip(prior.get("virtiofs").items()) {
+        let (is_implied, flag) = (before.get("expose_acl").is_true(), before.get("expose_xattr"));
+        if is_implied && share.get("expose_acl").is_true() {
+            share.set("expose_xattr", flag.clone());
+        } else if is_implied && share.get("expose_acl").is_unknown() {
+            share.set("expose_xattr", Value::Unknown);
+        }
+    }
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let is_pinned = Machine::is_pinned_form(&text(prior.get("machine")), &text(vm.get("machine")));
     if is_pinned && !vm.get("machine").is_unknown() && is_windows(vm.at("operating_system.type").as_str()) {

@@ -32,7 +32,9 @@ use crate::table::{Edit, Planned, Record};
 
 const PRIVILEGES: &str = "`VM.Allocate`, `VM.Audit`, `VM.Config.*` and `VM.PowerMgmt` on `/vms`; `Datastore.AllocateSpace` and \
                  `Datastore.Audit` on its storages; `SDN.Use` on its bridges. To clone, `VM.Clone`; to migrate, \
-                 `VM.Migrate`; for addresses, `VM.GuestAgent.Audit` (`VM.Monitor` on Proxmox VE 8).";
+                 `VM.Migrate`; for addresses, `VM.GuestAgent.Audit` (`VM.Monitor` on Proxmox VE 8). For a \
+                 custom CPU model, also one that a clone inherits, `Mapping.Use` on `/mapping/cpu/<name>` (before Proxmox \
+                 VE 9.2, `Sys.Audit` on `/nodes`).";
 
 static SPEC: Spec = Spec {
     names: &["proxmox_virtual_environment_vm"],

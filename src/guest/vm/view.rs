@@ -36,6 +36,7 @@ pub fn expand(config: &Keys) -> Keys {
             }
             (_, Some("net")) => view.set(key, expand_nic(text)),
             (_, Some(family @ ("hostpci" | "numa"))) => view.set(format!("{family}/{key}"), text),
+            (_, Some("virtiofs")) => expand_share(key, text, &mut view),
             ("smbios1", _) => expand_smbios(text, &mut view),
             ("sshkeys", _) => view.set(key, percent_decode_str(text).decode_utf8_lossy()),
             _ => view.set(key, text),
@@ -104,6 +105,14 @@ fn expand_nic(text: &str) -> String {
         None => format!("model={first}"),
     };
     format!("{first},{rest}").trim_end_matches(',').to_owned()
+}
+
+/// Passing ACLs through passes extended attributes too, so bpg's provider does not say that it does.
+fn expand_share(key: &str, text: &str, view: &mut Keys) {
+    view.set(key, text);
+    if view.sub(key, "expose-acl").as_deref() == Some("1") && view.sub(key, "expose-xattr").is_none() {
+        view.put_sub(key, "expose-xattr", Some("1"));
+    }
 }
 
 /// The view always has the texts in base64.

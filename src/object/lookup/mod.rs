@@ -23,8 +23,15 @@ pub fn outputs(attrs: &[Attr]) -> Vec<Attr> {
 fn output(attr: &Attr) -> Attr {
     let empty_default = attr.default.filter(|default| default.is_empty());
     let implied = attr.implied.or(empty_default);
-    let mut output =
-        Attr { default: None, implied, replace: Replace::Never, deprecation: None, since: None, ..attr.computed() };
+    let mut output = Attr {
+        default: None,
+        implied,
+        replace: Replace::Never,
+        deprecation: None,
+        since: None,
+        until: None,
+        ..attr.computed()
+    };
     if attr.is(Pve::Derived) {
         output.presence = attr.presence;
     }

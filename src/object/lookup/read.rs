@@ -48,7 +48,7 @@ impl Lookup {
         let config =
             Value::object(arguments.filter(|(_, value)| !value.is_null()).map(|(name, value)| (name, value.clone())));
         let label = object.label(&config);
-        let live = object.hooks.fetch(&Target::new(object, context, &config, &record)?).await;
+        let live = Target::new(object, context, &config, &record)?.find().await;
         let live = live.or_report(format!("Could not read {label}"))?;
         let live = live.ok_or_else(|| Diagnostic::error(format!("There is no {label}"), "Check the arguments."))?;
         object.check_type(&live, &config)?;

@@ -168,7 +168,7 @@ impl Client {
                 return Err(error);
             }
             tracing::debug!(%error, failures, "trying again");
-            self.before_sending(tokio::time::sleep(backoff(failures))).await?;
+            self.before_sending(tokio::time::sleep(retry::pause(&error, failures))).await?;
         }
     }
 

@@ -16,7 +16,9 @@ pub struct History {
 }
 
 pub fn should_retry(method: Method, error: &Error, history: History) -> bool {
-    let busy = error.is_lock_timeout() || error.says("got no worker upid");
+    let busy = error.is_lock_timeout()
+        || (error.is_worker_failure() && !locks_before_its_task(error))
+        || (method == Method::Get && error.has_lost_a_race());
     let harmless = method == Method::Get || error.outcome() != Outcome::MayHaveHappened;
     let attempts = match error {
         _ if !history.ever_answered => 3,
@@ -24,6 +26,20 @@ pub fn should_retry(method: Method, error: &Error, history: History) -> bool {
         _ => 9,
     };
     (busy || error.is_transient()) && harmless && history.failures < attempts && history.elapsed < BUDGET
+}
+
+/// A repeat of such a call would fail on what the first one left, and hide why.
+fn locks_before_its_task(error: &Error) -> bool {
+    let Error::Api { call, .. } = error else { return false };
+    matches!(
+        Vec::from_iter(call.split('/'))[..],
+        ["POST ", "nodes", _, "qemu" | "lxc"] | ["POST ", "nodes", _, _, _, "clone" | "move_volume"]
+    )
+}
+
+/// Waiting longer does not make a race easier to win.
+pub fn pause(error: &Error, failures: u32) -> Duration {
+    backoff(if error.has_lost_a_race() { 1 } else { failures })
 }
 
 /// Doubles from 100 ms to 5 s, with jitter so that callers who failed together do not return together.

@@ -1,5 +1,6 @@
 //! Proxmox's text formats. Nothing here does I/O.
 
+pub mod latin1;
 pub mod lenient;
 mod property_string;
 mod size;

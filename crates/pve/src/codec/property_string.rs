@@ -39,7 +39,7 @@ impl PropertyString {
     /// Replaces a value where it stands, or adds it. The format has no escapes, so some values cannot be written.
     pub fn set(&mut self, key: &str, value: impl ToParam) -> Result<(), ParseError> {
         let value = value.to_param();
-        let breaks_out = |c: char| c == ',' || c.is_control();
+        let breaks_out = |c: char| c == ',' || c.is_ascii_control();
         if key.is_empty() || key.contains(|c| c == '=' || breaks_out(c)) {
             return Err(ParseError::new(key, "the name of an option"));
         }

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Storage;
-use crate::{Params, PerKey, Result, VolumeId, lenient};
+use crate::race::NO_VOLUME;
+use crate::{Error, Params, PerKey, Result, VolumeId, latin1, lenient};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Volume {
@@ -14,7 +15,8 @@ pub struct Volume {
     pub volid: String,
     #[serde(default)]
     pub content: Option<String>,
-    #[serde(default, deserialize_with = "lenient::optional")]
+    /// Of a qcow2 volume on LVM that is not in use, Proxmox knows only an upper bound.
+    #[serde(default, alias = "approximate-size", deserialize_with = "lenient::optional")]
     pub size: Option<u64>,
     #[serde(default)]
     pub format: Option<String>,
@@ -48,7 +50,7 @@ impl Storage<'_> {
         let params = Params::new().with_opt("content", content_type);
         let mut volumes: Result<Vec<Volume>> = self.client.get(self.path("content"), params).await;
         for volume in volumes.iter_mut().flatten() {
-            volume.volid = as_written(&volume.volid).unwrap_or_else(|| volume.volid.clone());
+            volume.volid = latin1::mend(&volume.volid);
         }
         if !self.client.cancellation().is_cancelled() {
             *last = Some(Listing { requested, volumes: volumes.clone() });
@@ -65,36 +67,18 @@ impl Storage<'_> {
 
     /// Like [`Storage::find`], but `None` is proof. Of a volume that the listing hides, only the id is filled in.
     pub async fn look_up(&self, volume: &VolumeId) -> Result<Option<Volume>> {
-        const ABSENT: [&str; 5] = [
-            "volume_size_info on '",
-            "Failed to find logical volume",
-            "no such logical volume",
-            "dataset does not exist",
-            "No such file or directory",
-        ];
-        if let Some(listed) = self.find(volume).await? {
-            return Ok(Some(listed));
+        let path = self.path("content").join(volume);
+        match self.find(volume).await {
+            Ok(None) => {}
+            Err(error) if self.client.missing_parent(&path, &error).await.is_some() => return Ok(None),
+            listed => return listed,
         }
-        match self.client.get::<Value>(self.path("content").join(volume), ()).await {
-            Err(error) if ABSENT.iter().any(|words| error.says(words)) => Ok(None),
+        let is_absent =
+            |error: &Error| error.says("volume_size_info on '") || NO_VOLUME.iter().any(|words| error.says(words));
+        match self.client.get::<Value>(path, ()).await {
+            Err(error) if is_absent(&error) => Ok(None),
             Err(error) if !error.says("has size zero") => Err(error),
             _ => Ok(Some(Volume { volid: volume.to_string(), ..Volume::default() })),
         }
-    }
-}
-
-/// Perl takes the bytes of a file's name for Latin-1 characters.
-fn as_written(listed: &str) -> Option<String> {
-    String::from_utf8(listed.chars().map(|letter| u8::try_from(letter).ok()).collect::<Option<_>>()?).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_that_was_encoded_twice_is_mended() {
-        assert_eq!(as_written("caf\u{c3}\u{a9}.yaml").as_deref(), Some("café.yaml"));
-        assert_eq!(as_written("café.yaml"), None);
     }
 }

@@ -4,6 +4,7 @@ use crate::guest::common;
 use crate::guest::kinds::{PublicKeys, STORAGE, VOLUME};
 use crate::guest::vm::kinds::{CD_SLOT, FORMAT};
 use crate::table::kind::{Address, Flag, Int, OneOf, Text, Words};
+use crate::table::text::Exact;
 use crate::table::{Attr, Slots, block, field, key, local, sub};
 
 const fn snippet(name: &'static str, part: &'static str, doc: &'static str) -> Attr {
@@ -45,7 +46,7 @@ const IPV6: &[Attr] = &[
 #[rustfmt::skip]
 const USER_ACCOUNT: &[Attr] = &[
     key("username", &Text, "ciuser", "The user's name. By default, the image's own."),
-    key("password", &Text, "cipassword", "The password, or a crypt hash of it.").sensitive(),
+    key("password", &Exact, "cipassword", "The password, or a crypt hash of it.").sensitive(),
     key("password_wo", &Text, "cipassword", "The same, kept out of plans and state.").write_only(),
     local("password_wo_version", &Int::ANY, "Change this to send `password_wo` again.").must_be_recorded(),
     key("keys", &PublicKeys, "sshkeys", "The SSH public keys that may log in."),

@@ -10,7 +10,7 @@ use tfplug::Type;
 use super::kinds::{Hotplug, Machine};
 use crate::guest::common;
 use crate::guest::kinds::{DNS_NAME, SECONDS, VOLUME};
-use crate::table::kind::{Flag, OneOf, Opaque, Prose, Span, Text, Words};
+use crate::table::kind::{Flag, Line, OneOf, Opaque, Span, Text, Words};
 use crate::table::{Attr, Slots, Syntax, block, derived, key, local, sub};
 
 const TEXTS: Opaque = Opaque(|| Type::List(Box::new(Type::String)));
@@ -47,7 +47,7 @@ pub const VM: &[Attr] = &[
     key("hook_script_file_id", &VOLUME, "hookscript", "An executable snippet that runs as the VM starts and stops. Only root@pam may set it.").or(""),
     key("hotplug", &Hotplug, "hotplug", "What may change while the VM runs.").also_computed().implied(Hotplug::DEFAULT).quiet(),
     key("keyboard_layout", &Text, "keyboard", "The console's keyboard layout.").or("en-us"),
-    key("kvm_arguments", &Prose, "args", "More arguments for QEMU. Only root@pam may set them.").or(""),
+    key("kvm_arguments", &Line, "args", "More arguments for QEMU. Only root@pam may set them.").or(""),
     key("machine", &Machine, "machine", "The chipset, such as `q35`, with any options.").or(""),
     key("scsi_hardware", &Text, "scsihw", "The SCSI controller, such as `virtio-scsi-single`.").or("virtio-scsi-pci").implied("lsi"),
     key("tablet_device", &Flag, "tablet", "Give the console an absolute pointer.").or_implied("1"),
