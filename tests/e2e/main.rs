@@ -13,6 +13,7 @@ mod harness;
 mod main_job;
 mod network;
 mod objects;
+mod quirks;
 mod random_lifecycles;
 mod request_counts;
 mod secrets;

@@ -1,0 +1,116 @@
+//! Where the state of bpg's provider and the cluster that it made do not say what the configuration says.
+
+use serde_json::{Value, json};
+
+use crate::harness::hcl::*;
+use crate::harness::*;
+
+/// Turns the state into that provider's, in which the resource of each name has these values.
+fn hand_to_bpg(lab: &Lab, values: &Value) {
+    let mut state = lab.state_file();
+    for resource in state["resources"].as_array_mut().unwrap() {
+        let own = &values[resource["name"].as_str().unwrap()];
+        let instance = &mut resource["instances"][0];
+        instance["private"] = "bnVsbA==".into();
+        for (name, value) in own.as_object().into_iter().flatten() {
+            *instance["attributes"].pointer_mut(&format!("/{name}")).unwrap() = value.clone();
+        }
+    }
+    lab.file("terraform.tfstate", state.to_string());
+}
+
+#[test]
+fn ebtables_stays_off_through_a_switch_and_later_edits() {
+    scenario(|lab| {
+        let hcl = |rest: &str| {
+            resource("proxmox_virtual_environment_cluster_firewall", "a", &format!("input_policy = \"ACCEPT\"; {rest}"))
+        };
+        lab.apply(&hcl("ebtables = false"));
+        hand_to_bpg(lab, &json!({}));
+        lab.apply(&hcl("")).assert_says("No changes");
+        lab.apply(&hcl("enabled = true"));
+        assert_eq!(lab.get("/cluster/firewall/options")["ebtables"], 0);
+        lab.apply(&hcl("ebtables = true"));
+        assert_eq!(lab.get("/cluster/firewall/options")["ebtables"], 1);
+    });
+}
+
+#[test]
+fn acls_imply_extended_attributes() {
+    scenario(|lab| {
+        lab.api("POST", "/cluster/mapping/dir", json!({"id": "media", "map": ["node=pve1,path=/mnt"]}));
+        let hcl = |flags: &str| vm(125, &format!("started = false; virtiofs {{ mapping = \"media\"; {flags} }}"));
+        lab.apply(&hcl("expose_acl = true; expose_xattr = true"));
+        lab.edit_vm(125, json!({"virtiofs0": "dirid=media,expose-acl=1"}));
+        hand_to_bpg(lab, &json!({}));
+        lab.assert_empty_plan();
+        lab.plan_of(&hcl("expose_acl = true")).expect(0);
+        lab.apply(&hcl("expose_acl = false; expose_xattr = true"));
+        lab.assert_config(125, json!({"virtiofs0": "expose-acl=0,expose-xattr=1"}));
+    });
+}
+
+#[test]
+fn what_was_never_sent_stays_unsent_until_it_is_edited() {
+    scenario(|lab| {
+        lab.add_images();
+        lab.make_template(
+            9000,
+            json!({"scsi0": "local-lvm:1", "scsihw": "virtio-scsi-single", "tags": "golden", "bios": "ovmf"}),
+        );
+        let clone = |rest: &str| vm(200, &format!("clone {{ vm_id = 9000 }}; {rest}"));
+        let root =
+            |rest: &str| container(201, &format!("started = false; disk {{ datastore_id = \"local-lvm\"; {rest} }}"));
+        lab.apply(&(clone("") + &root("")));
+        let rng = json!([{"source": "/dev/urandom", "max_bytes": 1024, "period": 1000}]);
+        let defaults = json!({"scsi_hardware": "virtio-scsi-pci", "keyboard_layout": "en-us", "bios": "seabios", "tags": [], "rng": rng});
+        // That state lacks what the clone inherited.
+        hand_to_bpg(lab, &json!({"v200": {"name": "", "boot_order": [], "cpu": [], "disk": []}}));
+        hand_to_bpg(lab, &json!({"v200": defaults, "c201": {"disk/0/replicate": false}}));
+
+        let written = "scsi_hardware = \"virtio-scsi-pci\"; keyboard_layout = \"en-us\"; tags = []; rng { source = \"/dev/urandom\" }";
+        let hcl = |written: &str| clone(written) + &root("replicate = false");
+        lab.clear_requests();
+        lab.apply(&hcl(written)).assert_says("No changes").assert_says("`scsi_hardware` is not in force");
+        lab.assert_no_writes();
+        lab.apply(&hcl(&format!("{written}; description = \"edited\"")));
+        let untouched =
+            json!({"scsihw": "virtio-scsi-single", "tags": "golden", "keyboard": null, "rng0": null, "bios": "ovmf"});
+        lab.assert_config(200, untouched);
+        lab.assert_config(201, json!({"rootfs": "!replicate"}));
+        assert_eq!(lab.guest(200)["starts"], 1);
+
+        let edited = written.replace("en-us", "de").replace("urandom\"", "urandom\"; period = 500");
+        lab.apply(&hcl(&edited));
+        lab.assert_config(
+            200,
+            json!({"keyboard": "de", "rng0": "/dev/urandom,period=500", "scsihw": "virtio-scsi-single"}),
+        );
+        // Someone else's change is drift like any other.
+        lab.edit_vm(200, json!({"tags": "silver"}));
+        lab.apply_again();
+        lab.assert_config(200, json!({"tags": null}));
+    });
+}
+
+#[test]
+fn comments_that_it_escaped_plan_nothing() {
+    scenario(|lab| {
+        let hcl = |text: &str| {
+            let body = format!(
+                "comment = \"{text}\"; map = [{{ node = \"pve1\"; id = \"1a86:7523\"; comment = \"{text}\" }}]"
+            );
+            resource("proxmox_hardware_mapping_usb", "a", &format!("name = \"stick\"; {body}"))
+        };
+        // The last is how an earlier Ferrox stored a text that looks escaped.
+        for (text, stored) in
+            [("Zürich: 50%", "Z%C3%BCrich: 50%25"), ("東\\n京", "%E6%9D%B1%0A%E4%BA%AC"), ("5%25", "5%25")]
+        {
+            lab.apply(&hcl(text));
+            let map = [format!("node=pve1,id=1a86:7523,description={stored}")];
+            lab.api("PUT", "/cluster/mapping/usb/stick", json!({"description": stored, "map": map}));
+            hand_to_bpg(lab, &json!({}));
+            lab.assert_empty_plan();
+        }
+    });
+}
