@@ -53,6 +53,12 @@ pub fn reload_failure(node: &str, error: &ReloadError) -> Diagnostic {
             failure
                 .detail
                 .push_str("\n\nThe running network may differ from what Proxmox shows. Apply again to reload.");
+            if error.says("'ifreload -a' failed") {
+                failure.detail.push_str(&format!(
+                    " A fault in any interface of the node fails the reload, and Proxmox does not log every cause. \
+                     `ifreload -a` on {node} prints them all."
+                ));
+            }
             failure
         }
     }
@@ -66,7 +72,8 @@ pub fn report_reload(
 ) -> Result<(), Diagnostic> {
     let warnings = verdict.map_err(|error| reload_failure(node, &error))?.warnings;
     if !warnings.is_empty() {
-        diagnostics.push(Diagnostic::warning(format!("The reload of {node} gave warnings"), warnings.join("\n")));
+        let detail = format!("{}\n\nThe running network may differ from what Proxmox shows.", warnings.join("\n"));
+        diagnostics.push(Diagnostic::warning(format!("The reload of {node} gave warnings"), detail));
     }
     Ok(())
 }

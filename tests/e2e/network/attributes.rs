@@ -35,12 +35,12 @@ fn cases() -> Vec<Case> {
             ("", json!({"bridge_ports": "", "bridge_vlan_aware": null, "bridge_vids": null, "autostart": 1})),
         ]),
         ("bridge", "vmbr3", [
-            (r#"address = "198.51.100.1/24"; vlan_aware = false; ports = []; comment = """#, json!({"bridge_vlan_aware": null})),
+            (r#"address = "198.51.100.1/24"; vlan_aware = false; ports = []; comment = ""; autostart = false"#, json!({"bridge_vlan_aware": null, "autostart": null})),
             (
                 r#"address = "198.51.100.1/24"; vlan_aware = true; vids = "5,7""#,
                 json!({"cidr": "198.51.100.1/24", "method": "static", "bridge_vids": "5 7"}),
             ),
-            (r#"address = "198.51.100.1/24"; vlan_aware = false; autostart = false"#, json!({"bridge_vlan_aware": null, "autostart": null})),
+            (r#"address = "198.51.100.1/24"; vlan_aware = false"#, json!({"bridge_vlan_aware": null, "autostart": 1})),
         ]),
         ("vlan", "eno1.10", [
             (

@@ -3,6 +3,7 @@
 mod attributes;
 mod failures;
 mod foreign;
+mod ifreload;
 mod reloads;
 mod sdn_applier;
 

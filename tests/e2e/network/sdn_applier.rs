@@ -16,7 +16,7 @@ fn each_node_that_did_not_reload_is_named_and_the_next_apply_tries_again() {
         lab.control("PUT", "nodes/pve2/network", json!({"fail_reloads": 1}));
         lab.control("PUT", "nodes/pve3", json!({"online": false}));
         let run = lab.apply_fails(&hcl());
-        run.assert_says("pve2: error: simulated failure").assert_says("pve3: proxy handler failed");
+        run.assert_says("pve2: vmbr0 : error: vmbr0: simulated failure").assert_says("pve3: proxy handler failed");
         run.assert_silent_on("pve1:");
         assert_eq!(lab.plan().changes(), [("proxmox_sdn_applier.a", "created")]);
         lab.control("PUT", "nodes/pve3", json!({"online": true}));
@@ -27,7 +27,7 @@ fn each_node_that_did_not_reload_is_named_and_the_next_apply_tries_again() {
             [json!([2, 1]), json!([1, 0])]
         );
         lab.control("PUT", "nodes/pve1/network", json!({"fail_reloads": 1}));
-        lab.apply_fails("").assert_says("pve1: error: simulated failure");
+        lab.apply_fails("").assert_says("pve1: vmbr0 : error: vmbr0: simulated failure");
         lab.destroy();
     });
 }

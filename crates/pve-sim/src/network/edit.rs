@@ -106,7 +106,7 @@ fn list(state: &mut State, call: &Call) -> Result<Reply> {
             && wanted_kind.is_none_or(|kind| kind == interface.kind())
             && (interface.kind() != "bridge" || may_see_bridge(state, call, name))
     };
-    let active = network.active();
+    let active = super::active(&network.running);
     let describe = |(name, mut interface): (String, Interface)| {
         interface.set("iface", &name);
         interface.to_json(active.contains(name.as_str()))
@@ -117,7 +117,12 @@ fn list(state: &mut State, call: &Call) -> Result<Reply> {
 
 fn read(state: &mut State, call: &Call) -> Result<Value> {
     let (network, name) = (&state.nodes.get(&call.node)?.network, call.params.text("iface"));
-    Ok(network.read().interfaces.get(name).ok_or_else(no_such_interface)?.to_json(network.active().contains(name)))
+    Ok(network
+        .read()
+        .interfaces
+        .get(name)
+        .ok_or_else(no_such_interface)?
+        .to_json(super::active(&network.running).contains(name)))
 }
 
 async fn stage(call: Call, edit: fn(&mut Interfaces, &str, &Params) -> Result<()>) -> Result<()> {

@@ -3,6 +3,7 @@
 mod check;
 mod edit;
 mod file;
+mod ifreload;
 mod reload;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -87,12 +88,25 @@ fn split_vlan_name(name: &str) -> Option<(&str, u64)> {
     Some((parent, tag.parse().ok()?))
 }
 
+/// The interfaces that start by themselves, and all that those are built on.
+fn active(interfaces: &Interfaces) -> BTreeSet<&str> {
+    let mut waiting: Vec<&str> =
+        interfaces.iter().filter(|(_, interface)| interface.autostart()).map(|(name, _)| name.as_str()).collect();
+    let mut active = BTreeSet::new();
+    while let Some(name) = waiting.pop() {
+        if let (true, Some(interface)) = (active.insert(name), interfaces.get(name)) {
+            waiting.extend(interface.members().chain(interface.get("vlan-raw-device")));
+        }
+    }
+    active
+}
+
 pub struct Network {
     /// `/etc/network/interfaces`.
     current: String,
     /// `/etc/network/interfaces.new`.
     staged: Option<String>,
-    /// What the last reload that succeeded has read.
+    /// What the reloads have made of the file.
     running: Interfaces,
     reloads: reload::Reloads,
 }
@@ -117,22 +131,10 @@ impl Network {
         File::parse(self.staged.as_ref().unwrap_or(&self.current))
     }
 
-    /// The interfaces that start by themselves, and all that those are built on.
-    fn active(&self) -> BTreeSet<&str> {
-        let mut waiting: Vec<&str> =
-            self.running.iter().filter(|(_, interface)| interface.autostart()).map(|(name, _)| name.as_str()).collect();
-        let mut active = BTreeSet::new();
-        while let Some(name) = waiting.pop() {
-            if let (true, Some(interface)) = (active.insert(name), self.running.get(name)) {
-                waiting.extend(interface.members().chain(interface.get("vlan-raw-device")));
-            }
-        }
-        active
-    }
-
     /// Whether a guest could be plugged into this bridge now.
     pub fn has_bridge(&self, name: &str) -> bool {
-        self.running.get(name).is_some_and(|interface| interface.kind() == "bridge") && self.active().contains(name)
+        self.running.get(name).is_some_and(|interface| interface.kind() == "bridge")
+            && active(&self.running).contains(name)
     }
 
     pub fn running_mtu(&self, name: &str) -> u32 {

@@ -7,14 +7,12 @@ use serde_json::{Map, Value, json};
 
 use super::edit::MODIFY;
 use super::file::File;
-use super::{Interfaces, Network, split_vlan_name};
+use super::{Network, active, ifreload};
 use crate::api::{Call, Control, Router};
 use crate::schema::{BOOL, opt};
 use crate::settings::Span;
 use crate::task::{self, Task};
 use crate::{Result, State, Version, fail};
-
-const MAX_KERNEL_NAME: usize = 15;
 
 #[derive(Default)]
 pub(super) struct Reloads {
@@ -47,36 +45,40 @@ fn with_network<T>(task: &Task, action: impl FnOnce(&mut Network) -> T) -> Resul
 
 fn reload(state: &mut State, call: &Call) -> Result<String> {
     Ok(task::spawn(state, call, "srvreload", "networking", |task| async move {
-        let (wanted, alone) = with_network(&task, |network| {
+        let (file, alone) = with_network(&task, |network| {
             if let Some(staged) = network.staged.take() {
                 network.current = staged;
             }
             let reloads = &mut network.reloads;
             (reloads.started, reloads.running) = (reloads.started + 1, reloads.running + 1);
             reloads.most_at_once = reloads.most_at_once.max(reloads.running);
-            (File::parse(&network.current).interfaces, reloads.running == 1)
+            (network.current.clone(), reloads.running == 1)
         })?;
         let outcome = match alone {
-            true => bring_up(&task, &wanted).await,
-            false => ifreload_failed(&task, "Another instance of this program is already running.", 89),
+            true => bring_up(&task, &file).await,
+            false => report(&task, &["error: Another instance of this program is already running.".into()], 89),
         };
-        with_network(&task, |network| {
-            network.reloads.running -= 1;
-            match outcome {
-                Ok(()) => network.running = wanted,
-                Err(_) => network.reloads.failed += 1,
-            }
+        with_network(&task, |Network { reloads, .. }| {
+            reloads.running -= 1;
+            reloads.failed += u64::from(outcome.is_err());
         })?;
         outcome
     }))
 }
 
-fn ifreload_failed(task: &Task, why: &str, exit_code: u8) -> Result<()> {
-    task.log(format!("error: {why}"));
-    fail!("command 'ifreload -a' failed: exit code {exit_code}")
+/// Proxmox logs only the lines that begin with a name, and repeats that name. A warning does not show in the result.
+fn report(task: &Task, output: &[String], failure_code: u8) -> Result<()> {
+    for line in output {
+        let subject = line.split(' ').nth(1).and_then(|word| word.strip_suffix(':'));
+        subject.inspect(|subject| task.log(format!("{subject} : {line} ")));
+    }
+    if output.iter().any(|line| line.starts_with("error: ")) {
+        fail!("command 'ifreload -a' failed: exit code {failure_code}");
+    }
+    Ok(())
 }
 
-async fn bring_up(task: &Task, wanted: &Interfaces) -> Result<()> {
+async fn bring_up(task: &Task, file: &str) -> Result<()> {
     let (extra, drops, outage, doomed) = with_network(task, |Network { reloads, .. }| {
         let doomed = reloads.to_fail > 0;
         reloads.to_fail -= u64::from(doomed);
@@ -95,22 +97,15 @@ async fn bring_up(task: &Task, wanted: &Interfaces) -> Result<()> {
         Ok(())
     };
     tokio::try_join!(work, disturb)?;
-    let problem = if doomed { Some("simulated failure".to_owned()) } else { kernel_refusal(wanted) };
-    problem.map_or(Ok(()), |why| ifreload_failed(task, &why, 1))
-}
-
-/// What Proxmox lets into the file but the kernel can't make.
-fn kernel_refusal(wanted: &Interfaces) -> Option<String> {
-    wanted.iter().filter(|(_, interface)| interface.autostart()).find_map(|(name, interface)| {
-        let mut parents = interface.members().filter_map(split_vlan_name).map(|(parent, _)| parent);
-        let orphan = parents.find(|parent| !wanted.contains_key(*parent));
-        let too_long = (name.len() > MAX_KERNEL_NAME).then(|| format!("{name}: interface name too long"));
-        too_long.or(orphan.map(|parent| format!("{name}: rawdevice {parent} not present")))
-    })
+    let output = match doomed {
+        true => vec!["error: vmbr0: simulated failure".to_owned()],
+        false => with_network(task, |network| ifreload::run(network, file, &File::parse(file).interfaces))?,
+    };
+    report(task, &output, 1)
 }
 
 fn describe(network: &Network) -> Value {
-    let active = network.active();
+    let active = active(&network.running);
     let interfaces = network.running.iter().filter(|(name, _)| *name != "lo");
     let running: Map<String, Value> =
         interfaces.map(|(name, interface)| (name.clone(), interface.to_json(active.contains(name.as_str())))).collect();

@@ -257,8 +257,9 @@ impl Node {
         let started = Instant::now();
         let upid = client.start_reload(&self.name, &earlier, deadline).await?;
         *claims = Claims::default();
-        let end = client.follow_reload(&upid, deadline).await?;
+        let mut end = client.follow_reload(&upid, deadline).await?;
         lock(&self.pace).last_reload_took = started.elapsed();
+        end.warnings.extend(client.reload_complaints(&upid).await);
         Ok(end)
     }
 }

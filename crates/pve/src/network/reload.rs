@@ -51,6 +51,17 @@ impl Client {
         }
     }
 
+    /// What `ifreload` complained of in a reload that succeeded. Proxmox logs that, but does not count it as a warning.
+    pub(super) async fn reload_complaints(&self, upid: &Upid) -> Vec<String> {
+        // The verdict stands even if the log cannot be read.
+        let log = self.task_log(upid).await.unwrap_or_default();
+        let complaint = |line: &String| {
+            let (_, text) = line.split_once(" : warning: ").or_else(|| line.split_once(" : error: "))?;
+            Some(text.trim_end().to_owned())
+        };
+        log.iter().filter_map(complaint).collect()
+    }
+
     async fn reloads(&self, node: &str, deadline: Deadline) -> Result<Vec<Task>> {
         let filter = TaskFilter { kind: Some("srvreload"), ..TaskFilter::default() };
         loop {
