@@ -2,6 +2,7 @@
 
 mod agent;
 pub mod attributes;
+mod boot;
 mod churn;
 mod clones;
 mod disks;

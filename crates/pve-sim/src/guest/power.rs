@@ -82,8 +82,10 @@ pub async fn boot(task: &Task, call: &Call, id: &Id) -> Result<()> {
         fail!("{error}");
     }
     let mut state = task.cluster.state();
+    let user_data = qemu::user_data::UserData::found_by(&state, id.get(&state)?);
     let guest = id.get_mut(&mut state)?;
-    guest.run = Some(Run::new(guest.cloud_init.as_ref().map(|image| image.ip_configs.clone()).unwrap_or_default()));
+    let ip_configs = guest.cloud_init.as_ref().map(|image| image.ip_configs.clone()).unwrap_or_default();
+    guest.run = Some(Run::new(ip_configs, user_data));
     guest.counters.starts += 1;
     Ok(())
 }

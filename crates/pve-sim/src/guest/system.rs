@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::script::{Address, Interface, Script};
+use crate::qemu::user_data::UserData;
 
 /// One run of a guest, from its start to its stop.
 #[derive(Debug)]
@@ -16,6 +17,7 @@ pub struct Run {
     pub ended: CancellationToken,
     /// `ipconfigN` by NIC index as the guest read it when it booted.
     pub ip_configs: BTreeMap<u32, String>,
+    pub user_data: UserData,
     pub progress: Progress,
     /// Commands started through the agent, by process ID.
     pub processes: BTreeMap<u64, Vec<String>>,
@@ -48,9 +50,9 @@ pub struct Nic {
 }
 
 impl Run {
-    pub fn new(ip_configs: BTreeMap<u32, String>) -> Self {
+    pub fn new(ip_configs: BTreeMap<u32, String>, user_data: UserData) -> Self {
         let (started, progress, processes) = (Instant::now(), Progress::default(), BTreeMap::new());
-        Self { started, paused: false, ended: CancellationToken::new(), ip_configs, progress, processes }
+        Self { started, paused: false, ended: CancellationToken::new(), ip_configs, user_data, progress, processes }
     }
 
     fn is_rebooting(&self, script: &Script) -> bool {

@@ -64,7 +64,7 @@ async fn ask(call: Call, command: Command) -> Result<Value> {
 }
 
 fn host_name(state: &mut State, _: &Call, id: &Id) -> Result<Value> {
-    let name = id.get(state)?.name().and_then(|name| name.split('.').next());
+    let name = id.get(state)?.run.as_ref().and_then(|run| run.user_data.host_name.as_deref());
     Ok(json!({ "result": { "host-name": name.unwrap_or("localhost") } }))
 }
 

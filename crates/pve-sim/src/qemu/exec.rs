@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use crate::api::Call;
 use crate::guest::Id;
 use crate::guest::script::CloudInit;
-use crate::{Result, State, fail};
+use crate::{ApiError, Result, State, fail};
+
+const PLAIN_USER: &str =
+    "'user' of type string is deprecated in 22.2 and scheduled to be removed in 27.2. Use 'users' list instead.";
 
 pub fn start(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
     let (script, command) = (state.guests.script(id.vmid).clone(), call.params.all("command"));
@@ -14,8 +17,8 @@ pub fn start(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
     }
     let program = command.first().map_or("", String::as_str);
     if !matches!(program, "cloud-init" | "/usr/bin/cloud-init") || script.cloud_init == CloudInit::Missing {
-        let why = format!("Failed to execute child process \"{program}\" (No such file or directory)");
-        fail!("Agent error: Guest agent command failed, error was '{why}'");
+        // The agent's error has typographic quotes, which Proxmox fails to put into a status line.
+        return Err(ApiError::new(596, "Broken pipe"));
     }
     let guest = id.get_mut(state)?;
     let pid = 1000 + guest.counters.agent_queries;
@@ -27,7 +30,7 @@ pub fn start(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
 pub fn status(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
     let (script, pid) = (state.guests.script(id.vmid).clone(), call.params.number("pid").unwrap_or_default());
     let Some(run) = id.get_mut(state)?.run.as_mut() else { fail!("{id} is not running") };
-    let Some(command) = run.processes.remove(&pid) else { fail!("Agent error: Invalid parameter 'pid'") };
+    let Some(command) = run.processes.remove(&pid) else { fail!("Agent error: PID ld does not exist") };
     let has = |word: &str| command.iter().any(|argument| argument == word);
     if !has("status") {
         return Ok(json!({ "exited": 1, "exitcode": 2, "err-data": "usage: cloud-init [-h] ...\n" }));
@@ -38,8 +41,16 @@ pub fn status(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
         run.processes.insert(pid, command);
         return Ok(json!({ "exited": 0 }));
     }
+    let mut complaints = json!({});
+    if run.user_data.has_plain_user {
+        complaints["DEPRECATED"] = json!([PLAIN_USER]);
+    }
+    if script.cloud_init == CloudInit::Degraded {
+        complaints["WARNING"] = json!(["Failed loading yaml blob"]);
+    }
     let (status, extended, code) = match script.cloud_init {
         _ if is_running => ("running", "running", 0),
+        CloudInit::Done if run.user_data.has_plain_user => ("done", "degraded done", 2),
         CloudInit::Degraded => ("done", "degraded done", 2),
         CloudInit::Error => ("error", "error - done", 1),
         CloudInit::Disabled => ("disabled", "disabled", 0),
@@ -47,7 +58,8 @@ pub fn status(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
     };
     let errors = Vec::from_iter((code == 1).then_some("('scripts_user', RuntimeError('Runparts: 1 failures'))"));
     let output = if has("json") || has("--format=json") {
-        json!({ "status": status, "extended_status": extended, "errors": errors }).to_string()
+        json!({ "status": status, "extended_status": extended, "errors": errors, "recoverable_errors": complaints })
+            .to_string()
     } else if has("--long") {
         format!("status: {status}\nextended_status: {extended}\nerrors: {errors:?}")
     } else {

@@ -18,6 +18,7 @@ mod request;
 mod rights;
 pub(crate) mod schema;
 mod update;
+pub(crate) mod user_data;
 mod volumes;
 
 use crate::api::Router;

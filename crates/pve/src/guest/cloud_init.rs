@@ -1,16 +1,17 @@
 //! Asking cloud-init inside a VM, through its guest agent, whether it has finished.
 
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
-
 use serde_json::Value;
+use tokio::sync::Mutex;
 
 use super::Guest;
 use super::agent::Agents;
 use crate::{Deadline, Error, Params, Result, lenient};
 
-/// A reboot takes the answer with it, so a question is given up after this and put again.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// Proxmox breaks off its reply when the agent cannot find a program. It does so too when its daemon restarts, but not
+/// this often in a row.
+const BROKEN_REPLIES: u32 = 3;
+/// Cloud-init says this of the `user` line that Proxmox writes, which nobody else can change.
+const COMPLAINT_ABOUT_PROXMOX: &str = "'user' of type string is deprecated";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -40,7 +41,14 @@ impl Verdict {
         match report["status"].as_str() {
             Some("done" | "degraded done") => {
                 let by_level = report["recoverable_errors"].as_object().into_iter().flatten();
-                Self::Done { warnings: by_level.flat_map(|(_, list)| texts(list)).collect() }
+                let mut warnings: Vec<String> = Vec::new();
+                // Each stage repeats the warnings of those before it.
+                for warning in by_level.flat_map(|(_, list)| texts(list)) {
+                    if !warning.contains(COMPLAINT_ABOUT_PROXMOX) && !warnings.contains(&warning) {
+                        warnings.push(warning);
+                    }
+                }
+                Self::Done { warnings }
             }
             Some("error") if !is_running => Self::Failed { errors: texts(&report["errors"]) },
             Some("disabled") => Self::Disabled,
@@ -52,50 +60,73 @@ impl Verdict {
     }
 }
 
+/// What one wait has learnt so far.
+#[derive(Default)]
+struct Inquiry {
+    /// The `cloud-init status` that is running. A second one would only slow a busy guest down further.
+    process: Option<u64>,
+    last_status: Option<String>,
+    broken_replies: u32,
+}
+
 impl Agents {
     /// Waits through reboots of the guest. Fails only if the caller lacks the privilege, or is interrupted.
     pub async fn wait_for_cloud_init(&self, vm: &Guest, deadline: Deadline) -> Result<Verdict> {
-        let last_status = Mutex::new(None);
+        let inquiry = Mutex::new(Inquiry::default());
         let probe = || async {
-            match self.ask_cloud_init(vm, deadline.min(Deadline::after(PATIENCE))).await {
-                Ok(Verdict::Unfinished(status)) => *last_status.lock().unwrap_or_else(PoisonError::into_inner) = status,
-                Ok(verdict) => return Ok(Some(verdict)),
+            let mut inquiry = inquiry.lock().await;
+            match self.ask_cloud_init(vm, &mut inquiry).await {
+                Ok(Some(Verdict::Unfinished(status))) => inquiry.last_status = status,
+                Ok(verdict) => return Ok(verdict),
                 Err(error) if error.status() == Some(403) || error.is_cancelled() => return Err(error),
-                Err(error)
-                    if ["has been disabled", "is not allowed", "Failed to execute child"]
-                        .iter()
-                        .any(|text| error.says(text)) =>
-                {
-                    return Ok(Some(Verdict::CannotTell(error.message().unwrap_or_default().to_owned())));
-                }
-                Err(error) => tracing::debug!(%error, "cloud-init did not answer"),
+                Err(error) => return Ok(inquiry.learn_from(&error)),
             }
             Ok(None)
         };
         match vm.client.poll(deadline, "cloud-init", probe).await {
-            Err(Error::Deadline { .. }) => {
-                Ok(Verdict::Unfinished(last_status.into_inner().unwrap_or_else(PoisonError::into_inner)))
-            }
+            Err(Error::Deadline { .. }) => Ok(Verdict::Unfinished(inquiry.into_inner().last_status)),
             result => result,
         }
     }
 
-    async fn ask_cloud_init(&self, vm: &Guest, deadline: Deadline) -> Result<Verdict> {
-        let words = ["cloud-init", "status", "--format", "json"];
-        let command = words.into_iter().fold(Params::new(), |params, word| params.with("command", word));
-        let started: Value = self.in_turn(vm, vm.client.post(vm.path("agent/exec"), command)).await?;
-        let process = Params::new().with_opt("pid", lenient::as_u64(&started["pid"]));
-        let probe = || async {
-            let status: Value =
-                self.in_turn(vm, vm.client.get_once(vm.path("agent/exec-status"), process.clone())).await?;
-            Ok((lenient::as_u64(&status["exited"]) == Some(1) || status["exited"] == true).then_some(status))
-        };
-        let ended = vm.client.poll(deadline, "cloud-init", probe).await?;
-        Ok(match ended.get("signal") {
+    /// Starts `cloud-init status` unless it runs, and gives its verdict if it has ended.
+    async fn ask_cloud_init(&self, vm: &Guest, inquiry: &mut Inquiry) -> Result<Option<Verdict>> {
+        if inquiry.process.is_none() {
+            let words = ["cloud-init", "status", "--format", "json"];
+            let command = words.into_iter().fold(Params::new(), |params, word| params.with("command", word));
+            let started: Value = self.in_turn(vm, vm.client.post(vm.path("agent/exec"), command)).await?;
+            (inquiry.process, inquiry.broken_replies) = (lenient::as_u64(&started["pid"]), 0);
+            inquiry.last_status.get_or_insert_with(|| "unknown".to_owned());
+        }
+        let process = Params::new().with_opt("pid", inquiry.process);
+        let status: Value = self.in_turn(vm, vm.client.get_once(vm.path("agent/exec-status"), process)).await?;
+        if lenient::as_u64(&status["exited"]) != Some(1) && status["exited"] != true {
+            return Ok(None);
+        }
+        inquiry.process = None;
+        Ok(Some(match status.get("signal") {
             // The guest is going down.
             Some(_) => Verdict::Unfinished(Some("running".to_owned())),
-            None => Verdict::from_status(ended["out-data"].as_str().unwrap_or_default()),
-        })
+            None => Verdict::from_status(status["out-data"].as_str().unwrap_or_default()),
+        }))
+    }
+}
+
+impl Inquiry {
+    /// A verdict, if asking again would not help.
+    fn learn_from(&mut self, error: &Error) -> Option<Verdict> {
+        tracing::debug!(%error, "cloud-init did not answer");
+        if ["has been disabled", "is not allowed", "Failed to execute child"].iter().any(|text| error.says(text)) {
+            return Some(Verdict::CannotTell(error.message().unwrap_or_default().to_owned()));
+        }
+        let is_broken_off = self.process.is_none() && error.status() == Some(596) && error.says("Broken pipe");
+        self.broken_replies = if is_broken_off { self.broken_replies + 1 } else { 0 };
+        // The agent itself answered. After a reboot it does not know the process.
+        if error.says("Agent error") {
+            self.process = None;
+        }
+        let reason = "Proxmox answers \"596 Broken pipe\", as it does when the guest lacks the program `cloud-init`.";
+        (self.broken_replies >= BROKEN_REPLIES).then(|| Verdict::CannotTell(reason.to_owned()))
     }
 }
 
@@ -109,5 +140,13 @@ mod tests {
         assert_eq!(Verdict::from_status(&status("error - running")), Verdict::Unfinished(Some("error".into())));
         assert_eq!(Verdict::from_status(&status("error - done")), Verdict::Failed { errors: vec!["e".into()] });
         assert!(matches!(Verdict::from_status("usage: ..."), Verdict::CannotTell(_)));
+    }
+
+    #[test]
+    fn a_warning_is_passed_on_once_unless_it_is_about_what_proxmox_wrote() {
+        let complaints =
+            r#"{"DEPRECATED": ["'user' of type string is deprecated in 22.2"], "WARNING": ["a", "b", "a"]}"#;
+        let status = format!(r#"{{"status": "done", "recoverable_errors": {complaints}}}"#);
+        assert_eq!(Verdict::from_status(&status), Verdict::Done { warnings: vec!["a".into(), "b".into()] });
     }
 }
