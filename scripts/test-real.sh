@@ -11,7 +11,8 @@ e2e=(cargo test --locked --workspace --test e2e --)
 
 "${e2e[@]}" --quiet --ignored the_cluster_is_ready
 status=0
-"${e2e[@]}" --test-threads=1 "${ONLY:-}" || status=$?
+# The test runner's own list would show a scenario that did not run as "ok". Each that runs says so on standard error.
+"${e2e[@]}" --test-threads=1 --nocapture "${ONLY:-}" >/dev/null || status=$?
 
 awk -F '\t' '
     $1 == "heading" { printf "\n%s\n\n| Scenario | Result | Note |\n|---|---|---|\n", $2; next }

@@ -72,8 +72,10 @@ fn an_http_proxy_carries_the_api() {
             }
         }
     });
-    scenario(|lab| assert_eq!(caller(lab, &format!("proxy_url = \"http://{proxy}\"")), "root@pam!sim"));
-    assert!(tunnels.try_iter().count() > 0);
+    scenario(|lab| {
+        assert_eq!(caller(lab, &format!("proxy_url = \"http://{proxy}\"")), "root@pam!sim");
+        assert!(tunnels.try_iter().count() > 0);
+    });
 }
 
 #[test]

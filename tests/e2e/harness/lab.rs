@@ -253,6 +253,6 @@ impl Lab {
         cleaner.file("terraform.tfstate", self.state_file().to_string());
         let output = cleaner.command(&self.cli.path).args(["destroy", "-auto-approve"]).output().unwrap();
         let errors = String::from_utf8_lossy(&output.stderr);
-        eprintln!("{}", errors.find("Error: ").map_or("", |start| &errors[start..]));
+        eprint!("{}", errors.find("Error: ").map_or("", |start| &errors[start..]));
     }
 }

@@ -50,5 +50,6 @@ impl Row {
 impl Drop for Row {
     fn drop(&mut self) {
         row(self.result, &format!("{} s", self.started.elapsed().as_secs()));
+        eprintln!("{}: {}", self.result, std::thread::current().name().unwrap());
     }
 }
