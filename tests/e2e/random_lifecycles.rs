@@ -3,6 +3,7 @@
 //! A configuration is a draw from the rows of the attribute tables, which cover the schema. `FERROX_CHAINS` is the
 //! number of chains of each kind of guest, and `FERROX_SEED` the seed of the first.
 
+use pve_sim::Release;
 use serde_json::json;
 
 use crate::harness::hcl::*;
@@ -164,20 +165,20 @@ fn run_batch(lab: &Lab, kind: &str, mut chains: Vec<Chain<'_>>) {
     }
 }
 
-fn run(kind: &str, table: &[Row]) {
+fn run(kind: &str, table: &[Row], oldest: Release) {
     let (first, count) = (scale("FERROX_SEED", 1), scale("FERROX_CHAINS", 60));
     for start in (first..first + count).step_by(BATCH as usize) {
         let chains = (start..(start + BATCH).min(first + count)).map(|seed| Chain::draw(10_000 + seed, seed, table));
-        scenario(|lab| run_batch(lab, kind, chains.collect()));
+        since(oldest, |lab| run_batch(lab, kind, chains.collect()));
     }
 }
 
 #[test]
 fn of_vms() {
-    run(VM, &crate::vm::attributes::rows());
+    run(VM, &crate::vm::attributes::rows(), Release::V8_4);
 }
 
 #[test]
 fn of_containers() {
-    run(CONTAINER, &crate::container::attributes::rows());
+    run(CONTAINER, &crate::container::attributes::rows(), Release::V9_1);
 }

@@ -1,5 +1,6 @@
 //! Waiting for a guest agent, which may not be there.
 
+use pve_sim::Release;
 use serde_json::json;
 
 use crate::harness::hcl::*;
@@ -42,7 +43,10 @@ fn an_agent_that_comes_up_late_and_reboots_still_yields_addresses() {
 #[test]
 fn a_token_that_may_not_ask_the_agent_does_not_wait() {
     scenario(|lab| {
-        let without = ["VM.GuestAgent.Audit", "VM.GuestAgent.Unrestricted"];
+        let without: &[&str] = match lab.release {
+            Release::V8_4 => &["VM.Monitor"],
+            _ => &["VM.GuestAgent.Audit", "VM.GuestAgent.Unrestricted"],
+        };
         lab.log_in_as(json!({"user": "ci@pve", "grants": {"/": ["Administrator"]}, "without": without}));
         lab.apply(&vm(100, WITH_AGENT)).assert_says("Grant VM.GuestAgent.Audit");
         assert_eq!(lab.count("GET", "network-get-interfaces"), 2, "one for the apply and one for the plan");
