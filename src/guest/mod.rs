@@ -18,6 +18,8 @@ mod container;
 mod create;
 mod destroy;
 mod execute;
+#[cfg(test)]
+mod golden;
 mod ha;
 mod identity;
 mod interfaces;
