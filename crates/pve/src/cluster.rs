@@ -14,11 +14,14 @@ pub(crate) struct ClusterCache {
 /// The version of Proxmox VE on the node behind the endpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version {
+    /// Such as the 9 of 9.1.
     pub major: u32,
+    /// Such as the 1 of 9.1.
     pub minor: u32,
 }
 
 impl Version {
+    /// Whether it is this version or a later one.
     pub fn at_least(self, major: u32, minor: u32) -> bool {
         self >= Self { major, minor }
     }
@@ -38,8 +41,10 @@ impl std::fmt::Display for Version {
     }
 }
 
+/// A member of the cluster.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Node {
+    /// Its name, such as `pve1`.
     #[serde(rename = "node")]
     pub name: String,
     /// `online`, `offline` or `unknown`, as of the first time that anyone asked.
@@ -48,17 +53,20 @@ pub struct Node {
     /// In bytes. Absent for a caller without `Sys.Audit` on the node.
     #[serde(default, rename = "maxmem", deserialize_with = "crate::lenient::optional")]
     pub memory_total: Option<u64>,
+    /// The bytes of that in use, as of up to ten seconds before.
     #[serde(default, rename = "mem", deserialize_with = "crate::lenient::optional")]
     pub memory_used: Option<u64>,
 }
 
 impl Node {
+    /// Whether the cluster listed it as online.
     pub fn is_online(&self) -> bool {
         self.status == "online"
     }
 }
 
 impl Client {
+    /// The version of Proxmox VE. It is read once.
     pub async fn version(&self) -> Result<Version> {
         #[derive(Deserialize)]
         struct About {
@@ -66,6 +74,12 @@ impl Client {
         }
         let read = || async { Ok(Version::parse(&self.get::<About>(path!("version"), ()).await?.version)?) };
         self.shared.cluster.version.get_or_try_init(read).await.copied()
+    }
+
+    /// The names of the CPU models that a node offers to the caller. Custom ones begin with `custom-`.
+    pub async fn cpu_models(&self, node: &str) -> Result<Vec<String>> {
+        let models: Vec<serde_json::Value> = self.get(path!("nodes", node, "capabilities", "qemu", "cpu"), ()).await?;
+        Ok(models.iter().filter_map(|model| model["name"].as_str().map(str::to_owned)).collect())
     }
 
     /// The cluster's nodes, sorted by name.

@@ -6,15 +6,18 @@ use url::Url;
 use crate::ssh::SshConfig;
 use crate::{Error, Result};
 
+/// The settings of a client. [`Config::new`] fills in the defaults.
 #[derive(Clone, Debug)]
 pub struct Config {
     /// Such as `https://pve.example.com:8006/`, with or without `/api2/json`.
     pub endpoint: String,
     /// Other nodes of the same cluster, tried in turn when the one in use cannot be reached.
     pub fallback_endpoints: Vec<String>,
+    /// How to log in.
     pub credentials: Credentials,
     /// Accept any certificate.
     pub insecure: bool,
+    /// The oldest TLS version to accept.
     pub min_tls: TlsVersion,
     /// PEM certificates to trust in place of the system's roots.
     pub ca_pem: Option<String>,
@@ -22,7 +25,9 @@ pub struct Config {
     pub headers: Vec<(String, SecretString)>,
     /// A proxy URL that overrides `HTTPS_PROXY` and its kin. It may hold a password.
     pub proxy: Option<SecretString>,
+    /// How many requests may be in flight to one node.
     pub max_requests_per_node: usize,
+    /// How to reach the nodes over SSH.
     pub ssh: SshConfig,
 }
 
@@ -30,6 +35,7 @@ impl Config {
     /// Enough to keep a node's three API workers busy across a slow link.
     pub const DEFAULT_MAX_REQUESTS_PER_NODE: usize = 8;
 
+    /// The default settings for an endpoint.
     pub fn new(endpoint: impl Into<String>, credentials: Credentials) -> Self {
         Self {
             endpoint: endpoint.into(),
@@ -67,24 +73,35 @@ impl Config {
     }
 }
 
+/// What proves who is calling.
 #[derive(Clone, Debug)]
 pub enum Credentials {
     /// `user@realm!name=secret`.
     Token(SecretString),
+    /// A ticket from an earlier login. It is renewed while it is valid.
     Ticket {
+        /// The ticket, which starts with `PVE:`.
         ticket: SecretString,
+        /// The token that came with it.
         csrf_token: SecretString,
     },
+    /// A login, which is repeated when its ticket has expired.
     Password {
+        /// `user@realm`.
         username: String,
+        /// The user's password.
         password: SecretString,
+        /// A TOTP code, if the user has a second factor.
         otp: Option<SecretString>,
     },
 }
 
+/// A version of TLS.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TlsVersion {
+    /// TLS 1.2.
     V1_2,
+    /// TLS 1.3.
     #[default]
     V1_3,
 }

@@ -1,8 +1,13 @@
 //! Failures, and what each says about whether the call took effect.
 
-use crate::ssh::SshStep;
-use crate::{ParseError, Upid};
+use std::fmt;
 
+use ref_cast::RefCast;
+
+use crate::ssh::SshStep;
+use crate::{ParseError, Refusal, Upid};
+
+/// The result of a call of the client.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What is known about a call that failed.
@@ -16,63 +21,201 @@ pub enum Outcome {
     MayHaveHappened,
 }
 
-/// A `call` is a method and a path, such as `GET /nodes/pve1/qemu`. Parameters are left out, as they can be secret.
-#[derive(Clone, Debug, thiserror::Error)]
+/// A failure of the client. [`Error::outcome`] says whether the call took effect, and [`Error::refusal`] why not.
+///
+/// Where a lower layer failed, `source()` gives that layer's cause. Errors are cloned for all who shared a call, so
+/// the cause is kept as text.
+#[derive(Clone, Debug)]
 pub enum Error {
-    /// A field of [`Config`](crate::Config) that cannot be used.
-    #[error("{name} {problem}")]
-    Setting { name: &'static str, problem: String },
-    /// A value that cannot be sent or understood.
-    #[error("{0}")]
+    /// A field of [`Config`](crate::Config) cannot be used.
+    Setting {
+        /// The setting's name.
+        name: &'static str,
+        /// What is wrong with it, as the rest of a sentence.
+        problem: String,
+    },
+    /// A value cannot be sent or understood.
     Invalid(String),
-    #[error("cannot connect to {endpoint}: {cause}")]
-    Connect { endpoint: String, cause: String },
-    #[error("no secure connection to {endpoint}: {cause}")]
-    Tls { endpoint: String, cause: String, bad_certificate: bool },
-    #[error("Proxmox did not accept the login of {user}: {message}")]
-    Auth { user: String, message: String },
-    #[error("{call}: {message}")]
-    Permission { call: String, message: String, path: Option<String>, privilege: Option<String> },
+    /// No connection could be made.
+    Connect {
+        /// The URL that was tried.
+        endpoint: String,
+        /// What the system said.
+        cause: String,
+    },
+    /// The TLS handshake failed.
+    Tls {
+        /// The URL that was tried.
+        endpoint: String,
+        /// What the TLS library said.
+        cause: String,
+        /// Whether it failed over the server's certificate.
+        bad_certificate: bool,
+    },
+    /// The login, the ticket or the token was not accepted.
+    Auth {
+        /// The user or the token.
+        user: String,
+        /// Proxmox's words.
+        message: String,
+    },
+    /// The caller lacks a privilege.
+    Permission {
+        /// The method and the path, such as `GET /nodes/pve1/qemu`. Parameters are left out, as they can be secret.
+        call: String,
+        /// Proxmox's words.
+        message: String,
+        /// Where the privilege is missing, if Proxmox says so.
+        path: Option<String>,
+        /// The privilege, or several that would each do, joined by `|`.
+        privilege: Option<String>,
+    },
     /// The node that was contacted could not pass the call on.
-    #[error("node {node} cannot be reached: {message} (HTTP {status})")]
-    NodeUnreachable { node: String, status: u16, message: String },
-    #[error("{call}: {message}{} (HTTP {status})", list_parameters(parameters))]
-    Api { call: String, status: u16, message: String, parameters: Vec<(String, String)> },
-    #[error("{call}: the connection was lost: {cause}")]
-    ConnectionLost { call: String, cause: String },
-    #[error("{call}: the reply cannot be used: {cause}")]
-    BadReply { call: String, cause: String },
-    #[error("task {} on node {} failed: {exit_status}", upid.kind(), upid.node())]
-    Task { upid: Upid, exit_status: String, log_tail: Vec<String> },
+    NodeUnreachable {
+        /// The node that the call was for.
+        node: String,
+        /// The HTTP status, from 595 to 599.
+        status: u16,
+        /// Proxmox's words.
+        message: String,
+    },
+    /// Proxmox, or a gateway in front of it, answered with another error.
+    Api {
+        /// The method and the path.
+        call: String,
+        /// The HTTP status.
+        status: u16,
+        /// Proxmox's words.
+        message: String,
+        /// The parameters that it refused, each with the reason.
+        parameters: Vec<(String, String)>,
+    },
+    /// The connection ended before the reply did.
+    ConnectionLost {
+        /// The method and the path.
+        call: String,
+        /// What the system said.
+        cause: String,
+    },
+    /// The reply is not what the API sends.
+    BadReply {
+        /// The method and the path.
+        call: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// A task ended with an error.
+    Task {
+        /// The task.
+        upid: Upid,
+        /// Its error.
+        exit_status: String,
+        /// The last lines of its log.
+        log_tail: Vec<String>,
+    },
     /// A task was started, but its status cannot be read.
-    #[error("lost track of task {upid}: {cause}")]
-    TaskLost { upid: Upid, cause: Box<Error> },
-    /// `target` is the node, with its address and port once they are known.
-    #[error("SSH to {target} failed while {step}: {cause}")]
-    Ssh { target: String, step: SshStep, cause: String },
-    #[error("{program} on node {node} ended with status {status}: {output}")]
-    Command { node: String, program: String, status: u32, output: String },
-    #[error("timed out waiting for {what}")]
-    Deadline { what: String },
-    #[error("interrupted")]
-    Cancelled { outcome: Outcome },
+    TaskLost {
+        /// The task.
+        upid: Upid,
+        /// Why the status cannot be read.
+        cause: Box<Error>,
+    },
+    /// SSH to a node failed.
+    Ssh {
+        /// The node, with its address and port once they are known.
+        target: String,
+        /// How far it got.
+        step: SshStep,
+        /// What went wrong there.
+        cause: String,
+    },
+    /// A command on a node ended with an error.
+    Command {
+        /// The node.
+        node: String,
+        /// The program, without its arguments.
+        program: String,
+        /// Its exit status.
+        status: u32,
+        /// The last lines that it printed.
+        output: String,
+    },
+    /// A wait ran out of time.
+    Deadline {
+        /// What was waited for.
+        what: String,
+    },
+    /// The client's cancellation token was cancelled.
+    Cancelled {
+        /// What is known of the call that was under way.
+        outcome: Outcome,
+    },
 }
 
-fn list_parameters(parameters: &[(String, String)]) -> String {
-    parameters.iter().map(|(name, problem)| format!(" {name}: {problem}")).collect::<Vec<_>>().join(";")
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Setting { name, problem } => write!(f, "{name} {problem}"),
+            Self::Invalid(problem) => f.write_str(problem),
+            Self::Connect { endpoint, cause } => write!(f, "cannot connect to {endpoint}: {cause}"),
+            Self::Tls { endpoint, cause, .. } => write!(f, "no secure connection to {endpoint}: {cause}"),
+            Self::Auth { user, message } => write!(f, "Proxmox did not accept the login of {user}: {message}"),
+            Self::Permission { call, message, .. } => write!(f, "{call}: {message}"),
+            Self::NodeUnreachable { node, status, message } => {
+                write!(f, "node {node} cannot be reached: {message} (HTTP {status})")
+            }
+            Self::Api { call, status, message, parameters } => {
+                let parameters = Vec::from_iter(parameters.iter().map(|(name, problem)| format!(" {name}: {problem}")));
+                write!(f, "{call}: {message}{} (HTTP {status})", parameters.join(";"))
+            }
+            Self::ConnectionLost { call, cause } => write!(f, "{call}: the connection was lost: {cause}"),
+            Self::BadReply { call, cause } => write!(f, "{call}: the reply cannot be used: {cause}"),
+            Self::Task { upid, exit_status, .. } => {
+                write!(f, "task {} on node {} failed: {exit_status}", upid.kind(), upid.node())
+            }
+            Self::TaskLost { upid, cause } => write!(f, "lost track of task {upid}: {cause}"),
+            Self::Ssh { target, step, cause } => write!(f, "SSH to {target} failed while {step}: {cause}"),
+            Self::Command { node, program, status, output } => {
+                write!(f, "{program} on node {node} ended with status {status}: {output}")
+            }
+            Self::Deadline { what } => write!(f, "timed out waiting for {what}"),
+            Self::Cancelled { .. } => f.write_str("interrupted"),
+        }
+    }
+}
+
+/// The text of a lower layer's error, as an error.
+#[derive(Debug, RefCast, thiserror::Error)]
+#[error("{0}")]
+#[repr(transparent)]
+struct Cause(String);
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::TaskLost { cause, .. } => Some(&**cause),
+            Self::Connect { cause, .. }
+            | Self::Tls { cause, .. }
+            | Self::ConnectionLost { cause, .. }
+            | Self::BadReply { cause, .. }
+            | Self::Ssh { cause, .. } => Some(Cause::ref_cast(cause)),
+            _ => None,
+        }
+    }
 }
 
 /// Proxmox's own status for "could not connect to the other node".
 const PROXY_NOT_CONNECTED: u16 = 595;
 
 impl Error {
+    /// Whether the call may have taken effect.
     pub fn outcome(&self) -> Outcome {
         match self {
             Self::Setting { .. } | Self::Invalid(_) | Self::Connect { .. } | Self::Tls { .. } => Outcome::NeverSent,
             Self::NodeUnreachable { status: PROXY_NOT_CONNECTED, .. } => Outcome::NeverSent,
             // Proxmox sends nothing above 501 for a call that it has seen through; a gateway does.
             Self::Api { status: 502.., .. } => Outcome::MayHaveHappened,
-            Self::Task { exit_status, .. } if exit_status == "unexpected status" => Outcome::MayHaveHappened,
+            Self::Task { .. } if self.is(Refusal::TaskVanished) => Outcome::MayHaveHappened,
             Self::Auth { .. } | Self::Permission { .. } | Self::Api { .. } | Self::Task { .. } => Outcome::Refused,
             Self::NodeUnreachable { .. }
             | Self::ConnectionLost { .. }
@@ -109,12 +252,6 @@ impl Error {
         }
     }
 
-    /// Whether Proxmox's message, or what it says of a parameter, contains `text`.
-    pub fn says(&self, text: &str) -> bool {
-        self.message().is_some_and(|message| message.contains(text))
-            || self.parameter_errors().iter().any(|(_, problem)| problem.contains(text))
-    }
-
     /// The parameters that a 400 reply refused, each with the reason.
     pub fn parameter_errors(&self) -> &[(String, String)] {
         match self {
@@ -123,20 +260,12 @@ impl Error {
         }
     }
 
-    /// Proxmox gave up waiting for the lock of a guest or a storage. This is not a guest's `lock` setting.
-    pub fn is_lock_timeout(&self) -> bool {
-        (self.says("can't lock file") && self.says("got timeout")) || self.says("got lock request timeout")
-    }
-
-    /// Proxmox could not start the task. What the call had reserved or locked for it stays so.
-    pub fn is_worker_failure(&self) -> bool {
-        self.says("start worker failed") || self.says("starting worker failed")
-    }
-
+    /// Whether the client was cancelled.
     pub fn is_cancelled(&self) -> bool {
         matches!(self, Self::Cancelled { .. })
     }
 
+    /// Whether a wait ran out of time.
     pub fn is_deadline(&self) -> bool {
         matches!(self, Self::Deadline { .. })
     }
@@ -162,4 +291,20 @@ impl From<ParseError> for Error {
 /// The innermost error's text. The outer layers of an HTTP error say only "error sending request", and quote the URL.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use super::*;
+
+    #[test]
+    fn the_chain_of_sources_leads_to_the_first_cause() {
+        let lost = Error::ConnectionLost { call: "GET /version".into(), cause: "connection reset".into() };
+        let upid = "UPID:pve1:00000001:00000002:00000003:qmstart:100:root@pam:".parse().unwrap();
+        let error = Error::TaskLost { upid, cause: Box::new(lost) };
+        assert!(matches!(error.source().unwrap().downcast_ref(), Some(Error::ConnectionLost { .. })));
+        assert_eq!(root_cause(&error), "connection reset");
+    }
 }

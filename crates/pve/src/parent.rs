@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use crate::{ApiPath, Client, Error, path};
+use crate::{ApiPath, Client, Error, Subject, path};
 
 impl Client {
     /// The user, guest or storage above `path`, such as "user ci@pve", if `error` came of its being gone.
@@ -13,19 +13,18 @@ impl Client {
         if !matches!(error.status(), Some(403 | 500)) {
             return None;
         }
-        let is_refused_with = async |path: ApiPath, words: &str| {
-            self.get::<Value>(path, ()).await.is_err_and(|error| error.status() == Some(500) && error.says(words))
+        let lacks = async |path: ApiPath, subject| {
+            self.get::<Value>(path, ()).await.is_err_and(|error| error.is_not_found(subject))
         };
         match Vec::from_iter(path.segments())[..] {
             ["access", "users", user, _, ..] => {
-                is_refused_with(path!("access", "users", user), "no such user").await.then(|| format!("user {user}"))
+                lacks(path!("access", "users", user), Subject::User).await.then(|| format!("user {user}"))
             }
             ["nodes", _, "qemu" | "lxc", vmid, _, ..] => {
-                self.is_vmid_free(vmid.parse().ok()?).await.ok()?.then(|| format!("guest {vmid}"))
+                self.is_free(vmid.parse().ok()?).await.ok()?.then(|| format!("guest {vmid}"))
             }
             ["nodes", _, "storage", id, _, ..] => {
-                let words = format!("storage '{id}' does not exist");
-                is_refused_with(path!("storage", id), &words).await.then(|| format!("storage {id}"))
+                lacks(path!("storage", id), Subject::Storage).await.then(|| format!("storage {id}"))
             }
             _ => None,
         }

@@ -26,6 +26,7 @@ enum Origin {
 }
 
 impl Payload {
+    /// Content that is in memory.
     pub fn from_bytes(bytes: impl Into<Bytes>) -> Self {
         let bytes = bytes.into();
         let sha256 = hex::encode(aws_lc_rs::digest::digest(&SHA256, &bytes));
@@ -53,6 +54,7 @@ impl Payload {
         .await?
     }
 
+    /// Its length in bytes.
     pub fn size(&self) -> u64 {
         self.size
     }
@@ -62,6 +64,7 @@ impl Payload {
         &self.sha256
     }
 
+    /// Reads the content from its start.
     pub async fn open(&self) -> Result<Box<dyn AsyncRead + Send + Unpin>> {
         match &self.origin {
             Origin::Memory(bytes) => Ok(Box::new(Cursor::new(bytes.clone()))),

@@ -14,10 +14,12 @@ impl<K, V> Default for PerKey<K, V> {
 }
 
 impl<K: Eq + Hash, V> PerKey<K, V> {
+    /// The key's value, which `new` makes if there is none yet.
     pub fn get_or(&self, key: K, new: impl FnOnce() -> V) -> Arc<V> {
         Arc::clone(self.lock().entry(key).or_insert_with(|| Arc::new(new())))
     }
 
+    /// The key's value, which is the default if there is none yet.
     pub fn get(&self, key: K) -> Arc<V>
     where
         V: Default,

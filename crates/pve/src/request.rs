@@ -4,13 +4,18 @@ use std::fmt;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::{Error, PropertyString, Result, Size, Upid, VolumeId};
+use crate::{Error, PropertyString, Result, Size, Slot, Upid, Vmid, VolumeId};
 
+/// The HTTP methods of the API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
+    /// Reads.
     Get,
+    /// Creates something, or starts an action.
     Post,
+    /// Changes something.
     Put,
+    /// Removes something.
     Delete,
 }
 
@@ -48,6 +53,7 @@ pub struct ApiPath {
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 impl ApiPath {
+    /// This path with one more segment. The segment is escaped when it is sent.
     #[must_use]
     pub fn join(&self, segment: impl fmt::Display) -> Self {
         let mut longer = self.clone();
@@ -97,6 +103,7 @@ impl fmt::Display for ApiPath {
 
 /// A value as Proxmox wants it in a form or a property string.
 pub trait ToParam {
+    /// The text to send. A flag is `0` or `1`.
     fn to_param(&self) -> String;
 }
 
@@ -121,23 +128,43 @@ macro_rules! sent_as_displayed {
         }
     )+};
 }
-sent_as_displayed!(str, String, u8, u16, u32, u64, usize, i32, i64, f64, PropertyString, Size, Upid, VolumeId);
+sent_as_displayed!(
+    str,
+    String,
+    u8,
+    u16,
+    u32,
+    u64,
+    usize,
+    i32,
+    i64,
+    f64,
+    PropertyString,
+    Size,
+    Slot,
+    Upid,
+    Vmid,
+    VolumeId
+);
 
 /// Parameters in the order given. A key that is repeated makes an array.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Params(Vec<(String, String)>);
 
 impl Params {
+    /// No parameters.
     pub fn new() -> Self {
         Self::default()
     }
 
+    /// These parameters and one more.
     #[must_use]
     pub fn with(mut self, key: impl Into<String>, value: impl ToParam) -> Self {
         self.push(key, value);
         self
     }
 
+    /// The same, unless the value is `None`.
     #[must_use]
     pub fn with_opt(self, key: impl Into<String>, value: Option<impl ToParam>) -> Self {
         match value {
@@ -146,18 +173,22 @@ impl Params {
         }
     }
 
+    /// Adds a parameter.
     pub fn push(&mut self, key: impl Into<String>, value: impl ToParam) {
         self.0.push((key.into(), value.to_param()));
     }
 
+    /// The first value of a key.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.iter().find_map(|(name, value)| (name == key).then_some(value))
     }
 
+    /// The keys with their values, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
+    /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -35,18 +35,31 @@ impl Times {
 /// How a task that succeeded ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TaskEnd {
+    /// The warnings in its log.
     pub warnings: Vec<String>,
     /// The task only filed a request with the HA manager, which has yet to act.
     pub is_ha_request: bool,
 }
 
+/// A call that has succeeded, with its task.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Finished {
+    /// How the task ended.
+    pub end: TaskEnd,
+    /// The task, unless the call did its work without one.
+    pub task: Option<Upid>,
+}
+
 /// An entry of a node's task list.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Task {
+    /// Its id.
     pub upid: Upid,
     /// The exit status, once there is one.
     #[serde(default)]
     pub status: Option<String>,
+    /// When it ended, in seconds since 1970. `None` while it runs.
     #[serde(default, rename = "endtime", deserialize_with = "lenient::optional")]
     pub end_time: Option<u64>,
 }
@@ -59,6 +72,7 @@ impl Task {
     }
 }
 
+/// Which tasks to list. The default is all.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TaskFilter<'a> {
     /// For a clone, this is the source.
@@ -91,7 +105,7 @@ impl Client {
         params: impl Into<Params>,
         deadline: Deadline,
     ) -> Result<TaskEnd> {
-        Ok(self.run_named_task(method, path, params, deadline).await?.0)
+        Ok(self.run_named_task(method, path, params, deadline).await?.end)
     }
 
     /// The same, and names the task, for a caller who needs more than its result.
@@ -101,7 +115,7 @@ impl Client {
         path: impl Into<ApiPath>,
         params: impl Into<Params>,
         deadline: Deadline,
-    ) -> Result<(TaskEnd, Option<Upid>)> {
+    ) -> Result<Finished> {
         let (path, params) = (path.into(), params.into());
         let may_pass = |error: &Error, failures| error.is_lock_timeout() || (error.has_lost_a_race() && failures < 5);
         let mut failures = 0;
@@ -123,14 +137,14 @@ impl Client {
         path: &ApiPath,
         params: &Params,
         deadline: Deadline,
-    ) -> Result<(TaskEnd, Option<Upid>)> {
+    ) -> Result<Finished> {
         let reply = self.call::<Value>(method, path, params).await?;
         let Some(upid) = reply.data.as_str().filter(|text| text.starts_with("UPID:")) else {
-            return Ok((TaskEnd::default(), None));
+            return Ok(Finished::default());
         };
         let upid = Upid::parse(upid)
             .map_err(|error| Error::BadReply { call: format!("{method} {path}"), cause: error.to_string() })?;
-        Ok((self.wait_task(&upid, deadline).await?, Some(upid)))
+        Ok(Finished { end: self.wait_task(&upid, deadline).await?, task: Some(upid) })
     }
 
     /// Follows a task through lost connections. The task itself goes on after a deadline or a cancellation.
@@ -184,6 +198,11 @@ impl Client {
             }
             (result, _) => result,
         }
+    }
+
+    /// Asks a task to stop, and does not wait for that. Proxmox kills it after five seconds.
+    pub async fn stop_task(&self, upid: &Upid) -> Result<()> {
+        self.delete::<Value>(path!("nodes", upid.node(), "tasks", upid), ()).await.map(drop)
     }
 
     /// A task's log. Of a long one, the first and the last 500 lines.

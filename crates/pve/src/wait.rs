@@ -6,19 +6,23 @@ use tokio::time::Instant;
 
 use crate::{Client, Error, Outcome, Result};
 
+/// The moment at which a wait gives up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Deadline(Instant);
 
 impl Deadline {
+    /// This long from now.
     pub fn after(duration: Duration) -> Self {
         const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
         Self(Instant::now() + duration.min(TEN_YEARS))
     }
 
+    /// The time that is left, or zero.
     pub fn remaining(self) -> Duration {
         self.0.saturating_duration_since(Instant::now())
     }
 
+    /// Whether no time is left.
     pub fn has_passed(self) -> bool {
         self.remaining().is_zero()
     }

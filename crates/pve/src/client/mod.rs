@@ -42,6 +42,8 @@ pub(crate) struct Shared {
     auth: Auth,
     max_requests_per_node: usize,
     slots: PerKey<String, Semaphore>,
+    /// By node, the questions to guest agents that may be open at once.
+    pub agent_questions: PerKey<String, Semaphore>,
     pub cluster: ClusterCache,
     pub listings: crate::storage::Listings,
     pub ssh: ssh::Pool,
@@ -62,6 +64,7 @@ impl Client {
             auth: Auth::new(config.credentials)?,
             max_requests_per_node: config.max_requests_per_node.clamp(1, Semaphore::MAX_PERMITS),
             slots: PerKey::default(),
+            agent_questions: PerKey::default(),
             cluster: ClusterCache::default(),
             listings: Default::default(),
             ssh: ssh::Pool::new(config.ssh),
@@ -70,6 +73,7 @@ impl Client {
         Ok(Self { shared: Arc::new(Box::new(shared)), cancellation })
     }
 
+    /// The URL of the endpoint in use, which changes on a failover.
     pub fn endpoint(&self) -> &str {
         self.shared.transport.base_url()
     }
@@ -84,10 +88,12 @@ impl Client {
         self.user() == "root@pam"
     }
 
+    /// False if any certificate is accepted.
     pub fn checks_certificates(&self) -> bool {
         !self.shared.transport.insecure
     }
 
+    /// The token that ends this client's calls and waits.
     pub fn cancellation(&self) -> &CancellationToken {
         &self.cancellation
     }
@@ -98,18 +104,22 @@ impl Client {
         Self { shared: Arc::clone(&self.shared), cancellation: CancellationToken::new() }
     }
 
+    /// Reads, and tries again after a failure that may pass.
     pub async fn get<T: DeserializeOwned>(&self, path: impl Into<ApiPath>, params: impl Into<Params>) -> Result<T> {
         Ok(self.call(Method::Get, path, params).await?.data)
     }
 
+    /// Sends a POST. It is repeated only if it did not run, and its task is not waited for.
     pub async fn post<T: DeserializeOwned>(&self, path: impl Into<ApiPath>, params: impl Into<Params>) -> Result<T> {
         Ok(self.call(Method::Post, path, params).await?.data)
     }
 
+    /// Sends a PUT, in the same way as [`Self::post`].
     pub async fn put<T: DeserializeOwned>(&self, path: impl Into<ApiPath>, params: impl Into<Params>) -> Result<T> {
         Ok(self.call(Method::Put, path, params).await?.data)
     }
 
+    /// Sends a DELETE, in the same way as [`Self::post`].
     pub async fn delete<T: DeserializeOwned>(&self, path: impl Into<ApiPath>, params: impl Into<Params>) -> Result<T> {
         Ok(self.call(Method::Delete, path, params).await?.data)
     }

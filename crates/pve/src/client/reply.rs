@@ -1,5 +1,6 @@
 //! From an HTTP response to data or a typed error.
 
+use crate::refusal::missing_privilege;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -11,8 +12,10 @@ pub const MAX_REPLY_BYTES: usize = 32 << 20;
 
 const MAX_MESSAGE_CHARS: usize = 2000;
 
+/// A reply that reports success.
 #[derive(Clone, Debug)]
 pub struct Reply<T = Value> {
+    /// Its `data` field.
     pub data: T,
     /// The fields beside `data`, such as `changes` and `total`.
     pub siblings: Map<String, Value>,
@@ -61,12 +64,6 @@ fn failure(request: &Request, status: u16, phrase: &str, body: &str, json: Optio
         }
         _ => Error::Api { call, status, message, parameters: json.as_ref().map(parameter_errors).unwrap_or_default() },
     }
-}
-
-fn missing_privilege(message: &str) -> Option<(String, String)> {
-    let (check, _) = message.strip_prefix("Permission check failed (")?.rsplit_once(')')?;
-    let (path, privilege) = check.split_once(", ")?;
-    path.starts_with('/').then(|| (path.to_owned(), privilege.to_owned()))
 }
 
 fn parameter_errors(json: &Map<String, Value>) -> Vec<(String, String)> {

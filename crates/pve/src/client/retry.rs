@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Error, Method, Outcome};
+use crate::{Error, Method, Outcome, Refusal};
 
 /// No attempt starts later than this after the first failure, which may itself have taken longer.
 const BUDGET: Duration = Duration::from_secs(45);
@@ -17,7 +17,7 @@ pub struct History {
 
 pub fn should_retry(method: Method, error: &Error, history: History) -> bool {
     let busy = error.is_lock_timeout()
-        || (error.is_worker_failure() && !locks_before_its_task(error))
+        || (error.is(Refusal::WorkerFailed) && !locks_before_its_task(error))
         || (method == Method::Get && error.has_lost_a_race());
     let harmless = method == Method::Get || error.outcome() != Outcome::MayHaveHappened;
     let attempts = match error {

@@ -13,6 +13,7 @@ pub fn mend(text: &str) -> String {
     std::iter::successors(Some(text.to_owned()), decode).last().unwrap_or_default()
 }
 
+/// Whether Latin-1 has all of its characters.
 pub fn fits(text: &str) -> bool {
     text.chars().all(|letter| u8::try_from(letter).is_ok())
 }

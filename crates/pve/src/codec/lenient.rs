@@ -16,14 +16,17 @@ pub fn as_text(value: &Value) -> Option<String> {
     }
 }
 
+/// A finite number, or a string that holds one.
 pub fn as_f64(value: &Value) -> Option<f64> {
     as_text(value)?.trim().parse().ok().filter(|number: &f64| number.is_finite())
 }
 
+/// [`as_integer`] for an `i64`.
 pub fn as_i64(value: &Value) -> Option<i64> {
     as_integer(value)
 }
 
+/// [`as_integer`] for a `u64`.
 pub fn as_u64(value: &Value) -> Option<u64> {
     as_integer(value)
 }
@@ -35,6 +38,7 @@ pub fn as_integer<T: TryFrom<i128>>(value: &Value) -> Option<T> {
     T::try_from(whole).ok()
 }
 
+/// A flag in any spelling that [`parse_bool`] takes.
 pub fn as_bool(value: &Value) -> Option<bool> {
     parse_bool(&as_text(value)?)
 }
@@ -50,7 +54,9 @@ pub fn parse_bool(text: &str) -> Option<bool> {
 
 /// A type that [`optional`] and [`required`] can read.
 pub trait Lenient: Sized {
+    /// Completes "expected ..." in an error.
     const EXPECTED: &'static str;
+    /// The value, or `None` if it is of another type.
     fn read(value: &Value) -> Option<Self>;
 }
 
@@ -78,6 +84,7 @@ pub fn optional<'de, D: Deserializer<'de>, T: Lenient>(deserializer: D) -> Resul
     }
 }
 
+/// Null and a blank are errors.
 pub fn required<'de, D: Deserializer<'de>, T: Lenient>(deserializer: D) -> Result<T, D::Error> {
     optional(deserializer)?.ok_or_else(|| D::Error::custom(format!("expected {}", T::EXPECTED)))
 }

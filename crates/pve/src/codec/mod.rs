@@ -4,14 +4,19 @@ pub mod latin1;
 pub mod lenient;
 mod property_string;
 mod size;
+mod slot;
 mod upid;
+mod vmid;
 mod volume_id;
 
 pub use property_string::PropertyString;
 pub use size::Size;
+pub use slot::Slot;
 pub use upid::Upid;
+pub use vmid::Vmid;
 pub use volume_id::VolumeId;
 
+/// Text that is not in the format expected.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct ParseError(String);

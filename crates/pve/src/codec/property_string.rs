@@ -12,10 +12,12 @@ pub struct PropertyString {
 }
 
 impl PropertyString {
+    /// An empty list. `default_key` is the key whose value may be written without its name.
     pub fn new(default_key: Option<&str>) -> Self {
         Self { default_key: default_key.map(str::to_owned), entries: Vec::new() }
     }
 
+    /// Reads a list. A key that is given twice is an error.
     pub fn parse(text: &str, default_key: Option<&str>) -> Result<Self, ParseError> {
         let mut parsed = Self::new(default_key);
         for part in text.split(',').filter(|part| !part.trim().is_empty()) {
@@ -32,6 +34,7 @@ impl PropertyString {
         Ok(parsed)
     }
 
+    /// The value of a key.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.iter().find_map(|(name, value)| (name == key).then_some(value))
     }
@@ -53,15 +56,18 @@ impl PropertyString {
         Ok(())
     }
 
+    /// Takes a key out, and returns its value.
     pub fn remove(&mut self, key: &str) -> Option<String> {
         let index = self.entries.iter().position(|(name, _)| name == key)?;
         Some(self.entries.remove(index).1)
     }
 
+    /// The keys with their values, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.entries.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
+    /// Whether it has no key.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }

@@ -9,18 +9,22 @@ pub struct Size(u64);
 const UNITS: [(char, u64); 4] = [('T', 1 << 40), ('G', 1 << 30), ('M', 1 << 20), ('K', 1 << 10)];
 
 impl Size {
+    /// This many bytes.
     pub const fn from_bytes(bytes: u64) -> Self {
         Self(bytes)
     }
 
+    /// This many MiB, or the largest size if that is less.
     pub const fn from_mib(mib: u64) -> Self {
         Self(mib.saturating_mul(1 << 20))
     }
 
+    /// This many GiB, or the largest size if that is less.
     pub const fn from_gib(gib: u64) -> Self {
         Self(gib.saturating_mul(1 << 30))
     }
 
+    /// The number of bytes.
     pub const fn bytes(self) -> u64 {
         self.0
     }

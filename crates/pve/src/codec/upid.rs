@@ -11,6 +11,7 @@ pub struct Upid {
 }
 
 impl Upid {
+    /// Reads a task id as Proxmox sends it.
     pub fn parse(text: &str) -> Result<Self, ParseError> {
         let hex = |field: &str| u64::from_str_radix(field, 16).ok();
         let start_time = match text.split(':').collect::<Vec<_>>()[..] {
@@ -44,6 +45,7 @@ impl Upid {
         self.field(6)
     }
 
+    /// The user or the token that started the task.
     pub fn user(&self) -> &str {
         self.field(7)
     }

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::{ParseError, parsed_from_text};
+use super::{ParseError, Vmid, parsed_from_text};
 
 /// `<storage>:<name>`, such as `local:iso/debian.iso` or `local-lvm:vm-100-disk-0`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -12,6 +12,7 @@ pub struct VolumeId {
 const FILE_CONTENT_TYPES: [&str; 5] = ["backup", "import", "iso", "snippets", "vztmpl"];
 
 impl VolumeId {
+    /// Reads a volume id. A path on the node is not one.
     pub fn parse(text: &str) -> Result<Self, ParseError> {
         let is_storage = |storage: &str| {
             storage.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -25,6 +26,7 @@ impl VolumeId {
         }
     }
 
+    /// The storage's name.
     pub fn storage(&self) -> &str {
         &self.storage
     }
@@ -45,7 +47,7 @@ impl VolumeId {
     }
 
     /// The guest that owns the volume. For a linked clone that is the clone, not its base.
-    pub fn owner(&self) -> Option<u32> {
+    pub fn owner_vmid(&self) -> Option<Vmid> {
         if self.content_type().is_some() {
             return None;
         }
@@ -84,7 +86,7 @@ mod tests {
             ("dir:iso/vm-100-disk-0.iso", None),
             ("lvm:8", None),
         ] {
-            assert_eq!(VolumeId::parse(text).unwrap().owner(), owner, "{text}");
+            assert_eq!(VolumeId::parse(text).unwrap().owner_vmid(), owner.map(Vmid::new), "{text}");
         }
         assert!(VolumeId::parse("/dev/disk/by-path/pci-0000:00").is_err());
     }
@@ -93,7 +95,7 @@ mod tests {
         #[test]
         fn whatever_parses_prints_the_same(text in "[a-z]{0,3}:(iso/|vm-|[0-9]|/|-|é){0,9}|\\PC*") {
             if let Ok(volume) = VolumeId::parse(&text) {
-                prop_assert!(volume.owner().is_none() || volume.content_type().is_none());
+                prop_assert!(volume.owner_vmid().is_none() || volume.content_type().is_none());
                 prop_assert_eq!(volume.to_string(), text);
             }
         }

@@ -10,16 +10,21 @@ use std::sync::{Mutex, PoisonError};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::{Guest, Whereabouts};
-use crate::{Deadline, Error, PerKey};
+use super::Whereabouts;
+#[allow(deprecated)]
+pub use crate::deprecated::Agents;
+use crate::{Deadline, Error, Guest, Subject};
 
 const OPEN_QUESTIONS_PER_NODE: usize = 2;
 
+/// A network interface inside a guest.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Interface {
+    /// The guest's name for it, such as `eth0`.
     pub name: String,
     /// In upper case.
     pub mac: String,
+    /// Its addresses, in the guest's order.
     pub addresses: Vec<IpAddr>,
 }
 
@@ -47,8 +52,10 @@ pub fn is_reachable(address: &IpAddr) -> bool {
     !(is_link_local || address.is_loopback() || address.is_unspecified() || address.is_multicast())
 }
 
+/// What came of asking an agent for its interfaces.
 #[derive(Clone, Debug)]
 pub enum Answer {
+    /// The agent's list, in its own order.
     Interfaces(Vec<Interface>),
     /// The agent is not there, not yet, or not any more.
     Silence,
@@ -56,20 +63,21 @@ pub enum Answer {
     Forbidden(Error),
 }
 
-#[derive(Default)]
-pub struct Agents {
-    open_questions: PerKey<String, Semaphore>,
-}
+impl Guest {
+    /// A running container's interfaces, as its node sees them. The call is not repeated.
+    pub async fn container_interfaces(&self) -> crate::Result<Vec<Interface>> {
+        let listed: Vec<Value> = self.client.get_once(self.path("interfaces"), ()).await?;
+        Ok(listed.iter().map(Interface::from_json).collect())
+    }
 
-impl Agents {
-    /// Asks once.
-    pub async fn ask(&self, vm: &Guest) -> Answer {
-        self.try_asking(vm).await.unwrap_or(Answer::Silence)
+    /// Asks a VM's agent once for its interfaces.
+    pub async fn ask_agent(&self) -> Answer {
+        self.try_asking().await.unwrap_or(Answer::Silence)
     }
 
     /// `None` if the VM is not on that node.
-    async fn try_asking(&self, vm: &Guest) -> Option<Answer> {
-        match self.in_turn(vm, vm.client.get_once::<Value>(vm.path("agent/network-get-interfaces"), ())).await {
+    async fn try_asking(&self) -> Option<Answer> {
+        match self.in_turn(self.client.get_once::<Value>(self.path("agent/network-get-interfaces"), ())).await {
             Ok(reply) => Some(match reply.get("result").and_then(Value::as_array) {
                 Some(entries) => Answer::Interfaces(entries.iter().map(Interface::from_json).collect()),
                 None => Answer::Silence,
@@ -77,15 +85,15 @@ impl Agents {
             Err(error @ Error::Permission { .. }) => Some(Answer::Forbidden(error)),
             Err(error) => {
                 tracing::debug!(%error, "the guest agent did not answer");
-                (!error.says("Configuration file 'nodes/")).then_some(Answer::Silence)
+                (!error.is_not_found(Subject::Guest)).then_some(Answer::Silence)
             }
         }
     }
 
     /// The same for a VM that may have moved, whose new node it notes.
-    async fn ask_wherever(&self, vm: &Mutex<Guest>) -> Answer {
+    async fn ask_wherever(vm: &Mutex<Guest>) -> Answer {
         let here = vm.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let answer = self.try_asking(&here).await;
+        let answer = here.try_asking().await;
         if answer.is_none()
             && let Ok(Whereabouts::On(node)) = here.whereabouts().await
         {
@@ -96,10 +104,10 @@ impl Agents {
 
     /// Asks until `is_ready`, through reboots and moves of the guest. At the deadline, or when interrupted, gives the
     /// last list that it saw.
-    pub async fn wait(&self, vm: &Guest, deadline: Deadline, is_ready: impl Fn(&[Interface]) -> bool) -> Answer {
-        let (last_seen, address) = (Mutex::new(Answer::Silence), Mutex::new(vm.clone()));
+    pub async fn wait_for_agent(&self, deadline: Deadline, is_ready: impl Fn(&[Interface]) -> bool) -> Answer {
+        let (last_seen, address) = (Mutex::new(Answer::Silence), Mutex::new(self.clone()));
         let probe = || async {
-            Ok(match self.ask_wherever(&address).await {
+            Ok(match Self::ask_wherever(&address).await {
                 Answer::Silence => None,
                 Answer::Interfaces(interfaces) if !is_ready(&interfaces) => {
                     *last_seen.lock().unwrap_or_else(PoisonError::into_inner) = Answer::Interfaces(interfaces);
@@ -108,12 +116,13 @@ impl Agents {
                 answer => Some(answer),
             })
         };
-        let answer = vm.client.poll(deadline, "the guest agent", probe).await;
+        let answer = self.client.poll(deadline, "the guest agent", probe).await;
         answer.unwrap_or_else(|_| last_seen.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
-    pub(super) async fn in_turn<T>(&self, vm: &Guest, question: impl Future<Output = T>) -> T {
-        let questions = self.open_questions.get_or(vm.node.clone(), || Semaphore::new(OPEN_QUESTIONS_PER_NODE));
+    pub(super) async fn in_turn<T>(&self, question: impl Future<Output = T>) -> T {
+        let questions =
+            self.client.shared.agent_questions.get_or(self.node.clone(), || Semaphore::new(OPEN_QUESTIONS_PER_NODE));
         let _permit = questions.acquire().await;
         question.await
     }

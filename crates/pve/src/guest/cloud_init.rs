@@ -3,9 +3,7 @@
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::Guest;
-use super::agent::Agents;
-use crate::{Deadline, Error, Params, Result, lenient};
+use crate::{Deadline, Error, Guest, Params, Refusal, Result, lenient};
 
 /// Proxmox breaks off its reply when the agent cannot find a program. It does so too when its daemon restarts, but not
 /// this often in a row.
@@ -13,15 +11,20 @@ const BROKEN_REPLIES: u32 = 3;
 /// Cloud-init says this of the `user` line that Proxmox writes, which nobody else can change.
 const COMPLAINT_ABOUT_PROXMOX: &str = "'user' of type string is deprecated";
 
+/// What cloud-init says of its run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// Each warning is cloud-init's own.
     Done {
+        /// What it complained of on the way.
         warnings: Vec<String>,
     },
+    /// It has finished with errors.
     Failed {
+        /// Its errors.
         errors: Vec<String>,
     },
+    /// It found no data, or the image turns it off.
     Disabled,
     /// The agent may not run commands, or the guest has no cloud-init.
     CannotTell(String),
@@ -69,13 +72,14 @@ struct Inquiry {
     broken_replies: u32,
 }
 
-impl Agents {
-    /// Waits through reboots of the guest. Fails only if the caller lacks the privilege, or is interrupted.
-    pub async fn wait_for_cloud_init(&self, vm: &Guest, deadline: Deadline) -> Result<Verdict> {
+impl Guest {
+    /// Waits until cloud-init has finished in a VM, through reboots of the guest.
+    /// Fails only if the caller lacks the privilege, or is interrupted.
+    pub async fn wait_for_cloud_init(&self, deadline: Deadline) -> Result<Verdict> {
         let inquiry = Mutex::new(Inquiry::default());
         let probe = || async {
             let mut inquiry = inquiry.lock().await;
-            match self.ask_cloud_init(vm, &mut inquiry).await {
+            match self.ask_cloud_init(&mut inquiry).await {
                 Ok(Some(Verdict::Unfinished(status))) => inquiry.last_status = status,
                 Ok(verdict) => return Ok(verdict),
                 Err(error) if error.status() == Some(403) || error.is_cancelled() => return Err(error),
@@ -83,23 +87,23 @@ impl Agents {
             }
             Ok(None)
         };
-        match vm.client.poll(deadline, "cloud-init", probe).await {
+        match self.client.poll(deadline, "cloud-init", probe).await {
             Err(Error::Deadline { .. }) => Ok(Verdict::Unfinished(inquiry.into_inner().last_status)),
             result => result,
         }
     }
 
     /// Starts `cloud-init status` unless it runs, and gives its verdict if it has ended.
-    async fn ask_cloud_init(&self, vm: &Guest, inquiry: &mut Inquiry) -> Result<Option<Verdict>> {
+    async fn ask_cloud_init(&self, inquiry: &mut Inquiry) -> Result<Option<Verdict>> {
         if inquiry.process.is_none() {
             let words = ["cloud-init", "status", "--format", "json"];
             let command = words.into_iter().fold(Params::new(), |params, word| params.with("command", word));
-            let started: Value = self.in_turn(vm, vm.client.post(vm.path("agent/exec"), command)).await?;
+            let started: Value = self.in_turn(self.client.post(self.path("agent/exec"), command)).await?;
             (inquiry.process, inquiry.broken_replies) = (lenient::as_u64(&started["pid"]), 0);
             inquiry.last_status.get_or_insert_with(|| "unknown".to_owned());
         }
         let process = Params::new().with_opt("pid", inquiry.process);
-        let status: Value = self.in_turn(vm, vm.client.get_once(vm.path("agent/exec-status"), process)).await?;
+        let status: Value = self.in_turn(self.client.get_once(self.path("agent/exec-status"), process)).await?;
         if lenient::as_u64(&status["exited"]) != Some(1) && status["exited"] != true {
             return Ok(None);
         }
@@ -116,13 +120,13 @@ impl Inquiry {
     /// A verdict, if asking again would not help.
     fn learn_from(&mut self, error: &Error) -> Option<Verdict> {
         tracing::debug!(%error, "cloud-init did not answer");
-        if ["has been disabled", "is not allowed", "Failed to execute child"].iter().any(|text| error.says(text)) {
+        if error.is(Refusal::AgentCannotRun) {
             return Some(Verdict::CannotTell(error.message().unwrap_or_default().to_owned()));
         }
-        let is_broken_off = self.process.is_none() && error.status() == Some(596) && error.says("Broken pipe");
+        let is_broken_off = self.process.is_none() && error.is(Refusal::BrokenReply);
         self.broken_replies = if is_broken_off { self.broken_replies + 1 } else { 0 };
         // The agent itself answered. After a reboot it does not know the process.
-        if error.says("Agent error") {
+        if error.is(Refusal::AgentFailed) {
             self.process = None;
         }
         let reason = "Proxmox answers \"596 Broken pipe\", as it does when the guest lacks the program `cloud-init`.";

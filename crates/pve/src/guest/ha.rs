@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::{Guest, GuestKind};
-use crate::{Client, Params, Result, lenient, path};
+use super::GuestKind;
+use crate::{Client, Guest, Params, Result, lenient, path};
 
 /// The manager's view of a guest, which trails the guest itself by a round or two.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +15,7 @@ pub enum HaState {
     Queued,
     /// The guest runs, or the manager is trying to start it.
     Started,
+    /// The guest is off, as it should be.
     Stopped,
     /// A state on the way to another, such as `request_stop` or `migrate`. A request that comes now is lost.
     Busy(String),

@@ -14,17 +14,19 @@ use serde_json::Value;
 pub use queue::{NetworkQueue, ReloadError, Turn};
 pub use staged::StagedChange;
 
-use crate::{Client, Method, Params, Result, lenient, path};
+use crate::{Client, Method, Params, Result, Subject, lenient, path};
 
 /// An interface as the staged file has it, or the active one if nothing is staged.
 #[derive(Clone, Debug)]
 pub struct Interface {
+    /// Such as `vmbr0`.
     pub name: String,
     /// Proxmox's reply, an object.
     pub fields: Value,
 }
 
 impl Interface {
+    /// One of its fields, as text.
     pub fn text(&self, key: &str) -> Option<String> {
         self.fields.get(key).and_then(lenient::as_text)
     }
@@ -40,14 +42,17 @@ impl Interface {
 pub struct Network {
     /// Lacks the bridges that the caller has no SDN privilege on.
     pub interfaces: Vec<Interface>,
+    /// What the next reload would change.
     pub staged: Vec<StagedChange>,
 }
 
 impl Network {
+    /// The interface of this name.
     pub fn interface(&self, name: &str) -> Option<&Interface> {
         self.interfaces.iter().find(|interface| interface.name == name)
     }
 
+    /// What is staged for the interface of this name.
     pub fn staged_for(&self, name: &str) -> Option<&StagedChange> {
         self.staged.iter().find(|change| change.interface.as_deref() == Some(name))
     }
@@ -56,8 +61,11 @@ impl Network {
 /// One edit of the staged file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum InterfaceWrite {
+    /// Adds the interface with these settings.
     Create(Params),
+    /// Changes these settings of the interface.
     Update(Params),
+    /// Removes the interface.
     Delete,
 }
 
@@ -93,10 +101,11 @@ impl Client {
         Ok((interfaces, diff.to_owned()))
     }
 
+    /// Reads one interface. `None` means that the node has none of that name.
     pub async fn interface(&self, node: &str, name: &str) -> Result<Option<Interface>> {
         match self.get(path!("nodes", node, "network", name), ()).await {
             Ok(fields) => Ok(Some(Interface { name: name.to_owned(), fields })),
-            Err(error) if error.status() == Some(400) && error.says("interface does not exist") => Ok(None),
+            Err(error) if error.is_not_found(Subject::Interface) => Ok(None),
             Err(error) => Err(error),
         }
     }

@@ -20,14 +20,18 @@ const TICK: Duration = Duration::from_millis(10);
 const TIME_TO_CLAIM: Duration = Duration::from_secs(2);
 const WRITE_ATTEMPTS: u32 = 4;
 
+/// Why an edit was not activated.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ReloadError {
+    /// A reload would have activated these changes of someone else, so none was made.
     #[error("someone else has staged network changes")]
     Foreign(Vec<StagedChange>),
-    #[error(transparent)]
+    /// The reload failed, or its end was not seen.
+    #[error("{0}")]
     Failed(#[from] Error),
 }
 
+/// Lets the edits of one process take turns on each node, and share their reloads.
 pub struct NetworkQueue {
     activates_foreign_changes: bool,
     nodes: PerKey<String, Node>,
@@ -52,20 +56,21 @@ struct Traffic {
 /// What the next reload covers.
 #[derive(Default)]
 struct Batch {
-    claims: Claims,
+    own: OwnChanges,
     waiters: Vec<oneshot::Sender<Result<TaskEnd, ReloadError>>>,
     timeout: Duration,
 }
 
+/// The staged changes that our callers account for.
 #[derive(Default)]
-struct Claims {
+struct OwnChanges {
     interfaces: BTreeSet<String>,
     changes: Vec<StagedChange>,
     /// What was staged before our first write.
     baseline: Option<Vec<StagedChange>>,
 }
 
-impl Claims {
+impl OwnChanges {
     fn foreign(&self, staged: &[StagedChange]) -> Vec<StagedChange> {
         let is_ours = |change: &StagedChange| {
             let came_with_our_writes = self.baseline.as_ref().is_some_and(|baseline| !baseline.contains(change));
@@ -82,6 +87,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl NetworkQueue {
+    /// With `activates_foreign_changes`, a reload goes ahead even if someone else has changes staged.
     pub fn new(activates_foreign_changes: bool) -> Self {
         Self { activates_foreign_changes, nodes: PerKey::default(), pace: Arc::default() }
     }
@@ -145,17 +151,17 @@ impl Turn {
 
     /// Lets a reload activate whatever is staged for this interface.
     pub fn claim(&mut self, interface: &str) {
-        self.batch.claims.interfaces.insert(interface.to_owned());
+        self.batch.own.interfaces.insert(interface.to_owned());
     }
 
     /// Lets a reload activate just these changes.
     pub fn accept(&mut self, changes: impl IntoIterator<Item = StagedChange>) {
-        self.batch.claims.changes.extend(changes);
+        self.batch.own.changes.extend(changes);
     }
 
     /// The staged changes that no caller has claimed or accepted.
     pub fn foreign_changes(&self) -> Vec<StagedChange> {
-        self.batch.claims.foreign(&self.network.staged)
+        self.batch.own.foreign(&self.network.staged)
     }
 
     /// Gives up the turn unless a reload would activate only what is ours.
@@ -182,7 +188,7 @@ impl Turn {
         needed: impl Fn(Option<&Interface>) -> Option<InterfaceWrite>,
     ) -> Result<()> {
         let node = &self.caller.0.name;
-        self.batch.claims.baseline.get_or_insert_with(|| self.network.staged.clone());
+        self.batch.own.baseline.get_or_insert_with(|| self.network.staged.clone());
         let mut write = needed(self.network.interface(name));
         let mut doubt = None;
         for _ in 0..WRITE_ATTEMPTS {
@@ -236,7 +242,7 @@ impl Node {
         let deadline = Deadline::after(std::mem::take(&mut batch.timeout));
         // An interrupted run still sends its reload: what stays staged would come into force at the next boot.
         let steadfast = client.uncancellable();
-        let reload = client.with_grace(self.reload(&steadfast, &mut batch.claims, deadline));
+        let reload = client.with_grace(self.reload(&steadfast, &mut batch.own, deadline));
         let verdict = reload.await.unwrap_or_else(|interrupted| Err(interrupted.into()));
         self.note_activity();
         lock(&self.pace).wave.reload_ends(waiters.len());
@@ -246,17 +252,17 @@ impl Node {
         }
     }
 
-    async fn reload(&self, client: &Client, claims: &mut Claims, deadline: Deadline) -> Result<TaskEnd, ReloadError> {
+    async fn reload(&self, client: &Client, own: &mut OwnChanges, deadline: Deadline) -> Result<TaskEnd, ReloadError> {
         let earlier = client.await_earlier_reloads(&self.name, deadline).await?;
         if !self.activates_foreign_changes {
-            let foreign = claims.foreign(&client.network(&self.name, None).await?.staged);
+            let foreign = own.foreign(&client.network(&self.name, None).await?.staged);
             if !foreign.is_empty() {
                 return Err(ReloadError::Foreign(foreign));
             }
         }
         let started = Instant::now();
         let upid = client.start_reload(&self.name, &earlier, deadline).await?;
-        *claims = Claims::default();
+        *own = OwnChanges::default();
         let mut end = client.follow_reload(&upid, deadline).await?;
         lock(&self.pace).last_reload_took = started.elapsed();
         end.warnings.extend(client.reload_complaints(&upid).await);

@@ -25,10 +25,12 @@ pub struct StagedChange {
 }
 
 impl StagedChange {
+    /// Whether the interface is new.
     pub fn is_creation(&self) -> bool {
         self.added.iter().any(|(key, _)| key == EXISTS)
     }
 
+    /// Whether the interface is to go.
     pub fn is_deletion(&self) -> bool {
         self.removed.iter().any(|(key, _)| key == EXISTS)
     }

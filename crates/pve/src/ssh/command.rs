@@ -1,5 +1,6 @@
 //! Running a command, with its arguments quoted.
 
+use crate::refusal::is_sudo_refusal;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -141,12 +142,6 @@ impl Shell<'_> {
         }
         Err(Error::Command { node: self.node.to_owned(), program, status, output: said })
     }
-}
-
-fn is_sudo_refusal(status: u32, output: &str) -> bool {
-    const NOT_FOUND: u32 = 127;
-    let phrases = ["password is required", "is not allowed to", "not in the sudoers", "authentication is required"];
-    status == NOT_FOUND || phrases.iter().any(|phrase| output.contains(phrase))
 }
 
 async fn collect(reader: &mut ChannelReadHalf) -> Output {

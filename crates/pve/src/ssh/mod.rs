@@ -27,18 +27,26 @@ use crate::{Client, Error, PerKey, Result};
 /// sshd allows ten sessions on a connection, and counts those that are still closing.
 const MAX_CHANNELS: usize = 6;
 
+/// How to reach the nodes over SSH. The agent, the key and the password are tried in that order.
 #[derive(Clone, Debug, Default)]
 pub struct SshConfig {
+    /// The user on the nodes. Anyone but root needs sudo for privileged commands.
     pub username: String,
+    /// That user's password.
     pub password: Option<SecretString>,
     /// In PEM or OpenSSH form, without a passphrase.
     pub private_key: Option<SecretString>,
+    /// Try the keys of the SSH agent.
     pub use_agent: bool,
+    /// Let commands on the node use the agent.
     pub forward_agent: bool,
+    /// The agent's socket, or its pipe on Windows.
     pub agent_socket: Option<PathBuf>,
+    /// A proxy to connect through.
     pub socks5: Option<Socks5>,
     /// By node name. Other nodes are looked up in `address_source`.
     pub nodes: HashMap<String, Address>,
+    /// Where to look up a node that `nodes` lacks.
     pub address_source: AddressSource,
     /// In place of `~/.ssh/known_hosts`.
     pub known_hosts: Option<PathBuf>,
@@ -56,38 +64,54 @@ impl SshConfig {
     }
 }
 
+/// A SOCKS5 proxy.
 #[derive(Clone, Debug)]
 pub struct Socks5 {
     /// `host:port`.
     pub server: String,
+    /// The user and the password, if it wants them.
     pub login: Option<(String, SecretString)>,
 }
 
+/// Where a node's sshd listens.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Address {
+    /// A host name or an IP address.
     pub host: String,
+    /// The TCP port.
     pub port: u16,
 }
 
+/// Where a node's address is looked up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum AddressSource {
     /// The node's network configuration, and failing that its name.
     #[default]
     Api,
+    /// This machine's resolver, by the node's name.
     Dns,
 }
 
 /// How far SSH got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SshStep {
+    /// Looking up the node's address.
     FindAddress,
+    /// Opening the TCP connection.
     Connect,
+    /// Waiting for the banner and the exchange of keys.
     Handshake,
+    /// Comparing the host key with `known_hosts`.
     CheckHostKey,
+    /// Logging in.
     LogIn,
+    /// Opening a session on the connection.
     OpenSession,
+    /// Getting sudo to run the command.
     Sudo,
+    /// Running the command.
     Run,
+    /// Sending a file.
     Transfer,
 }
 
@@ -164,6 +188,7 @@ impl Lease {
 }
 
 impl Client {
+    /// SSH access to a node. Nothing is sent yet.
     pub fn ssh<'a>(&'a self, node: &'a str) -> Shell<'a> {
         Shell { client: self, node }
     }

@@ -9,25 +9,34 @@ use russh_sftp::protocol::FileAttributes;
 
 use super::command::Command;
 use super::{Shell, SshStep, Target};
-use crate::{Deadline, Error, Outcome, Payload, Result};
+use crate::{Deadline, Error, Outcome, Payload, Refusal, Result};
 
 const CLEAN_UP_TIME: std::time::Duration = std::time::Duration::from_secs(5);
 const SFTP_REQUEST_SECONDS: u64 = 60;
 
+/// A file to write on a node.
 #[derive(Clone, Copy)]
 pub struct Transfer<'a> {
+    /// The folder, as an absolute path.
     pub directory: &'a str,
     /// One path component.
     pub file_name: &'a str,
+    /// The content.
     pub payload: &'a Payload,
+    /// The permission bits, if they are to be set.
     pub mode: Option<u32>,
     /// SFTP cannot use sudo, so the user must be able to write to the folder.
     pub sftp: bool,
+    /// When to give up.
     pub deadline: Deadline,
 }
 
-#[derive(Debug)]
+/// A transfer that failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
 pub struct UploadError {
+    /// What went wrong.
+    #[source]
     pub error: Error,
     /// Whether the file under the final name may have been changed.
     pub touched: bool,
@@ -57,6 +66,7 @@ fn touched_if_sent(error: Error) -> UploadError {
 }
 
 impl Shell<'_> {
+    /// Writes a file, and replaces any of that name.
     pub fn upload<'a>(&'a self, transfer: Transfer<'a>) -> BoxFuture<'a, Result<(), UploadError>> {
         Box::pin(self.upload_by_any_means(transfer))
     }
@@ -100,7 +110,7 @@ impl Shell<'_> {
         let path = transfer.path();
         self.run_privileged(&["tee", &path], Some(transfer.payload)).await?;
         match self.verify(transfer, &path).await {
-            Err(error) if error.says("Permission denied") => Ok(()),
+            Err(error) if error.is(Refusal::FileForbidden) => Ok(()),
             result => result,
         }
     }

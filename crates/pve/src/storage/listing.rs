@@ -6,20 +6,24 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Storage;
-use crate::race::NO_VOLUME;
-use crate::{Error, Params, PerKey, Result, VolumeId, latin1, lenient};
 
+use crate::{Params, PerKey, Refusal, Result, Subject, Vmid, VolumeId, latin1, lenient};
+
+/// A file or a disk, as a listing shows it.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Volume {
     /// Text, not a [`VolumeId`]: one oddly named file must not spoil a listing.
     pub volid: String,
+    /// Its type of content, such as `iso` or `images`.
     #[serde(default)]
     pub content: Option<String>,
     /// Of a qcow2 volume on LVM that is not in use, Proxmox knows only an upper bound.
     #[serde(default, alias = "approximate-size", deserialize_with = "lenient::optional")]
     pub size: Option<u64>,
+    /// Such as `qcow2`.
     #[serde(default)]
     pub format: Option<String>,
+    /// The guest that it is filed under.
     #[serde(default, deserialize_with = "lenient::optional")]
     pub vmid: Option<u32>,
     /// When a file was last changed, in seconds since 1970.
@@ -58,6 +62,17 @@ impl Storage<'_> {
         volumes
     }
 
+    /// The volumes that Proxmox files under a vmid, read afresh.
+    pub async fn volumes_of(&self, vmid: Vmid) -> Result<Vec<Volume>> {
+        self.client.get(self.path("content"), Params::new().with("vmid", vmid)).await
+    }
+
+    /// Where a volume is on the node, as a file or a device.
+    pub async fn path_on_node(&self, volume: &VolumeId) -> Result<String> {
+        let about: Value = self.client.get(self.path("content").join(volume), ()).await?;
+        Ok(about["path"].as_str().unwrap_or_default().to_owned())
+    }
+
     /// A volume's entry in the listing.
     pub async fn find(&self, volume: &VolumeId) -> Result<Option<Volume>> {
         let volid = volume.to_string();
@@ -73,11 +88,10 @@ impl Storage<'_> {
             Err(error) if self.client.missing_parent(&path, &error).await.is_some() => return Ok(None),
             listed => return listed,
         }
-        let is_absent =
-            |error: &Error| error.says("volume_size_info on '") || NO_VOLUME.iter().any(|words| error.says(words));
+
         match self.client.get::<Value>(path, ()).await {
-            Err(error) if is_absent(&error) => Ok(None),
-            Err(error) if !error.says("has size zero") => Err(error),
+            Err(error) if error.is_not_found(Subject::Volume) => Ok(None),
+            Err(error) if !error.is(Refusal::EmptyVolume) => Err(error),
             _ => Ok(Some(Volume { volid: volume.to_string(), ..Volume::default() })),
         }
     }

@@ -20,32 +20,42 @@ pub struct Storage<'a> {
     id: &'a str,
 }
 
+/// What a node says of a storage.
 #[derive(Clone, Debug, Deserialize)]
 pub struct StorageStatus {
     /// Only in a node's list.
     #[serde(rename = "storage", default)]
     pub name: String,
+    /// Such as `dir` or `lvmthin`.
     #[serde(rename = "type", default)]
     pub kind: String,
     #[serde(default)]
     content: String,
+    /// Whether all nodes see the same content.
     #[serde(default, deserialize_with = "lenient::flag")]
     pub shared: bool,
+    /// Whether it can be used now.
     #[serde(default, deserialize_with = "lenient::flag")]
     pub active: bool,
+    /// Whether it is enabled on the node.
     #[serde(default, deserialize_with = "lenient::flag")]
     pub enabled: bool,
+    /// Its capacity in bytes.
     #[serde(default, deserialize_with = "lenient::optional")]
     pub total: Option<u64>,
+    /// The bytes in use.
     #[serde(default, deserialize_with = "lenient::optional")]
     pub used: Option<u64>,
+    /// The bytes that are free.
     #[serde(default, deserialize_with = "lenient::optional")]
     pub avail: Option<u64>,
+    /// The share that is in use, from 0 to 1.
     #[serde(default, deserialize_with = "lenient::optional")]
     pub used_fraction: Option<f64>,
 }
 
 impl StorageStatus {
+    /// The types of content that it takes.
     pub fn content_types(&self) -> impl Iterator<Item = &str> {
         self.content.split(',').filter(|content| !content.is_empty())
     }
@@ -55,17 +65,32 @@ impl StorageStatus {
         ["dir", "nfs", "cifs", "cephfs", "btrfs", "glusterfs"].contains(&self.kind.as_str())
     }
 
+    /// Whether it takes this type of content.
     pub fn allows(&self, content_type: &str) -> bool {
         self.content_types().any(|allowed| allowed == content_type)
     }
 }
 
+/// What a web server says of a URL.
 #[derive(Clone, Debug, Deserialize)]
 pub struct UrlMetadata {
+    /// The name that it suggests for the file.
     #[serde(default)]
     pub filename: Option<String>,
+    /// The file's size in bytes.
     #[serde(default, deserialize_with = "lenient::optional")]
     pub size: Option<u64>,
+}
+
+/// Which of a node's storages to list. The default is all.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StorageFilter<'a> {
+    /// Only the storage of this name.
+    pub id: Option<&'a str>,
+    /// Only those that take one of these types of content.
+    pub content_types: &'a [&'a str],
+    /// Only shared storages that this other node has too.
+    pub shared_with: Option<&'a str>,
 }
 
 /// The name under which Proxmox stores an upload or a download. It changes names without saying so.
@@ -75,6 +100,7 @@ pub fn stored_name(file_name: &str) -> String {
 }
 
 impl Client {
+    /// A storage on a node. Nothing is sent yet.
     pub fn storage<'a>(&'a self, node: &'a str, id: &'a str) -> Storage<'a> {
         Storage { client: self, node, id }
     }
@@ -82,6 +108,16 @@ impl Client {
     /// The storages that are enabled on a node, as far as the caller may use them.
     pub async fn storages_on(&self, node: &str) -> Result<Vec<StorageStatus>> {
         self.get(path!("nodes", node, "storage"), Params::new().with("enabled", true)).await
+    }
+
+    /// The storages of a node, disabled ones too, that pass the filter and that the caller may use.
+    pub async fn storages_matching(&self, node: &str, filter: StorageFilter<'_>) -> Result<Vec<StorageStatus>> {
+        let content = Some(filter.content_types.join(",")).filter(|types| !types.is_empty());
+        let params = Params::new()
+            .with_opt("storage", filter.id)
+            .with_opt("content", content)
+            .with_opt("target", filter.shared_with);
+        self.get(path!("nodes", node, "storage"), params).await
     }
 
     /// Has a node ask a web server about a URL.
@@ -96,6 +132,7 @@ impl Storage<'_> {
         path!("nodes", self.node, "storage", self.id, last)
     }
 
+    /// Reads its type, its content types and how full it is.
     pub async fn status(&self) -> Result<StorageStatus> {
         self.client.get(self.path("status"), ()).await
     }

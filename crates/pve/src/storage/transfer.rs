@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-
 use super::{Storage, is_unanswered, stored_name};
 use crate::request::Request;
-use crate::{Deadline, Error, Method, Params, Payload, Result, TaskEnd, VolumeId, path};
+use crate::{Deadline, Error, Method, Params, Payload, Result, TaskEnd, VolumeId};
 
 /// How long a file whose upload went unanswered gets to show up.
 const ARRIVAL_TIME: Duration = Duration::from_secs(3);
@@ -14,10 +12,13 @@ const ARRIVAL_TIME: Duration = Duration::from_secs(3);
 /// What a node should fetch. Proxmox never overwrites a file with a download.
 #[derive(Clone, Copy)]
 pub struct Download<'a> {
+    /// An HTTP or HTTPS URL.
     pub url: &'a str,
     /// The algorithm and the digest, of the bytes before decompression.
     pub checksum: Option<(&'a str, &'a str)>,
+    /// How to unpack it, such as `zst`. A node does that only for `iso` content.
     pub compression: Option<&'a str>,
+    /// Whether to check the server's certificate.
     pub verify_certificates: bool,
 }
 
@@ -61,8 +62,8 @@ impl Storage<'_> {
     async fn missing_upload_privilege(&self, request: &Request) -> Option<Error> {
         const PRIVILEGE: &str = "Datastore.AllocateTemplate";
         let path = format!("/storage/{}", self.id);
-        let params = Params::new().with("path", &path);
-        let granted: Value = self.client.get_once(path!("access", "permissions"), params).await.ok()?;
+        let granted: serde_json::Value =
+            self.client.get_once(crate::access::permissions_path(), Params::new().with("path", &path)).await.ok()?;
         granted.get(&path)?.get(PRIVILEGE).is_none().then(|| Error::Permission {
             call: request.to_string(),
             message: format!("Permission check failed ({path}, {PRIVILEGE})"),

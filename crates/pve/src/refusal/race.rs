@@ -3,11 +3,8 @@
 //! Proxmox lists guests or volumes and then loads each, without a lock. One that goes in between fails the whole call,
 //! which may be a listing, or a task that looks at its neighbours: the destroy of a template, a clone, an allocation.
 
+use super::Subject;
 use crate::Error;
-
-/// How each kind of storage says that a volume is not there.
-pub(crate) const NO_VOLUME: [&str; 4] =
-    ["Failed to find logical volume", "no such logical volume", "dataset does not exist", "No such file or directory"];
 
 impl Error {
     /// The call failed over a guest or a volume that it was not about, and that has just been deleted.
@@ -17,7 +14,7 @@ impl Error {
             Self::Task { upid, exit_status, .. } => (upid.id(), exit_status),
             _ => return false,
         };
-        let lacks_a_volume = NO_VOLUME.iter().any(|words| message.contains(words));
+        let lacks_a_volume = self.is_not_found(Subject::Volume);
         if lacks_a_volume && subject.starts_with("GET ") && subject.ends_with("/content") {
             return true;
         }

@@ -1,0 +1,214 @@
+//! Proxmox's words for each refusal.
+
+use super::Refusal::{self, *};
+use super::Subject::*;
+use crate::Error;
+
+/// What reported an error.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reporter {
+    Status(u16),
+    Task,
+    Command,
+}
+
+use Reporter::{Command, Status, Task};
+
+const API: &[Reporter] = &[Status(500), Status(400)];
+const PARAMETER: &[Reporter] = &[Status(400)];
+const PROXY: &[Reporter] = &[Status(596)];
+const TASK: &[Reporter] = &[Task];
+const COMMAND: &[Reporter] = &[Command];
+/// The same code runs in a call, in a task and under `qm`.
+const FAILED: &[Reporter] = &[Status(500), Status(400), Status(404), Task, Command];
+const FORBIDDEN: &[Reporter] = &[Status(403), Status(500), Status(400), Task, Command];
+
+/// Who must report it, the phrases that must all occur, and what they mean. The first rule that fits applies.
+#[rustfmt::skip]
+const RULES: &[(&[Reporter], &[&str], Refusal)] = &[
+    (FAILED, &["can't lock file", "got timeout"], LockTimeout),
+    (FAILED, &["got lock request timeout"], LockTimeout),
+    (FAILED, &["start worker failed"], WorkerFailed),
+    (FAILED, &["starting worker failed"], WorkerFailed),
+    (TASK, &["unexpected status"], TaskVanished),
+    (FORBIDDEN, &["for modifying tag 'HASH("], PhantomTag),
+    (FORBIDDEN, &["for modifying tag"], RestrictedTag),
+    (FORBIDDEN, &["nly root "], RootOnly),
+    (FORBIDDEN, &["nly root@pam "], RootOnly),
+    (FAILED, &["'ifreload -a' failed"], ReloadFailed),
+    (FAILED, &["command 'ha-manager"], HaRequestFailed),
+    (API, &["has been disabled"], AgentCannotRun),
+    (API, &["Agent error", "is not allowed"], AgentCannotRun),
+    (API, &["Failed to execute child"], AgentCannotRun),
+    (API, &["Agent error"], AgentFailed),
+    (PROXY, &["Broken pipe"], BrokenReply),
+    (COMMAND, &["Permission denied"], FileForbidden),
+    (FAILED, &["checksum mismatch (file change"], StaleDigest),
+    (FAILED, &["detected modified configuration"], StaleDigest),
+    (FAILED, &["checksum mismatch"], ChecksumMismatch),
+    (FAILED, &["is locked (disk)"], LockedForDisks),
+    (FAILED, &["is locked"], Locked),
+    (FAILED, &["protection mode enabled"], Protected),
+    (FAILED, &["is paused"], Paused),
+    (FAILED, &["quit/powerdown failed"], ShutdownTimedOut),
+    (FAILED, &["container did not stop"], ShutdownTimedOut),
+    (FAILED, &["not running"], NotRunning),
+    (FAILED, &["already running"], AlreadyRunning),
+    (FAILED, &["target is local node"], AlreadyOnNode),
+    (FAILED, &["already at specified size"], AlreadyThatSize),
+    (FAILED, &["already exists"], AlreadyExists),
+    (FAILED, &["File exists"], AlreadyExists),
+    (FAILED, &["already"], AlreadySo),
+    (FAILED, &["Configuration file 'nodes/"], NotFound(Guest)),
+    (FAILED, &["unable to find configuration file"], NotFound(Guest)),
+    (FAILED, &["hostname lookup '"], NotFound(Node)),
+    (FAILED, &["no such cluster node"], NotFound(Node)),
+    (FAILED, &["storage '", "is not available on node"], StorageNotOnNode),
+    (FAILED, &["storage '", "is disabled"], StorageDisabled),
+    (FAILED, &["storage '", "does not support"], WrongContent),
+    (FAILED, &["is not configured for content-type"], WrongContent),
+    (FAILED, &["storage '", "' does not exist"], NotFound(Storage)),
+    (FAILED, &["No space left on device"], NoSpace),
+    (FAILED, &["no quorum"], NoQuorum),
+    (FAILED, &["volume_size_info on '"], NotFound(Volume)),
+    (FAILED, &["Failed to find logical volume"], NotFound(Volume)),
+    (FAILED, &["no such logical volume"], NotFound(Volume)),
+    (FAILED, &["dataset does not exist"], NotFound(Volume)),
+    (FAILED, &["No such file or directory"], NotFound(Volume)),
+    (FAILED, &["has size zero"], EmptyVolume),
+    (FAILED, &["no such user"], NotFound(User)),
+    (FAILED, &["no such token"], NotFound(Token)),
+    (FAILED, &["not a pool member"], NotFound(PoolMember)),
+    (FAILED, &["pool '", "' does not exist"], NotFound(Pool)),
+    (FAILED, &["domain '", "' does not exist"], NotFound(Realm)),
+    (FAILED, &["disk '", "' does not exist"], NotFound(Drive)),
+    (FAILED, &["fabric '", "does not exist in"], NotFound(Fabric)),
+    (PARAMETER, &["interface does not exist"], NotFound(Interface)),
+    (FAILED, &["does not exist"], NotFound(Other)),
+];
+
+fn reporter_of(error: &Error) -> Option<Reporter> {
+    match error {
+        Error::Task { .. } => Some(Task),
+        Error::Command { .. } => Some(Command),
+        _ => error.status().map(Status),
+    }
+}
+
+/// The index of the rule that applies.
+fn rule_for(error: &Error) -> Option<usize> {
+    let reporter = reporter_of(error)?;
+    let problems = || error.parameter_errors().iter().map(|(_, problem)| problem.as_str());
+    let occurs = |phrase: &&str| error.message().into_iter().chain(problems()).any(|text| text.contains(phrase));
+    RULES.iter().position(|(reporters, phrases, _)| reporters.contains(&reporter) && phrases.iter().all(occurs))
+}
+
+pub fn read(error: &Error) -> Option<Refusal> {
+    RULES.get(rule_for(error)?).map(|(.., refusal)| *refusal)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A whole message for each rule.
+    #[rustfmt::skip]
+    const MESSAGES: &[(Reporter, &str, Refusal)] = &[
+        (Status(500), "can't lock file '/var/lock/qemu-server/lock-100.conf' - got timeout", LockTimeout),
+        (Status(500), "cfs-lock 'storage-shared' error: got lock request timeout", LockTimeout),
+        (Status(500), "got no worker upid - start worker failed", WorkerFailed),
+        (Status(500), "starting worker failed: Interrupted system call", WorkerFailed),
+        (Task, "unexpected status", TaskVanished),
+        (Status(403), "Permission check failed (/, Sys.Modify) for modifying tag 'HASH(0x5a1c)'", PhantomTag),
+        (Status(403), "Permission check failed (/, Sys.Modify) for modifying tag 'prod'", RestrictedTag),
+        (Status(500), "only root can set 'args' config", RootOnly),
+        (Status(500), "Only root@pam can pass arbitrary filesystem paths.", RootOnly),
+        (Status(500), "command 'ifreload -a' failed: exit code 1", ReloadFailed),
+        (Status(500), "command 'ha-manager set vm:100 --state started' failed: exit code 255", HaRequestFailed),
+        (Status(500), "Agent error: Command guest-exec has been disabled", AgentCannotRun),
+        (Status(500), "Agent error: the command is not allowed", AgentCannotRun),
+        (Status(500), "Agent error: Guest agent command failed, error was 'Failed to execute child process'", AgentCannotRun),
+        (Status(500), "Agent error: PID ld does not exist", AgentFailed),
+        (Status(596), "Broken pipe", BrokenReply),
+        (Command, "sha256sum: /var/lib/vz/snippets/a: Permission denied", FileForbidden),
+        (Status(500), "checksum mismatch (file change by other user?)", StaleDigest),
+        (Status(500), "detected modified configuration - file changed by other user? Try again.", StaleDigest),
+        (Status(500), "checksum mismatch: got 'ab' != expect 'cd'", ChecksumMismatch),
+        (Status(500), "CT is locked (disk)", LockedForDisks),
+        (Status(500), "VM is locked (backup)", Locked),
+        (Status(500), "can't remove VM 100 - protection mode enabled", Protected),
+        (Status(500), "VM is paused - cannot shutdown", Paused),
+        (Status(500), "VM quit/powerdown failed - got timeout", ShutdownTimedOut),
+        (Status(500), "container did not stop", ShutdownTimedOut),
+        (Status(500), "CT 100 not running", NotRunning),
+        (Status(500), "VM 100 already running", AlreadyRunning),
+        (Status(500), "target is local node.", AlreadyOnNode),
+        (Status(500), "disk is already at specified size", AlreadyThatSize),
+        (Status(500), "unable to create VM 100 - VM 100 already exists on node 'pve1'", AlreadyExists),
+        (Status(500), "close (rename) atomic file '/etc/pve/nodes/pve1/qemu-server/100.conf' failed: File exists", AlreadyExists),
+        (Status(500), "storage ID 'local' already defined", AlreadySo),
+        (Status(500), "Configuration file 'nodes/pve1/qemu-server/100.conf' does not exist", NotFound(Guest)),
+        (Status(500), "unable to find configuration file for VM 100 on node 'pve1'", NotFound(Guest)),
+        (Status(500), "hostname lookup 'pve9' failed - failed to get address info for: pve9", NotFound(Node)),
+        (Status(500), "no such cluster node 'pve9'", NotFound(Node)),
+        (Status(500), "storage 'fast' is not available on node 'pve2'", StorageNotOnNode),
+        (Status(500), "storage 'fast' is disabled", StorageDisabled),
+        (Status(500), "storage 'local' does not support vm images", WrongContent),
+        (Status(500), "storage 'local' is not configured for content-type 'import'", WrongContent),
+        (Status(500), "storage 'fast' does not exist", NotFound(Storage)),
+        (Status(500), "clone failed: No space left on device", NoSpace),
+        (Status(500), "cluster not ready - no quorum?", NoQuorum),
+        (Status(500), "volume_size_info on 'local:iso/a.iso' failed", NotFound(Volume)),
+        (Status(500), "Failed to find logical volume \"pve/vm-100-disk-0\"", NotFound(Volume)),
+        (Status(500), "no such logical volume pve/vm-100-disk-0", NotFound(Volume)),
+        (Status(500), "zfs error: cannot open 'rpool/vm-100-disk-0': dataset does not exist", NotFound(Volume)),
+        (Status(500), "qemu-img: Could not open 'vm-100-disk-0.raw': No such file or directory", NotFound(Volume)),
+        (Status(500), "volume 'local:snippets/a.yaml' has size zero", EmptyVolume),
+        (Status(500), "no such user ('ci@pve')", NotFound(User)),
+        (Status(500), "no such token 'a' for user 'ci@pve'", NotFound(Token)),
+        (Status(500), "VM 100 is not a pool member", NotFound(PoolMember)),
+        (Status(500), "pool 'lab' does not exist", NotFound(Pool)),
+        (Status(500), "domain 'corp' does not exist", NotFound(Realm)),
+        (Status(500), "disk 'scsi1' does not exist", NotFound(Drive)),
+        (Status(500), "node 'pve1' does not exist in fabric 'core'", NotFound(Fabric)),
+        (Status(400), "interface does not exist", NotFound(Interface)),
+        (Status(500), "sdn 'guests' does not exist", NotFound(Other)),
+    ];
+
+    fn error(reporter: Reporter, text: &str) -> Error {
+        let (blank, text) = (String::new, text.to_owned());
+        match reporter {
+            Status(400) => {
+                let (message, parameters) = ("Parameter verification failed.".into(), vec![("id".into(), text)]);
+                Error::Api { call: blank(), status: 400, message, parameters }
+            }
+            Status(403) => Error::Permission { call: blank(), message: text, path: None, privilege: None },
+            Status(status @ 595..) => Error::NodeUnreachable { node: blank(), status, message: text },
+            Status(status) => Error::Api { call: blank(), status, message: text, parameters: Vec::new() },
+            Task => {
+                let upid = "UPID:pve1:00000001:00000002:00000003:qmstart:100:root@pam:".parse().unwrap();
+                Error::Task { upid, exit_status: text, log_tail: Vec::new() }
+            }
+            Command => Error::Command { node: blank(), program: blank(), status: 1, output: text },
+        }
+    }
+
+    #[test]
+    fn each_phrase_is_read_from_a_whole_message() {
+        let mut untested = Vec::from_iter(0..RULES.len());
+        for (reporter, text, refusal) in MESSAGES {
+            let error = error(*reporter, text);
+            assert_eq!(error.refusal(), Some(*refusal), "{text}");
+            untested.retain(|rule| Some(*rule) != rule_for(&error));
+        }
+        assert_eq!(Vec::from_iter(untested.into_iter().map(|rule| RULES[rule].1)), [[""; 0]; 0]);
+    }
+
+    #[test]
+    fn the_same_words_from_a_gateway_mean_nothing() {
+        for (_, text, _) in MESSAGES {
+            assert_eq!(error(Status(502), text).refusal(), None, "{text}");
+            assert_eq!(Error::Invalid((*text).to_owned()).refusal(), None, "{text}");
+        }
+    }
+}
