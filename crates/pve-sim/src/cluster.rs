@@ -18,8 +18,10 @@ use crate::task::Tasks;
 /// The major version of Proxmox VE to behave like. A [`Release`] is more exact.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Version {
+    /// Proxmox VE 8, which means 8.4.
     #[value(name = "8")]
     V8,
+    /// Proxmox VE 9, which means 9.1 unless a release is named.
     #[default]
     #[value(name = "9")]
     V9,
@@ -27,24 +29,40 @@ pub enum Version {
 
 /// One field for each area.
 pub struct State {
+    /// The major version that the cluster behaves like.
     pub version: Version,
+    /// The simulator's delays.
     pub settings: Settings,
+    /// The cluster's members, and whether they have a quorum.
     pub nodes: Nodes,
+    /// Users, roles, ACLs and pools.
     pub access: Access,
+    /// Storages and their volumes.
     pub storage: Storages,
+    /// Options, mappings and jobs of the whole cluster.
     pub datacenter: Datacenter,
+    /// VMs and containers.
     pub guests: crate::guest::Guests,
+    /// The firewall's rules and options, at every level.
     pub firewall: crate::firewall::Firewall,
+    /// HA resources, groups and rules, and their manager.
     pub ha: crate::ha::Ha,
+    /// Running and finished tasks.
     pub tasks: Tasks,
+    /// Software-defined networking.
     pub sdn: crate::sdn::Sdn,
+    /// Ceph's pools.
     pub ceph: crate::ceph::Ceph,
+    /// The accounts, files and log of the SSH servers.
     pub ssh: Ssh,
+    /// The rules that make requests go wrong.
     pub faults: Faults,
+    /// The API requests that came over HTTP.
     pub requests: RequestLog,
 }
 
 impl State {
+    /// The release of the first node, which serves the endpoint.
     pub fn release(&self) -> Release {
         self.nodes.members.first().map_or(self.version.into(), |node| node.host.release)
     }
@@ -76,11 +94,13 @@ impl State {
 pub struct Cluster {
     state: Arc<Mutex<State>>,
     pub(crate) locks: Arc<Locks>,
+    /// The major version that the cluster behaves like.
     pub version: Version,
     release: Release,
 }
 
 impl Cluster {
+    /// A cluster of the named nodes, without listeners. [`Sim::start`](crate::Sim::start) makes one that can be reached.
     pub fn new(nodes: &[String], version: Version, settings: Settings) -> Self {
         Self::running(nodes, version.into(), settings)
     }
@@ -90,6 +110,7 @@ impl Cluster {
         Self { state, locks: Arc::default(), version: release.version(), release }
     }
 
+    /// The release that the cluster behaves like.
     pub fn release(&self) -> Release {
         self.release
     }

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+/// The outcome of a call, which by default fails with an [`ApiError`].
 pub type Result<T, E = ApiError> = std::result::Result<T, E>;
 
+/// A failed call, with the status and the words that Proxmox uses.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ApiError {
+    /// The HTTP status.
     pub status: u16,
     /// Without the final newline, which the HTTP layer adds.
     pub message: String,
@@ -15,6 +18,7 @@ pub struct ApiError {
 }
 
 impl ApiError {
+    /// An error that blames no parameter.
     pub fn new(status: u16, message: impl Into<String>) -> Self {
         Self { status, message: message.into(), errors: BTreeMap::new() }
     }
@@ -34,6 +38,7 @@ impl ApiError {
         Self::params(BTreeMap::from([(name.into(), problem.into())]))
     }
 
+    /// A 400 that says what is wrong with each parameter.
     pub fn params(errors: BTreeMap<String, String>) -> Self {
         Self { errors, ..Self::new(400, "Parameter verification failed.") }
     }

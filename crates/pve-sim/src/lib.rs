@@ -22,6 +22,8 @@
 //! - [`access`]: users, tokens, ACLs and pools, and who may do what.
 //! - [`storage`]: storages and their volumes.
 
+#![deny(missing_docs)]
+
 pub mod access;
 pub mod api;
 mod areas;

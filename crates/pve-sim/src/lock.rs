@@ -8,9 +8,12 @@ use tokio::sync::Notify;
 
 use crate::{ApiError, Cluster, Result};
 
+/// Whether others can hold a lock at the same time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
+    /// Nobody else can, as for a writer.
     Exclusive,
+    /// Other shared holders can, as for readers.
     Shared,
 }
 
@@ -21,6 +24,7 @@ pub(crate) struct Locks {
     released: Notify,
 }
 
+/// A lock that is held until this is dropped.
 #[must_use = "the lock is released when the guard is dropped"]
 pub struct LockGuard {
     locks: Arc<Locks>,
@@ -73,6 +77,7 @@ impl Cluster {
         self.lock_file_within(node, path, Mode::Exclusive, wait).await
     }
 
+    /// Locks a file on a node, or fails with Proxmox's time-out error after `wait`.
     pub async fn lock_file_within(&self, node: &str, path: &str, mode: Mode, wait: Duration) -> Result<LockGuard> {
         let guard = self.locks.take(format!("{node}:{path}"), mode, wait).await;
         guard.ok_or_else(|| ApiError::failed(format!("can't lock file '{path}' - got timeout")))

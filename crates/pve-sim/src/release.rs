@@ -9,8 +9,11 @@ use crate::Version;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Release {
+    /// Proxmox VE 8.4.
     V8_4,
+    /// Proxmox VE 9.1, the default.
     V9_1,
+    /// Proxmox VE 9.2.
     V9_2,
 }
 
@@ -18,6 +21,7 @@ impl Release {
     /// Oldest first.
     pub const ALL: &[Self] = &[Self::V8_4, Self::V9_1, Self::V9_2];
 
+    /// The major version that it belongs to.
     pub const fn version(self) -> Version {
         match self {
             Self::V8_4 => Version::V8,

@@ -10,7 +10,9 @@ use crate::cluster::sha1_hex;
 use crate::schema::{Kind, Param, Props, TEXT, formats, opt};
 use crate::{Result, State, fail, stored};
 
+/// The keys of one section, with their values.
 pub type Section = Map<String, Value>;
+/// The sections of one file, by name.
 pub type Sections = BTreeMap<String, Section>;
 
 /// What every update takes.
@@ -19,8 +21,11 @@ pub const EDIT: &[Param] =
 
 /// The keys of one type of section, separated by spaces.
 pub struct SectionType {
+    /// What a section of this type has as its `type`.
     pub name: &'static str,
+    /// The keys that every such section must have.
     pub required: &'static str,
+    /// The keys that it may have besides.
     pub optional: &'static str,
     /// Those of the above that can be given only at creation.
     pub fixed: &'static str,
@@ -32,10 +37,12 @@ pub(crate) fn has(keys: &str, key: &str) -> bool {
 }
 
 impl SectionType {
+    /// Whether the key is required or optional for this type.
     pub fn allows(&self, key: &str) -> bool {
         has(self.required, key) || has(self.optional, key)
     }
 
+    /// A new section of this type. Fails if a required key is missing.
     pub fn create(&self, values: Section) -> Result<Section> {
         if let Some(key) = self.required.split_whitespace().find(|key| !values.contains_key(*key)) {
             fail!("missing value for required option '{key}'");
@@ -43,6 +50,7 @@ impl SectionType {
         self.store(Section::from_iter([("type".to_owned(), self.name.into())]), values)
     }
 
+    /// A copy of `section` with keys set and deleted. Fixed keys cannot be set, nor required ones deleted.
     pub fn update(&self, section: &Section, values: Section, delete: &[&str]) -> Result<Section> {
         if let Some(key) = values.keys().find(|key| has(self.fixed, key)) {
             fail!("can't change value of fixed parameter '{key}'");
@@ -160,6 +168,7 @@ pub fn digest(file: &impl std::fmt::Debug) -> String {
     sha1_hex(format!("{file:?}"))
 }
 
+/// Fails if the call has a `digest` that is neither empty nor `current`.
 pub fn check_digest(call: &Call, current: &str) -> Result<()> {
     if call.params.get("digest").is_some_and(|given| !given.is_empty() && given != current) {
         fail!("detected modified configuration - file changed by other user? Try again.");

@@ -89,6 +89,7 @@ impl Settings {
         self.clone().delays().into_iter().map(|(name, value)| (name.to_owned(), *value)).chain(tasks).collect()
     }
 
+    /// How long a task of this type works: its own setting, else `default`, else no time.
     pub fn task_duration(&self, kind: &str) -> Duration {
         self.tasks.get(kind).or(self.tasks.get("default")).copied().unwrap_or_default()
     }

@@ -17,11 +17,14 @@ use crate::{Cluster, Release, Result, Settings, Version, ssh};
 
 const MAX_NODES: usize = 64;
 
+/// The cluster that a simulator starts with.
 #[derive(Debug, Clone)]
 pub struct Options {
     /// The first one serves the endpoint.
     pub nodes: Vec<String>,
+    /// The major version to behave like. [`Sim::start_as`] takes an exact release.
     pub version: Version,
+    /// The delays to begin with.
     pub settings: Settings,
 }
 
@@ -71,10 +74,12 @@ impl Sim {
         Self::try_start_as(release, options).unwrap_or_else(|error| panic!("the simulator could not start: {error}"))
     }
 
+    /// Starts on free loopback ports. Fails if the nodes' names are invalid or a port cannot be opened.
     pub fn try_start(options: Options) -> io::Result<Self> {
         Self::try_start_as(options.version.into(), options)
     }
 
+    /// Like [`Sim::try_start`], but as `release`, whatever `options.version` says.
     pub fn try_start_as(release: Release, options: Options) -> io::Result<Self> {
         options.check().map_err(|problem| io::Error::new(io::ErrorKind::InvalidInput, problem))?;
         let cluster = Cluster::running(&options.nodes, release, options.settings);
@@ -98,6 +103,7 @@ impl Sim {
         Ok(sim)
     }
 
+    /// The release that it behaves like.
     pub fn release(&self) -> Release {
         self.cluster.release()
     }
@@ -112,6 +118,7 @@ impl Sim {
         &self.ca_pem
     }
 
+    /// The port of the nodes' SSH servers.
     pub fn ssh_port(&self) -> u16 {
         self.ssh_port
     }
@@ -166,6 +173,7 @@ impl Sim {
         self.cluster.with(|state| state.requests.iter().cloned().collect())
     }
 
+    /// Empties the request log, so that a test sees only what follows.
     pub fn clear_requests(&self) {
         self.cluster.with(|state| state.requests.clear());
     }

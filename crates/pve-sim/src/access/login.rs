@@ -60,9 +60,13 @@ impl Tickets {
 
 /// The headers of a request that say who makes it.
 pub struct Credentials<'a> {
+    /// The `Authorization` header, which carries an API token.
     pub authorization: Option<&'a str>,
+    /// The `Cookie` header, which carries a ticket.
     pub cookie: Option<&'a str>,
+    /// The `CSRFPreventionToken` header.
     pub csrf_token: Option<&'a str>,
+    /// Whether the request is one that a ticket alone does not authorize.
     pub needs_csrf_token: bool,
 }
 

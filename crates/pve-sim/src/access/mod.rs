@@ -20,6 +20,7 @@ use crate::api::Router;
 use crate::section::{Section, Sections};
 use crate::{ApiError, Cluster, Result, Version};
 
+/// The superuser, who passes every permission check.
 pub const ROOT: &str = "root@pam";
 
 /// Root's password, and that of other users unless they are given one.
@@ -45,16 +46,20 @@ pub(crate) fn routes(router: &mut Router) {
 
 pub(crate) const LOCK: &str = "file-user_cfg";
 
+/// Names of privileges, such as `VM.Audit`.
 pub type Privileges = BTreeSet<String>;
 
 /// Who makes a call. It displays as `user@realm` or `user@realm!token`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Caller {
+    /// The user, as `user@realm`.
     pub user: String,
+    /// The token's name, if the call came with one.
     pub token: Option<String>,
 }
 
 impl Caller {
+    /// `root@pam` itself, without a token.
     pub fn root() -> Self {
         Self { user: ROOT.to_owned(), token: None }
     }
@@ -72,64 +77,92 @@ impl fmt::Display for Caller {
     }
 }
 
+/// An account, as `user.cfg` describes it.
 #[derive(Debug, Clone, Default)]
 pub struct User {
+    /// The password in clear, if the user has one.
     pub password: Option<String>,
+    /// Whether the account is switched off.
     pub disabled: bool,
     /// Seconds since the epoch; 0 is never.
     pub expire: u64,
+    /// The names of the groups that the user is in.
     pub groups: BTreeSet<String>,
     /// The secret of a TOTP second factor, in base 32.
     pub totp: Option<String>,
+    /// The user's API tokens, by name.
     pub tokens: BTreeMap<String, Token>,
     /// Its names, address, comment and keys.
     pub details: Section,
 }
 
+/// An API token of a user.
 #[derive(Debug, Clone, Default)]
 pub struct Token {
+    /// What follows the `=` in the `Authorization` header.
     pub secret: String,
     /// Whether the token has only what both its own ACL entries and its user's grant.
     pub privsep: bool,
+    /// The note on the token; empty for none.
     pub comment: String,
+    /// When it ends, in seconds since the epoch; 0 is never.
     pub expire: u64,
 }
 
+/// Whom an ACL entry grants its role to.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
+    /// `user@realm`.
     User(String),
+    /// Every member of the group of this name.
     Group(String),
     /// `user@realm!token`.
     Token(String),
 }
 
+/// The grant of one role to one subject on one path.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct AclEntry {
+    /// Where it applies, such as `/vms/100`.
     pub path: String,
+    /// Who gets the role.
     pub subject: Subject,
+    /// The name of the role.
     pub role: String,
+    /// Whether it also applies to the paths below.
     pub propagate: bool,
 }
 
+/// A set of guests and storages on which rights can be granted together.
 #[derive(Debug, Clone, Default)]
 pub struct Pool {
+    /// The note on the pool.
     pub comment: Option<String>,
+    /// The vmids of its guests.
     pub guests: BTreeSet<u32>,
+    /// The IDs of its storages.
     pub storages: BTreeSet<String>,
 }
 
+/// Everything that decides who may log in and what they may do.
 pub struct Access {
+    /// The accounts, by `user@realm`.
     pub users: BTreeMap<String, User>,
     /// Each with its comment.
     pub groups: BTreeMap<String, String>,
+    /// The authentication realms, by name.
     pub realms: Sections,
+    /// The privileges of each role, by its name.
     pub roles: BTreeMap<String, Privileges>,
+    /// Every grant, on all paths.
     pub acl: Vec<AclEntry>,
+    /// The pools, by ID.
     pub pools: BTreeMap<String, Pool>,
     tickets: login::Tickets,
 }
 
 impl Access {
+    /// What a new cluster has: the built-in realms and roles, and `root@pam` with a password and a token.
     pub fn new(version: Version) -> Self {
         let token = Token { secret: ROOT_TOKEN_SECRET.to_owned(), ..Token::default() };
         let tokens = BTreeMap::from([(ROOT_TOKEN_NAME.to_owned(), token)]);
@@ -152,6 +185,7 @@ impl Access {
         missing.map_or(Ok(()), |privilege| Err(ApiError::forbidden(&format!("{path}, {privilege}"))))
     }
 
+    /// Fails with a 403 unless the caller has at least one of the privileges on `path`.
     pub fn check_any(&self, caller: &Caller, path: &str, privileges: &[&str]) -> Result<()> {
         let held = self.privileges(caller, path);
         if caller.is_root() || privileges.iter().any(|privilege| held.contains(*privilege)) {
@@ -160,6 +194,7 @@ impl Access {
         Err(ApiError::forbidden(&format!("{path}, {}", privileges.join("|"))))
     }
 
+    /// Whether the caller has the privilege on `path`.
     pub fn allows(&self, caller: &Caller, path: &str, privilege: &str) -> bool {
         self.check(caller, path, &[privilege]).is_ok()
     }
@@ -215,6 +250,7 @@ impl Access {
         Vec::new()
     }
 
+    /// The ID of the pool that a guest is in.
     pub fn pool_of(&self, vmid: u32) -> Option<&str> {
         self.pools.iter().find(|(_, pool)| pool.guests.contains(&vmid)).map(|(name, _)| name.as_str())
     }

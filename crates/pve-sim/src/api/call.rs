@@ -53,10 +53,12 @@ impl Params {
         self.0.iter().map(|(key, items)| (key.clone(), value(items))).collect()
     }
 
+    /// Adds a value, keeping any that the key already has.
     pub fn push(&mut self, key: impl Into<String>, value: impl Into<String>) {
         self.0.entry(key.into()).or_default().push(value.into());
     }
 
+    /// Makes this the key's only value.
     pub fn set(&mut self, key: impl Into<String>, value: impl Into<String>) {
         self.0.insert(key.into(), vec![value.into()]);
     }
@@ -66,6 +68,7 @@ impl Params {
         self.0.extend(other.0);
     }
 
+    /// The key's first value.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.all(key).first().map(String::as_str)
     }
@@ -75,10 +78,12 @@ impl Params {
         self.get(key).unwrap_or_default()
     }
 
+    /// The key's first value as a number; `None` if it is missing or does not parse.
     pub fn number<T: FromStr>(&self, key: &str) -> Option<T> {
         self.get(key)?.parse().ok()
     }
 
+    /// Whether the key's value is `1`; `None` if it is missing.
     pub fn bool(&self, key: &str) -> Option<bool> {
         self.get(key).map(|value| value == "1")
     }
@@ -111,10 +116,13 @@ impl Params {
 /// One API call, with parameters that have passed the route's table.
 #[derive(Clone)]
 pub struct Call {
+    /// The cluster that the call is made to.
     pub cluster: Cluster,
+    /// Who makes the call.
     pub caller: Caller,
     /// The node on which the handler runs: the one in the path, else the one that was contacted.
     pub node: String,
+    /// From the path, the query and the body.
     pub params: Params,
     /// The file that came with an upload.
     pub upload: Option<Blob>,
@@ -123,9 +131,11 @@ pub struct Call {
 
 /// One request under `/_sim/`.
 pub struct Control {
+    /// The cluster that the request steers.
     pub cluster: Cluster,
     /// From the path and the query.
     pub params: Params,
+    /// The request's JSON body.
     pub body: Value,
 }
 
@@ -137,19 +147,23 @@ impl Control {
     }
 }
 
+/// What a successful call returns.
 #[derive(Debug, Clone, Default)]
 pub struct Reply {
+    /// The `data` member of the JSON body.
     pub data: Value,
     /// Siblings of `data`, such as `total` and `changes`.
     pub extra: Map<String, Value>,
 }
 
 impl Reply {
+    /// Adds a sibling of `data`.
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.extra.insert(key.to_owned(), value.into());
         self
     }
 
+    /// The whole JSON body: `data` and its siblings.
     pub fn into_json(mut self) -> Value {
         self.extra.insert("data".to_owned(), self.data);
         Value::Object(self.extra)

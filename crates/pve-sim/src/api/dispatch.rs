@@ -10,7 +10,9 @@ use crate::{ApiError, Cluster, Result, fail};
 
 /// A call that has a route and the permission for it.
 pub struct Admitted {
+    /// The route that matched the method and path.
     pub route: &'static Route,
+    /// The call, whose parameters are not checked yet.
     pub call: Call,
 }
 
@@ -27,6 +29,7 @@ impl Admitted {
         }
     }
 
+    /// Reaches the call's node, checks the parameters and runs the handler.
     pub async fn run(self) -> Result<Reply> {
         self.reach_node()?;
         let errors = check_all_in(self.route.params.iter(), self.call.params.entries(), self.call.cluster.release());

@@ -17,12 +17,16 @@ pub enum Perm {
     User,
     /// `root@pam` itself, not a token of it.
     Root,
+    /// Needs all of these privileges on the path.
     All(&'static str, &'static [&'static str]),
+    /// Needs one of these privileges on the path.
     Any(&'static str, &'static [&'static str]),
+    /// Whoever this function lets through.
     Custom(fn(&State, &Call) -> Result<()>),
 }
 
 impl Perm {
+    /// Fails unless the caller may make the call.
     pub fn check(self, state: &State, call: &Call) -> Result<()> {
         let fill = |template: &str| {
             call.params
@@ -42,11 +46,15 @@ impl Perm {
 type Handler = Box<dyn Fn(Call) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
 type ControlHandler = fn(&mut State, &Control) -> Result<Value>;
 
+/// One method on one path, with its permission, parameters and handler.
 pub struct Route {
+    /// The HTTP method, in capitals.
     pub method: &'static str,
     /// As in Proxmox's schema. A last segment written `{name*}` takes the rest of the path.
     pub pattern: &'static str,
+    /// Who may call it.
     pub perm: Perm,
+    /// The parameters that it takes, those in the path included.
     pub params: Vec<Param>,
     segments: Vec<&'static str>,
     since: Release,
@@ -63,15 +71,18 @@ impl Route {
         self
     }
 
+    /// Makes the route exist only from this major version on.
     pub fn since(&mut self, version: Version) -> &mut Self {
         self.since_release(Release::first_of(version))
     }
 
+    /// Makes the route exist only from this release on.
     pub fn since_release(&mut self, release: Release) -> &mut Self {
         self.since = release;
         self
     }
 
+    /// Makes the route exist only up to and including this major version.
     pub fn until(&mut self, version: Version) -> &mut Self {
         self.until = Release::last_of(version);
         self
@@ -83,6 +94,7 @@ impl Route {
         self
     }
 
+    /// Sets a handler that runs at once, with the state locked.
     pub fn run<T: Into<Reply>>(&mut self, handler: impl Fn(&mut State, &Call) -> Result<T> + Send + Sync + 'static) {
         self.handler = Some(Box::new(move |call| {
             let reply = handler(&mut call.cluster.state(), &call).map(Into::into);
@@ -90,6 +102,7 @@ impl Route {
         }));
     }
 
+    /// Sets a handler that may wait, and locks the state itself when it needs it.
     pub fn run_async<T: Into<Reply>, F>(&mut self, handler: impl Fn(Call) -> F + Send + Sync + 'static)
     where
         F: Future<Output = Result<T>> + Send + 'static,
@@ -101,6 +114,7 @@ impl Route {
     }
 }
 
+/// The routes of the API, and the requests under `/_sim/`.
 #[derive(Default)]
 pub struct Router {
     routes: Vec<Route>,
@@ -108,22 +122,27 @@ pub struct Router {
 }
 
 impl Router {
+    /// Adds a `GET` route.
     pub fn get(&mut self, pattern: &'static str, perm: Perm) -> &mut Route {
         self.add("GET", pattern, perm)
     }
 
+    /// Adds a `POST` route.
     pub fn post(&mut self, pattern: &'static str, perm: Perm) -> &mut Route {
         self.add("POST", pattern, perm)
     }
 
+    /// Adds a `PUT` route.
     pub fn put(&mut self, pattern: &'static str, perm: Perm) -> &mut Route {
         self.add("PUT", pattern, perm)
     }
 
+    /// Adds a `DELETE` route.
     pub fn delete(&mut self, pattern: &'static str, perm: Perm) -> &mut Route {
         self.add("DELETE", pattern, perm)
     }
 
+    /// Adds a route. Each `{name}` in the pattern becomes a required parameter.
     pub fn add(&mut self, method: &'static str, pattern: &'static str, perm: Perm) -> &mut Route {
         let path_param = |name| match name {
             "node" => req(name, formats::NODE),

@@ -16,6 +16,7 @@ pub struct Pool {
     pub erasure_profile: Option<String>,
 }
 
+/// The Ceph cluster's pools, placement rules and erasure-code profiles.
 pub struct Ceph {
     pub(super) is_installed: bool,
     pub(super) pools: BTreeMap<String, Pool>,

@@ -16,12 +16,16 @@ pub use options::Options;
 use crate::api::Router;
 use crate::section::{Section, Sections};
 
+/// Options, mappings, accounts and jobs that belong to no single node.
 #[derive(Default)]
 pub struct Datacenter {
+    /// The keys of `datacenter.cfg`.
     pub options: Options,
     /// By type: `pci`, `usb` and `dir`.
     pub mappings: BTreeMap<&'static str, Sections>,
+    /// The servers that metrics are sent to, by ID.
     pub metric_servers: Sections,
+    /// ACME accounts and plugins.
     pub acme: acme::Acme,
     /// In the order of their making.
     backup_jobs: Vec<Section>,
@@ -31,6 +35,7 @@ pub struct Datacenter {
 }
 
 impl Datacenter {
+    /// Whether a replication job names this guest.
     pub fn is_replicated(&self, vmid: u32) -> bool {
         self.replication_jobs.values().any(|job| job["guest"] == vmid)
     }

@@ -98,6 +98,7 @@ const KEYS: &[Param] = &[
     opt("webauthn", props(&[opt("allow-subdomains", BOOL), opt("id", TEXT), opt("origin", TEXT), opt("rp", TEXT)])),
 ];
 
+/// The keys of `datacenter.cfg`, each with its value as text.
 #[derive(Clone, Default)]
 pub struct Options(BTreeMap<String, String>);
 
@@ -144,6 +145,7 @@ impl Options {
         self.0.get("mac_prefix").map_or(DEFAULT_MAC_PREFIX, String::as_str)
     }
 
+    /// A new MAC address that begins with the cluster's prefix.
     pub fn random_mac(&self) -> String {
         let prefix = self.mac_prefix();
         let random = (0..6).map(|_| format!("{:02X}", fastrand::u8(..))).collect::<Vec<_>>().join(":");

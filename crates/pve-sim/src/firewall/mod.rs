@@ -37,14 +37,17 @@ struct File {
     groups: BTreeMap<String, List>,
 }
 
+/// The rules, options and address lists of the cluster, each node and each guest.
 #[derive(Default)]
 pub struct Firewall(BTreeMap<String, File>);
 
 impl Firewall {
+    /// Deletes a guest's firewall file, as destroying the guest does.
     pub fn forget_guest(&mut self, vmid: u32) {
         self.0.remove(&vmid.to_string());
     }
 
+    /// Copies a guest's firewall file, if it has one, as cloning does.
     pub fn copy_guest(&mut self, from: u32, to: u32) {
         self.0.extend(self.0.get(&from.to_string()).cloned().map(|file| (to.to_string(), file)));
     }

@@ -14,12 +14,16 @@ pub type Section = BTreeMap<String, String>;
 const ESCAPED_IN_COMMENTS: &AsciiSet = &CONTROLS.add(b':').add(b'%');
 const UNUSED_SLOTS: u32 = 256;
 
+/// The contents of one guest's configuration file.
 #[derive(Clone, Debug, Default)]
 pub struct Config {
+    /// The keys in force.
     pub current: Section,
+    /// Values that wait to come into force, such as at the next start.
     pub pending: Section,
     /// Keys waiting to be deleted, and whether their volume goes with them.
     pub deletes: BTreeMap<String, bool>,
+    /// The keys of each snapshot, by its name.
     pub snapshots: BTreeMap<String, Section>,
     /// Keys changed since the cloud-init image was built, with the value that the image holds.
     pub cloud_init: BTreeMap<String, Option<String>>,
@@ -35,26 +39,32 @@ impl Config {
         config
     }
 
+    /// The value in force, ignoring any that is pending.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.current.get(key).map(String::as_str)
     }
 
+    /// Whether the value in force is `1`.
     pub fn flag(&self, key: &str) -> bool {
         self.get(key) == Some("1")
     }
 
+    /// The value in force as a number; `None` if it is missing or does not parse.
     pub fn number(&self, key: &str) -> Option<u64> {
         self.get(key)?.parse().ok()
     }
 
+    /// Sockets times cores, each of which defaults to one.
     pub fn max_cpus(&self) -> u64 {
         self.number("sockets").unwrap_or(1).saturating_mul(self.number("cores").unwrap_or(1))
     }
 
+    /// Puts a value in force at once.
     pub fn set(&mut self, key: &str, value: impl Into<String>) {
         self.current.insert(key.to_owned(), value.into());
     }
 
+    /// Makes a value pending, and cancels a pending deletion of its key.
     pub fn stage(&mut self, key: &str, value: impl Into<String>) {
         self.deletes.remove(key);
         self.pending.insert(key.to_owned(), value.into());
@@ -95,6 +105,7 @@ impl Config {
         self.deletes.remove(key);
     }
 
+    /// Fails if the guest is protected, with a message that begins with `refusal`.
     pub fn check_protection(&self, refusal: &str) -> Result<()> {
         if self.flag("protection") {
             fail!("{refusal} - protection mode enabled");
@@ -102,6 +113,7 @@ impl Config {
         Ok(())
     }
 
+    /// Fails if a digest is given and the file has changed since it was read.
     pub fn check_digest(&self, digest: Option<&str>) -> Result<()> {
         if digest.is_some_and(|digest| digest != self.digest()) {
             fail!("detected modified configuration - file changed by other user? Try again.");
@@ -120,6 +132,7 @@ impl Config {
         self.snapshots.get(name).ok_or_else(|| ApiError::failed(format!("snapshot '{name}' does not exist")))
     }
 
+    /// The keys in force, the pending ones, and those of each snapshot.
     pub fn sections(&self) -> impl Iterator<Item = &Section> {
         [&self.current, &self.pending].into_iter().chain(self.snapshots.values())
     }
@@ -154,6 +167,7 @@ impl Config {
         text
     }
 
+    /// The SHA-1 of the file's text, in hex.
     pub fn digest(&self) -> String {
         sha1_hex(self.text())
     }
@@ -171,6 +185,7 @@ pub fn key_index(key: &str, family: &str) -> Option<u32> {
     key.strip_prefix(family)?.parse().ok()
 }
 
+/// Whether `key` is `family` followed by a number, as `net0` is of `net`.
 pub fn is_key(key: &str, family: &str) -> bool {
     key_index(key, family).is_some()
 }
@@ -198,6 +213,7 @@ pub fn main_option<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     option(text, name).or_else(|| text.split(',').find(|part| !part.is_empty() && !part.contains('=')))
 }
 
+/// Whether a value is present and one of Proxmox's spellings of true.
 pub fn is_on(value: Option<&str>) -> bool {
     value.and_then(parse_bool).unwrap_or(false)
 }

@@ -11,9 +11,12 @@ use crate::{ApiError, Result, State, Version};
 const DRIVE_FAMILIES: &[&str] =
     &["ide", "sata", "scsi", "virtio", "efidisk", "tpmstate", "rootfs", "mp", "unused", "vmstate"];
 
+/// The value of a key such as `scsi0` or `mp0`.
 #[derive(Clone, Debug, Default)]
 pub struct Drive {
+    /// A volume ID, a path, `none`, or a request for a new volume such as `local-lvm:8`.
     pub volume: String,
+    /// The other sub-keys, such as `size` and `discard`.
     pub options: Props,
 }
 
@@ -35,22 +38,27 @@ impl Drive {
         Ok(Self { volume, options })
     }
 
+    /// Whether it asks for a new disk or cloud-init image, rather than naming one that exists.
     pub fn is_to_be_made(&self) -> bool {
         self.requested_size().is_some() || self.volume.ends_with(":cloudinit")
     }
 
+    /// The value of a sub-key.
     pub fn get(&self, option: &str) -> Option<&str> {
         self.options.get(option).map(String::as_str)
     }
 
+    /// Sets a sub-key.
     pub fn set(&mut self, option: &str, value: impl Into<String>) {
         self.options.insert(option.to_owned(), value.into());
     }
 
+    /// Sets the `size` sub-key, in the unit that Proxmox would write.
     pub fn set_size(&mut self, bytes: u64) {
         self.set("size", format_size(bytes));
     }
 
+    /// The `size` sub-key in bytes, or zero without one.
     pub fn size(&self) -> u64 {
         self.get("size").and_then(parse_size).unwrap_or_default()
     }
@@ -66,10 +74,12 @@ impl Drive {
         matches(r"\d+(\.\d+)?", amount).then(|| parse_size(&format!("{amount}G"))).flatten()
     }
 
+    /// Whether it has `media=cdrom`.
     pub fn is_cdrom(&self) -> bool {
         self.get("media") == Some("cdrom")
     }
 
+    /// Whether its volume is named like a cloud-init image.
     pub fn is_cloud_init(&self) -> bool {
         matches(r".*[:/](vm-\d+-)?cloudinit(\.(raw|qcow2|vmdk))?", &self.volume)
     }
@@ -79,10 +89,12 @@ impl Drive {
         self.is_cdrom() && !self.is_cloud_init()
     }
 
+    /// Whether the volume's name says that it belongs to this guest.
     pub fn is_owned_by(&self, state: &State, vmid: u32) -> bool {
         state.storage.parse(&self.volume).is_ok_and(|name| name.owner == Some(vmid))
     }
 
+    /// Whether its volume is on a shared storage.
     pub fn is_shared(&self, state: &State) -> bool {
         self.storage().is_some_and(|storage| state.storage.config(storage).is_ok_and(|config| config.shared))
     }
@@ -114,6 +126,7 @@ impl fmt::Display for Drive {
     }
 }
 
+/// Whether a configuration key is of a family that holds volumes.
 pub fn is_drive(key: &str) -> bool {
     DRIVE_FAMILIES.contains(&family(key))
 }
@@ -129,6 +142,7 @@ pub fn is_used_elsewhere(config: &Config, except: &str, volume: &str) -> bool {
     in_force.chain(config.snapshots.values().flat_map(drives)).any(|(_, drive)| drive.volume == volume)
 }
 
+/// Whether the drive's storage and format support snapshots.
 pub fn can_snapshot(state: &State, drive: &Drive) -> bool {
     let kind = drive.storage().and_then(|storage| state.storage.config(storage).ok()).map(|config| config.kind);
     match kind {

@@ -15,8 +15,11 @@ use crate::{ApiError, Cluster, Result, State, fail, stored};
 /// A guest as a call names it. One on another node, or of the other kind, does not exist under this name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Id {
+    /// Whether the call is for a VM or a container.
     pub kind: GuestKind,
+    /// The node on which the call expects the guest.
     pub node: String,
+    /// The guest's number, which is unique in the cluster.
     pub vmid: u32,
 }
 
@@ -28,6 +31,7 @@ impl fmt::Display for Id {
 }
 
 impl Id {
+    /// The guest in a call's path.
     pub fn of(kind: GuestKind, call: &Call) -> Self {
         Self { kind, node: call.node.clone(), vmid: call.params.number("vmid").unwrap_or_default() }
     }
@@ -42,15 +46,18 @@ impl Id {
         ApiError::failed(format!("Configuration file 'nodes/{node}/{directory}/{vmid}.conf' does not exist"))
     }
 
+    /// The guest, or Proxmox's error for a missing configuration file.
     pub fn get<'a>(&self, state: &'a State) -> Result<&'a Guest> {
         state.guests.get(self.vmid).filter(|guest| guest.id == *self).ok_or_else(|| self.missing())
     }
 
+    /// The guest to change, or Proxmox's error for a missing configuration file.
     pub fn get_mut<'a>(&self, state: &'a mut State) -> Result<&'a mut Guest> {
         resources::push_if_due(state);
         state.guests.all.get_mut(&self.vmid).filter(|guest| guest.id == *self).ok_or_else(|| self.missing())
     }
 
+    /// Whether the guest exists and runs.
     pub fn is_running(&self, state: &State) -> bool {
         self.get(state).is_ok_and(|guest| guest.run.is_some())
     }
@@ -63,6 +70,7 @@ impl Id {
         Ok(self.is_running(state))
     }
 
+    /// A copy of the configuration, whether or not the guest is locked.
     pub fn load(&self, state: &State) -> Result<Config> {
         Ok(self.get(state)?.config.clone())
     }
@@ -72,6 +80,7 @@ impl Id {
         self.load_unless_locked(state, false)
     }
 
+    /// A copy of the configuration. Fails if it has a `lock` key, unless `skip_lock` is set.
     pub fn load_unless_locked(&self, state: &State, skip_lock: bool) -> Result<Config> {
         let config = self.load(state)?;
         match config.get("lock") {
@@ -104,16 +113,19 @@ impl Id {
         Ok(())
     }
 
+    /// Loads the configuration, changes it and saves it, whether or not the guest is locked.
     pub fn edit(&self, state: &mut State, change: impl FnOnce(&mut Config)) -> Result<()> {
         let mut config = self.load(state)?;
         change(&mut config);
         self.save(state, config)
     }
 
+    /// Deletes the configuration's `lock` key.
     pub fn remove_lock(&self, state: &mut State) -> Result<()> {
         self.edit(state, |config| drop(config.current.remove("lock")))
     }
 
+    /// Adds a stopped guest. Fails without a quorum, or if the vmid is taken.
     pub fn create(&self, state: &mut State, config: Config) -> Result<()> {
         state.nodes.check_quorum()?;
         state.guests.check_unused(self.vmid)?;
@@ -125,6 +137,7 @@ impl Id {
         Ok(())
     }
 
+    /// Drops the guest if it exists, and leaves its volumes.
     pub fn remove(&self, state: &mut State) {
         if self.get_mut(state).is_ok() {
             state.guests.all.remove(&self.vmid);

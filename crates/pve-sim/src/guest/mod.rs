@@ -45,9 +45,12 @@ use crate::qemu::cloud_init::Image;
 use crate::schema::Param;
 use crate::{Result, State, fail};
 
+/// Whether a guest is a VM or a container.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GuestKind {
+    /// A virtual machine.
     Qemu,
+    /// A container.
     Lxc,
 }
 
@@ -59,6 +62,7 @@ impl GuestKind {
         }
     }
 
+    /// `qemu` or `lxc`, as in the API's paths.
     pub fn name(self) -> &'static str {
         self.pick("qemu", "lxc")
     }
@@ -86,30 +90,43 @@ impl GuestKind {
 /// What has happened to a guest since it was created.
 #[derive(Debug, Default, Serialize)]
 pub struct Counters {
+    /// How often it was started.
     pub starts: u64,
+    /// How often it shut down in good order.
     pub shutdowns: u64,
+    /// How often its power was cut.
     pub hard_stops: u64,
+    /// How often it was reset.
     pub resets: u64,
+    /// How often it moved to another node.
     pub migrations: u64,
+    /// How often its agent was asked something.
     pub agent_queries: u64,
+    /// How often its cloud-init image was rebuilt.
     pub cloud_init_rebuilds: u64,
 }
 
+/// A VM or a container.
 #[derive(Debug)]
 pub struct Guest {
+    /// Its kind, its number and the node that it is on.
     pub id: Id,
+    /// Its configuration file.
     pub config: Config,
     /// `None` while the guest is stopped.
     pub run: Option<Run>,
+    /// What has happened to it, for tests to assert on.
     pub counters: Counters,
     /// The cloud-init image as it was last built.
     pub cloud_init: Option<Image>,
+    /// Whether an HA resource names it.
     pub is_ha_resource: bool,
     /// What Proxmox is told when it makes a guest and does not keep: the source, a container's password.
     pub made_with: BTreeMap<&'static str, String>,
 }
 
 impl Guest {
+    /// A VM's `name`, or a container's `hostname`.
     pub fn name(&self) -> Option<&str> {
         self.config.get(self.id.kind.pick("name", "hostname"))
     }
@@ -118,11 +135,13 @@ impl Guest {
         self.run.as_ref().is_some_and(|run| run.paused)
     }
 
+    /// `running` or `stopped`, as the API says it.
     pub fn status(&self) -> &'static str {
         if self.run.is_some() { "running" } else { "stopped" }
     }
 }
 
+/// All VMs and containers, and the scripts that they follow.
 #[derive(Debug, Default)]
 pub struct Guests {
     all: BTreeMap<u32, Guest>,
@@ -131,22 +150,27 @@ pub struct Guests {
 }
 
 impl Guests {
+    /// The guest with this number, of either kind and on any node.
     pub fn get(&self, vmid: u32) -> Option<&Guest> {
         self.all.get(&vmid)
     }
 
+    /// Every guest, by rising vmid.
     pub fn iter(&self) -> impl Iterator<Item = &Guest> {
         self.all.values()
     }
 
+    /// How the guest with this number behaves, or will once it exists.
     pub fn script(&self, vmid: u32) -> &Script {
         self.scripts.find(vmid, self.get(vmid).and_then(Guest::name))
     }
 
+    /// Whether the HA manager is in charge of the guest, through a resource or its script.
     pub fn is_ha_managed(&self, vmid: u32) -> bool {
         self.get(vmid).is_some_and(|guest| guest.is_ha_resource || self.script(vmid).ha_managed)
     }
 
+    /// Fails if a guest has this number.
     pub fn check_unused(&self, vmid: u32) -> Result<()> {
         match self.get(vmid) {
             Some(Guest { id, .. }) => fail!("{id} already exists on node '{}'", id.node),

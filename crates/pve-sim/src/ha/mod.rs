@@ -43,6 +43,7 @@ const KEYS: &[Param] = &[
     opt("state", one_of(&["started", "stopped", "enabled", "disabled", "ignored"])),
 ];
 
+/// The HA configuration, and what its manager is doing.
 #[derive(Default)]
 pub struct Ha {
     resources: Sections,
@@ -128,6 +129,7 @@ fn values(state: &State, call: &Call) -> Result<Section> {
     Ok(section::values(&call.params, KEYS))
 }
 
+/// Makes a guest an HA resource with these settings. Fails if it already is one.
 pub fn enrol(state: &mut State, id: &Id, values: Section) -> Result<()> {
     let sid = sid_of(id);
     if state.ha.resources.contains_key(&sid) {

@@ -126,6 +126,7 @@ impl Fault {
     }
 }
 
+/// The fault rules that have been posted under `/_sim/`.
 #[derive(Default)]
 pub struct Faults {
     rules: Vec<Fault>,

@@ -13,10 +13,12 @@ const KEPT: usize = 100_000;
 const LOGIN: &str = "/access/ticket";
 const HIDDEN: &str = "<hidden>";
 
+/// One API request, and what it was answered.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct LoggedRequest {
     /// Counts up in the order of arrival.
     pub id: u64,
+    /// The HTTP method, in capitals.
     pub method: String,
     /// What follows `/api2/json`, decoded and without the query.
     pub path: String,
@@ -30,15 +32,19 @@ pub struct LoggedRequest {
     pub status: Option<u16>,
     /// The whole JSON body, `data` and its siblings; null if there was none.
     pub reply: Value,
+    /// The size of the request's body.
     pub request_bytes: u64,
+    /// The size of the reply's body.
     pub reply_bytes: u64,
 }
 
 impl LoggedRequest {
+    /// Whether it is neither a `GET` nor a login.
     pub fn is_write(&self) -> bool {
         self.method != "GET" && self.path != LOGIN
     }
 
+    /// A parameter's value; `None` if it is missing or was repeated.
     pub fn param(&self, name: &str) -> Option<&str> {
         self.params.get(name)?.as_str()
     }
@@ -62,6 +68,7 @@ fn hide(object: &mut Map<String, Value>, secrets: &[&str]) {
     object.iter_mut().filter(|(key, _)| secrets.contains(&key.as_str())).for_each(|(_, value)| *value = HIDDEN.into());
 }
 
+/// The API requests that came over HTTP, and a count of connections.
 #[derive(Default)]
 pub struct RequestLog {
     entries: VecDeque<LoggedRequest>,
@@ -71,10 +78,12 @@ pub struct RequestLog {
 }
 
 impl RequestLog {
+    /// The requests, oldest first.
     pub fn iter(&self) -> impl Iterator<Item = &LoggedRequest> {
         self.entries.iter()
     }
 
+    /// Forgets the requests, and counts connections from zero again.
     pub fn clear(&mut self) {
         self.entries.clear();
         self.connections = 0;

@@ -101,6 +101,7 @@ fn active(interfaces: &Interfaces) -> BTreeSet<&str> {
     active
 }
 
+/// One node's network: its file, any staged edits, and the interfaces that are up.
 pub struct Network {
     /// `/etc/network/interfaces`.
     current: String,
@@ -137,6 +138,7 @@ impl Network {
             && active(&self.running).contains(name)
     }
 
+    /// The MTU that an interface runs with, or 1500 if it sets none or does not exist.
     pub fn running_mtu(&self, name: &str) -> u32 {
         self.running.get(name).and_then(|interface| interface.get("mtu")?.parse().ok()).unwrap_or(1500)
     }

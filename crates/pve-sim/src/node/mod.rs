@@ -20,6 +20,7 @@ use crate::{ApiError, Release, Result, Version, fail};
 
 const WORKERS: usize = 3;
 
+/// How many processors every node has.
 pub const CORES: u64 = 32;
 
 pub(crate) fn routes(router: &mut crate::api::Router) {
@@ -31,17 +32,25 @@ pub(crate) fn routes(router: &mut crate::api::Router) {
     zfs::routes(router);
 }
 
+/// A member of the cluster.
 pub struct Node {
+    /// Its host name without the domain, as in the API's paths.
     pub name: String,
+    /// Whether it is up, so that calls can be passed on to it.
     pub online: bool,
     /// A loopback address at which the node's SSH server is reached.
     pub address: Ipv4Addr,
+    /// The DNS search domain.
     pub search_domain: String,
+    /// The addresses of its DNS servers.
     pub name_servers: Vec<String>,
     /// A handler occupies one of these for as long as it runs.
     pub workers: Arc<Semaphore>,
+    /// Whether connections reach it, which a network reload can interrupt.
     pub link: Link,
+    /// Its interfaces, running and staged.
     pub network: Network,
+    /// Its own system settings, such as its certificate.
     pub host: host::Host,
 }
 
@@ -65,13 +74,16 @@ impl Link {
     }
 }
 
+/// The cluster's membership.
 pub struct Nodes {
     /// The first is the one that clients talk to.
     pub members: Vec<Node>,
+    /// Whether the cluster has a quorum. Without one, its configuration cannot be written.
     pub quorate: bool,
 }
 
 impl Nodes {
+    /// Nodes of these names, all online and with a quorum.
     pub fn new(names: &[String], version: Version) -> Self {
         Self::running(names, version.into())
     }
@@ -96,14 +108,17 @@ impl Nodes {
         self.members.first().map_or("", |node| &node.name)
     }
 
+    /// The node of this name, or Proxmox's error for an unknown one.
     pub fn get(&self, name: &str) -> Result<&Node> {
         self.members.iter().find(|node| node.name == name).ok_or_else(|| no_such_node(name))
     }
 
+    /// The node of this name to change, or Proxmox's error for an unknown one.
     pub fn get_mut(&mut self, name: &str) -> Result<&mut Node> {
         self.members.iter_mut().find(|node| node.name == name).ok_or_else(|| no_such_node(name))
     }
 
+    /// Fails unless the cluster has a quorum.
     pub fn check_quorum(&self) -> Result<()> {
         if !self.quorate {
             fail!("cluster not ready - no quorum?");

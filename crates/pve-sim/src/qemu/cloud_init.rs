@@ -23,16 +23,22 @@ const SETTINGS: &[&str] =
     &["cicustom", "cipassword", "citype", "ciupgrade", "ciuser", "ipconfig", "nameserver", "searchdomain", "sshkeys"];
 const LARGEST_SNIPPET: u64 = 1 << 20;
 
+/// The files on a VM's cloud-init drive.
 #[derive(Clone, Debug, Serialize)]
 pub struct Image {
+    /// The text of the user data.
     pub user: String,
+    /// The text of the network configuration.
     pub network: String,
+    /// The text of the meta data.
     pub meta: String,
+    /// The text of the vendor data.
     pub vendor: String,
     /// `ipconfigN` by NIC index, unless a snippet replaces the network data.
     pub ip_configs: BTreeMap<u32, String>,
 }
 
+/// Adds the calls under a VM's `cloudinit` path.
 pub fn routes(router: &mut Router) {
     let (kind, path) = (GuestKind::Qemu, "/nodes/{node}/qemu/{vmid}/cloudinit");
     router.get(path, AUDIT).run(on(kind, changes));
@@ -45,6 +51,7 @@ pub fn routes(router: &mut Router) {
     router.get("/nodes/{node}/qemu/{vmid}/cloudinit/dump", AUDIT).params(&part).run(on(kind, dump));
 }
 
+/// Whether a configuration key goes into the cloud-init image.
 pub fn is_setting(key: &str) -> bool {
     SETTINGS.contains(&family(key))
 }

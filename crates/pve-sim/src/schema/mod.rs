@@ -26,21 +26,32 @@ use crate::{Release, Version};
 /// Says why a text is not of some format; the answer follows `invalid format - `.
 pub type FormatCheck = fn(&str) -> Result<(), String>;
 
+/// What a parameter's value must be.
 #[derive(Clone, Copy)]
 pub enum Kind {
+    /// A flag.
     Bool,
+    /// A whole number.
     Int {
+        /// The lowest that is allowed, if there is a limit.
         min: Option<i64>,
+        /// The highest that is allowed, if there is a limit.
         max: Option<i64>,
     },
+    /// A number that may have a fraction.
     Number {
+        /// The lowest that is allowed, if there is a limit.
         min: Option<f64>,
+        /// The highest that is allowed, if there is a limit.
         max: Option<f64>,
     },
+    /// Any text.
     Text,
+    /// One of these words.
     Enum(&'static [&'static str]),
     /// A regular expression that the whole value must match.
     Pattern(&'static str),
+    /// Text that this function accepts.
     Format(FormatCheck),
     /// Items of one format, separated by commas, semicolons or spaces.
     List(FormatCheck),
@@ -48,31 +59,41 @@ pub enum Kind {
     Props(&'static [Param], &'static [&'static [Param]]),
 }
 
+/// A flag.
 pub const BOOL: Kind = Kind::Bool;
+/// Any text.
 pub const TEXT: Kind = Kind::Text;
+/// Any whole number.
 pub const INT: Kind = Kind::Int { min: None, max: None };
+/// Any number.
 pub const NUMBER: Kind = Kind::Number { min: None, max: None };
 
+/// A whole number from `min` to `max`, both included.
 pub const fn int(min: i64, max: i64) -> Kind {
     Kind::Int { min: Some(min), max: Some(max) }
 }
 
+/// A whole number of at least `min`.
 pub const fn int_from(min: i64) -> Kind {
     Kind::Int { min: Some(min), max: None }
 }
 
+/// A number from `min` to `max`, both included.
 pub const fn number(min: f64, max: f64) -> Kind {
     Kind::Number { min: Some(min), max: Some(max) }
 }
 
+/// A number of at least `min`.
 pub const fn number_from(min: f64) -> Kind {
     Kind::Number { min: Some(min), max: None }
 }
 
+/// One of these words.
 pub const fn one_of(values: &'static [&'static str]) -> Kind {
     Kind::Enum(values)
 }
 
+/// A property string with these keys.
 pub const fn props(table: &'static [Param]) -> Kind {
     Kind::Props(table, &[])
 }
@@ -85,8 +106,11 @@ pub const fn props_of(tables: &'static [&'static [Param]]) -> Kind {
 /// A parameter of a call, or a key of a property string.
 #[derive(Clone, Copy)]
 pub struct Param {
+    /// The name as the API spells it.
     pub name: &'static str,
+    /// What its value must be.
     pub kind: Kind,
+    /// Whether leaving it out is an error.
     pub required: bool,
     /// For `net[n]` and the like: how many there are.
     pub count: Option<u32>,
@@ -101,6 +125,7 @@ pub struct Param {
     requires: Option<&'static str>,
 }
 
+/// A parameter that may be left out.
 pub const fn opt(name: &'static str, kind: Kind) -> Param {
     Param {
         name,
@@ -119,6 +144,7 @@ pub const fn opt(name: &'static str, kind: Kind) -> Param {
     }
 }
 
+/// A parameter that must be given.
 pub const fn req(name: &'static str, kind: Kind) -> Param {
     Param { required: true, ..opt(name, kind) }
 }
@@ -144,26 +170,32 @@ impl Param {
         Self { repeated: true, ..self }
     }
 
+    /// Refuses a value that is shorter than this.
     pub const fn min_length(self, min_length: usize) -> Self {
         Self { min_length, ..self }
     }
 
+    /// Refuses a value that is longer than this.
     pub const fn max_length(self, max_length: usize) -> Self {
         Self { max_length, ..self }
     }
 
+    /// Makes it exist only from this major version on.
     pub const fn since(self, since: Version) -> Self {
         self.since_release(Release::first_of(since))
     }
 
+    /// Makes it exist only from this release on.
     pub const fn since_release(self, since: Release) -> Self {
         Self { since, ..self }
     }
 
+    /// Makes it exist only up to and including this major version.
     pub const fn until(self, until: Version) -> Self {
         self.until_release(Release::last_of(until))
     }
 
+    /// Makes it exist only up to and including this release.
     pub const fn until_release(self, until: Release) -> Self {
         Self { until, ..self }
     }
@@ -178,6 +210,7 @@ impl Param {
         Self { requires: Some(other), ..self }
     }
 
+    /// Whether a request may give it several times.
     pub fn is_array(&self) -> bool {
         self.repeated
     }
@@ -292,6 +325,7 @@ pub(crate) fn check_all_in<'a>(
     errors
 }
 
+/// The items of a list, which commas, semicolons, NULs or white space separate. Empty ones are skipped.
 pub fn split_list(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| matches!(letter, ',' | ';' | '\0') || letter.is_whitespace())
         .filter(|item| !item.is_empty())

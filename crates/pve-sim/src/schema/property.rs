@@ -68,6 +68,7 @@ pub fn print_props(kind: Kind, values: &Props) -> String {
     parts.join(",")
 }
 
+/// Reads `1`, `on`, `yes` and `true`, or their opposites, in any case.
 pub fn parse_bool(text: &str) -> Option<bool> {
     match text.to_ascii_lowercase().as_str() {
         "1" | "on" | "yes" | "true" => Some(true),

@@ -44,6 +44,7 @@ struct Servers {
     ipams: BTreeSet<String>,
 }
 
+/// The SDN configuration as edited and as last applied, and the lock on it.
 #[derive(Default)]
 pub struct Sdn {
     edited: Config,

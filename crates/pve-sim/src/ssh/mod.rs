@@ -26,6 +26,7 @@ use crate::{Cluster, Result, State};
 
 const BIND_ATTEMPTS: usize = 20;
 
+/// What the SSH servers share: accounts, scripted failures, a log, and files that are no volumes.
 pub struct Ssh {
     accounts: BTreeMap<String, Account>,
     /// Accept connections and then say nothing.

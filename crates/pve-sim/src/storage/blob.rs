@@ -12,6 +12,7 @@ const DEFAULT_VIRTUAL_SIZE: u64 = 2 << 30;
 const QCOW2_MAGIC: &[u8] = b"QFI\xfb";
 const VMDK_MAGIC: &[u8] = b"KDMV";
 
+/// The contents of a file, or of a big one its start, length and checksums.
 #[derive(Debug, Clone)]
 pub struct Blob {
     start: Bytes,
@@ -20,6 +21,7 @@ pub struct Blob {
 }
 
 impl Blob {
+    /// A file with these bytes.
     pub fn new(bytes: &[u8]) -> Self {
         let mut writer = BlobWriter::new(None);
         writer.write(bytes);
@@ -39,10 +41,12 @@ impl Blob {
         Self { len, ..Self::new(&bytes) }
     }
 
+    /// The file's full length in bytes, however much of it is kept.
     pub fn len(&self) -> u64 {
         self.len
     }
 
+    /// Whether the file has no bytes.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -89,6 +93,7 @@ impl Blob {
         declared.unwrap_or(self.len.div_ceil(512).saturating_mul(512))
     }
 
+    /// Whether it is a qcow2 image that refers to another image.
     pub fn has_backing_file(&self) -> bool {
         self.image_format() == "qcow2" && self.field(8).is_some_and(|offset| offset != [0; 8])
     }
@@ -142,16 +147,19 @@ impl BlobWriter {
         Self { start: Vec::new(), len: 0, hashers: hashers.collect() }
     }
 
+    /// How many bytes have been written so far.
     pub fn written(&self) -> u64 {
         self.len
     }
 
+    /// Appends bytes to the file.
     pub fn write(&mut self, bytes: &[u8]) {
         self.hashers.values_mut().for_each(|hasher| hasher.update(bytes));
         self.start.extend_from_slice(&bytes[..bytes.len().min(KEPT_WHOLE - self.start.len())]);
         self.len += bytes.len() as u64;
     }
 
+    /// Ends the file and works out its checksums.
     pub fn finish(self) -> Blob {
         let kept = if self.len > KEPT_WHOLE as u64 { &self.start[..KEPT_OF_BIG] } else { &self.start[..] };
         let checksums = self.hashers.into_iter().map(|(name, hasher)| (name, hasher.finish())).collect();

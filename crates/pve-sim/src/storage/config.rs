@@ -17,20 +17,30 @@ pub(super) const DIRECTORIES: &[(&str, &str)] = &[
     ("vztmpl", "template/cache"),
 ];
 
+/// The type of a storage, which decides what it can hold and how its volumes are named.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum StorageKind {
+    /// A directory on the node.
     Dir,
+    /// An NFS export.
     Nfs,
+    /// An SMB share.
     Cifs,
+    /// An LVM volume group.
     Lvm,
+    /// An LVM thin pool.
     LvmThin,
+    /// A ZFS pool or dataset.
     ZfsPool,
+    /// A Ceph block pool.
     Rbd,
+    /// A datastore of a Proxmox Backup Server.
     Pbs,
 }
 
 impl StorageKind {
+    /// The type as `storage.cfg` spells it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Dir => "dir",
@@ -44,6 +54,7 @@ impl StorageKind {
         }
     }
 
+    /// Whether its volumes are files in a directory.
     pub fn holds_files(self) -> bool {
         matches!(self, Self::Dir | Self::Nfs | Self::Cifs)
     }
@@ -74,12 +85,18 @@ impl StorageKind {
     }
 }
 
+/// One storage, as `storage.cfg` defines it.
 #[derive(Debug, Clone)]
 pub struct StorageConfig {
+    /// Its name, with which each of its volume IDs begins.
     pub id: String,
+    /// Its type.
     pub kind: StorageKind,
+    /// The content types that it takes, such as `images` and `iso`.
     pub content: BTreeSet<String>,
+    /// Whether all nodes see the same volumes. Otherwise each has its own.
     pub shared: bool,
+    /// Whether it is switched off on every node.
     pub disabled: bool,
     /// The nodes that have it; empty for all.
     pub nodes: BTreeSet<String>,
@@ -130,14 +147,17 @@ impl StorageConfig {
         self.formats().first().unwrap_or(&"raw")
     }
 
+    /// Whether it is defined for this node, disabled or not.
     pub fn is_on(&self, node: &str) -> bool {
         self.nodes.is_empty() || self.nodes.contains(node)
     }
 
+    /// Whether it takes this content type.
     pub fn allows(&self, content: &str) -> bool {
         self.content.contains(content)
     }
 
+    /// The value of a key that belongs to its type; empty if it is not set.
     pub fn option(&self, key: &str) -> &str {
         self.options.get(key).map_or("", String::as_str)
     }

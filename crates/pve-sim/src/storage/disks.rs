@@ -6,7 +6,9 @@ use crate::{Result, fail};
 /// A disk to allocate.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct NewDisk<'a> {
+    /// The ID of the storage to put it on.
     pub storage: &'a str,
+    /// The vmid that goes into its name.
     pub owner: u32,
     /// In bytes. The storage may round it up.
     pub size: u64,

@@ -39,18 +39,22 @@ pub(crate) fn routes(router: &mut crate::api::Router) {
 /// A storage's ID, and the node if it is local.
 type Place = (String, Option<String>);
 
+/// All storages, their volumes, and the URLs that can be downloaded to them.
 pub struct Storages {
+    /// The definition of each storage, by ID.
     pub configs: BTreeMap<String, StorageConfig>,
     volumes: BTreeMap<Place, BTreeMap<String, Volume>>,
     urls: urls::Urls,
 }
 
 impl Storages {
+    /// The storages that a new simulator has, without any volumes.
     pub fn standard() -> Self {
         let configs = config::standard().into_iter().map(|config| (config.id.clone(), config)).collect();
         Self { configs, volumes: BTreeMap::new(), urls: urls::Urls::default() }
     }
 
+    /// A storage's definition, or Proxmox's error for an unknown one.
     pub fn config(&self, storage: &str) -> Result<&StorageConfig> {
         self.configs.get(storage).ok_or_else(|| ApiError::failed(format!("storage '{storage}' does not exist")))
     }
@@ -96,6 +100,7 @@ impl Storages {
         VolumeName::parse(self.config(storage)?.kind, name)
     }
 
+    /// The volume with this ID, if `node` sees one.
     pub fn find(&self, node: &str, volid: &str) -> Option<&Volume> {
         self.volumes.get(&self.place(node, split_volid(volid).ok()?.0).ok()?)?.get(volid)
     }
@@ -107,6 +112,7 @@ impl Storages {
         self.find(node, volid).ok_or_else(|| no_such_volume(volid))
     }
 
+    /// The volume to change, or an error if `node` sees none with this ID.
     pub fn get_mut(&mut self, node: &str, volid: &str) -> Result<&mut Volume> {
         self.shelf(node, split_volid(volid)?.0)?.get_mut(volid).ok_or_else(|| no_such_volume(volid))
     }
@@ -123,10 +129,12 @@ impl Storages {
         Ok(())
     }
 
+    /// How many bytes the storage's volumes take, as `node` sees it.
     pub fn used(&self, node: &str, storage: &str) -> u64 {
         self.list(node, storage).map(Volume::used).fold(0, u64::saturating_add)
     }
 
+    /// How many bytes are free, as `node` sees it; zero for an unknown storage.
     pub fn available(&self, node: &str, storage: &str) -> u64 {
         self.config(storage).map_or(0, |config| config.capacity.saturating_sub(self.used(node, storage)))
     }

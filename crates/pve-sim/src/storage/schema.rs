@@ -20,9 +20,11 @@ const SERVER: Kind = Kind::Format(|text| {
 const COUNT: Kind = int_from(0);
 const RATE: Kind = number_from(0.0);
 
+/// The format of `bwlimit`: a rate for each kind of operation.
 pub const BANDWIDTH: Kind =
     props(&[opt("clone", RATE), opt("default", RATE), opt("migration", RATE), opt("move", RATE), opt("restore", RATE)]);
 
+/// The `keep-*` keys that say how many backups to keep, each checked by itself.
 pub const RETENTION_KEYS: Kind = props(&[
     opt("keep-all", BOOL),
     opt("keep-last", COUNT),
@@ -33,6 +35,7 @@ pub const RETENTION_KEYS: Kind = props(&[
     opt("keep-yearly", COUNT),
 ]);
 
+/// The format of `prune-backups`: [`RETENTION_KEYS`], also checked against each other.
 pub const RETENTION: Kind = Kind::Format(|text| {
     let mut kept = parse_props(RETENTION_KEYS, text, Version::V9)?;
     kept.retain(|_, count| count != "0");

@@ -7,14 +7,18 @@ use crate::cluster::now;
 use crate::schema::{formats, matches};
 use crate::{ApiError, Result};
 
+/// A disk or a file on a storage.
 #[derive(Debug, Clone)]
 pub struct Volume {
+    /// Its ID, as `storage:name`.
     pub volid: String,
     /// `images`, `rootdir`, `iso`, `vztmpl`, `import`, `snippets` or `backup`.
     pub content: &'static str,
+    /// Such as `raw`, `qcow2` or `iso`.
     pub format: String,
     /// In bytes: of a disk as its guest sees it, of a file as it is stored.
     pub size: u64,
+    /// The vmid in its name, if that has one.
     pub owner: Option<u32>,
     /// The base of a linked clone, also where the name does not show it.
     pub parent: Option<String>,
@@ -24,6 +28,7 @@ pub struct Volume {
     pub disk_id: u32,
     /// Stays with its data, and so is also that of every copy and clone.
     pub content_id: u32,
+    /// When it was made, in seconds since the epoch.
     pub ctime: u64,
     /// The permission bits of a file.
     pub mode: u32,
@@ -53,6 +58,7 @@ impl Volume {
         Self { data: Some(data), ..Self::new(volid, name, size) }
     }
 
+    /// Whether it is a VM's disk or a container's file system.
     pub fn is_disk(&self) -> bool {
         matches!(self.content, "images" | "rootdir")
     }
@@ -73,10 +79,14 @@ pub fn split_volid(volid: &str) -> Result<(&str, &str)> {
     Ok(volid.split_once(':').unwrap_or_default())
 }
 
+/// What can be told of a volume from its name alone.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct VolumeName {
+    /// The content type, as in [`Volume::content`].
     pub content: &'static str,
+    /// Such as `raw`, `qcow2` or `iso`.
     pub format: String,
+    /// The vmid in the name, if it has one.
     pub owner: Option<u32>,
     /// Whether it is a template's disk.
     pub is_base: bool,

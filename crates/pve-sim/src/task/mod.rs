@@ -15,18 +15,27 @@ use crate::{ApiError, Cluster, Result, State, fail};
 /// What a fault does to the task that a call starts.
 #[derive(Clone)]
 pub enum TaskFault {
+    /// Ends it with this error.
     Fail(String),
+    /// Adds this warning to its log, and lets it go on.
     Warn(String),
     /// Works until the token is cancelled.
     Hold(CancellationToken),
 }
 
+/// A running or finished task, as the API reports it.
 pub struct TaskRecord {
+    /// The ID that the call returned.
     pub upid: String,
+    /// The node on which it runs.
     pub node: String,
+    /// The type in its UPID, such as `qmstart`.
     pub kind: String,
+    /// What it works on, such as a vmid; it may be empty.
     pub id: String,
+    /// Who started it.
     pub owner: Caller,
+    /// The lines that it has logged so far.
     pub log: Vec<String>,
     /// `None` while the task runs.
     pub exit_status: Option<String>,
@@ -67,14 +76,17 @@ impl TaskRecord {
 pub struct Tasks(Vec<TaskRecord>);
 
 impl Tasks {
+    /// The tasks, oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &TaskRecord> {
         self.0.iter()
     }
 
+    /// The tasks that have not ended, oldest first.
     pub fn running(&self) -> impl Iterator<Item = &TaskRecord> {
         self.iter().filter(|task| task.exit_status.is_none())
     }
 
+    /// The task with this UPID.
     pub fn find(&self, upid: &str) -> Option<&TaskRecord> {
         self.iter().rev().find(|task| task.upid == upid)
     }
@@ -83,7 +95,9 @@ impl Tasks {
 /// The handle that a task's body gets. Its methods lock the state, so don't call them while holding it.
 #[derive(Clone)]
 pub struct Task {
+    /// The cluster in which the task runs.
     pub cluster: Cluster,
+    /// The node on which it runs.
     pub node: String,
     index: usize,
     stop: CancellationToken,
@@ -95,6 +109,7 @@ impl Task {
         action(&mut self.cluster.state().tasks.0[self.index])
     }
 
+    /// Adds a line to the task's log.
     pub fn log(&self, line: impl Into<String>) {
         self.record(|task| task.log.push(line.into()));
     }
@@ -124,6 +139,7 @@ impl Task {
         Ok(())
     }
 
+    /// Waits, or fails as soon as the task is stopped.
     pub async fn sleep(&self, duration: Duration) -> Result<()> {
         self.unless_stopped(pause(duration)).await
     }
