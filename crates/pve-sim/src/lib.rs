@@ -30,6 +30,7 @@ mod areas;
 pub mod ceph;
 pub mod cluster;
 pub mod datacenter;
+mod deprecated;
 pub mod error;
 pub mod firewall;
 pub mod guest;

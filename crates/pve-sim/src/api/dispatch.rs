@@ -9,14 +9,14 @@ use crate::schema::check_all_in;
 use crate::{ApiError, Cluster, Result, fail};
 
 /// A call that has a route and the permission for it.
-pub struct Admitted {
+pub struct AuthorizedCall {
     /// The route that matched the method and path.
     pub route: &'static Route,
     /// The call, whose parameters are not checked yet.
     pub call: Call,
 }
 
-impl Admitted {
+impl AuthorizedCall {
     /// Fails as the proxy does when the call's node can't be reached.
     pub fn reach_node(&self) -> Result<()> {
         let name = &self.call.node;
@@ -47,7 +47,7 @@ fn not_implemented(method: &str, path: &str) -> ApiError {
 
 impl Cluster {
     /// Finds the route of a request, whose `path` is what follows `/api2/json`, and checks the caller's permission.
-    pub fn admit(&self, caller: Caller, method: &str, path: &str, mut params: Params) -> Result<Admitted> {
+    pub fn admit(&self, caller: Caller, method: &str, path: &str, mut params: Params) -> Result<AuthorizedCall> {
         let (route, from_path) =
             ROUTER.find(method, path, self.release()).ok_or_else(|| not_implemented(method, path))?;
         if let Some((key, _)) = from_path.iter().find(|(key, value)| params.get(key).is_some_and(|own| own != *value)) {
@@ -61,7 +61,7 @@ impl Cluster {
         let node = if route.proxied { params.text("node") } else { state.nodes.entry() }.to_owned();
         let call = Call { cluster: self.clone(), caller, node, params, upload: None, task_fault: None };
         route.perm.check(&state, &call)?;
-        Ok(Admitted { route, call })
+        Ok(AuthorizedCall { route, call })
     }
 
     /// Makes an API call as `root@pam`, unseen by faults and the request log. If it starts a task, waits for that.

@@ -26,6 +26,8 @@ mod call;
 mod dispatch;
 mod router;
 
+#[allow(deprecated)]
+pub use crate::deprecated::Admitted;
 pub use call::{Call, Control, Params, Reply};
-pub use dispatch::Admitted;
+pub use dispatch::AuthorizedCall;
 pub use router::{Perm, Route, Router};

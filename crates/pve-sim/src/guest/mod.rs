@@ -39,7 +39,7 @@ pub use id::Id;
 use serde::Serialize;
 
 use self::script::{Script, Scripts};
-use self::system::Run;
+use self::system::RunningSystem;
 use crate::api::{Call, Router};
 use crate::qemu::cloud_init::Image;
 use crate::schema::Param;
@@ -114,7 +114,7 @@ pub struct Guest {
     /// Its configuration file.
     pub config: Config,
     /// `None` while the guest is stopped.
-    pub run: Option<Run>,
+    pub run: Option<RunningSystem>,
     /// What has happened to it, for tests to assert on.
     pub counters: Counters,
     /// The cloud-init image as it was last built.

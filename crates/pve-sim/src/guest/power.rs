@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::checks::check_hookscript;
 use super::config::option;
 use super::rights::check_root_options;
-use super::system::Run;
+use super::system::RunningSystem;
 use super::{GuestKind, Id};
 use crate::access::Caller;
 use crate::api::{Call, Params};
@@ -85,7 +85,7 @@ pub async fn boot(task: &Task, call: &Call, id: &Id) -> Result<()> {
     let user_data = qemu::user_data::UserData::found_by(&state, id.get(&state)?);
     let guest = id.get_mut(&mut state)?;
     let ip_configs = guest.cloud_init.as_ref().map(|image| image.ip_configs.clone()).unwrap_or_default();
-    guest.run = Some(Run::new(ip_configs, user_data));
+    guest.run = Some(RunningSystem::new(ip_configs, user_data));
     guest.counters.starts += 1;
     Ok(())
 }

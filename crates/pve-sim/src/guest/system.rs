@@ -11,7 +11,7 @@ use crate::qemu::user_data::UserData;
 
 /// One run of a guest, from its start to its stop.
 #[derive(Debug)]
-pub struct Run {
+pub struct RunningSystem {
     pub started: Instant,
     pub paused: bool,
     pub ended: CancellationToken,
@@ -49,7 +49,7 @@ pub struct Nic {
     pub ipv6: Option<String>,
 }
 
-impl Run {
+impl RunningSystem {
     pub fn new(ip_configs: BTreeMap<u32, String>, user_data: UserData) -> Self {
         let (started, progress, processes) = (Instant::now(), Progress::default(), BTreeMap::new());
         Self { started, paused: false, ended: CancellationToken::new(), ip_configs, user_data, progress, processes }

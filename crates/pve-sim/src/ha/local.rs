@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::service::{Exit, Phase, Service, Wanted};
+use super::service::{Exit, Phase, ResourceSettings, Service};
 use crate::access::Caller;
 use crate::api::{Call, Params};
 use crate::guest::{GuestKind, Id, migrate, power};
@@ -46,7 +46,7 @@ impl Job {
         let exit = self.work().await.unwrap_or(Exit::Died);
         let state = &mut *self.cluster.state();
         state.ha.at_work.remove(&self.id.vmid);
-        let wanted = state.guests.get(self.id.vmid).and_then(|guest| Wanted::of(state, guest));
+        let wanted = state.guests.get(self.id.vmid).and_then(|guest| ResourceSettings::of(state, guest));
         let service = state.ha.manager.services.get_mut(&self.id.vmid).filter(|service| service.uid == self.uid);
         let (Some(service), Some(wanted)) = (service, wanted) else { return };
         if self.phase == Phase::Started && exit == Exit::Failed && service.restarts < wanted.max_restart {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::placement::{Preference, select_node};
-use super::service::{Command, Exit, Phase, Service, Wanted, all_wanted, set_wanted};
+use super::service::{Command, Exit, Phase, ResourceSettings, Service, all_wanted, set_wanted};
 use crate::State;
 use crate::guest::power::power_off;
 use crate::guest::{GuestKind, Id};
@@ -90,7 +90,7 @@ pub fn round(state: &mut State) {
 }
 
 /// A command is only noted on its service, where the next one or a change of state erases it.
-fn take_commands(manager: &mut Manager, wanted: &BTreeMap<u32, Wanted>) {
+fn take_commands(manager: &mut Manager, wanted: &BTreeMap<u32, ResourceSettings>) {
     for (vmid, command) in std::mem::take(&mut manager.commands) {
         let is_possible = command.target().is_none_or(|node| manager.is_online(node));
         match manager.services.get_mut(&vmid) {
@@ -117,7 +117,7 @@ fn disarm(manager: &mut Manager) {
     }
 }
 
-fn advance(state: &mut State, service: &mut Service, wanted: &Wanted) {
+fn advance(state: &mut State, service: &mut Service, wanted: &ResourceSettings) {
     let is_node_lost = state.ha.manager.is_offline_for(&service.node, ROUNDS_TO_FENCE);
     let at_rest = if wanted.is_started() { Phase::Started } else { Phase::RequestStop };
     match service.phase {
@@ -176,7 +176,7 @@ fn steal(state: &mut State, id: &Id, node: &str) {
     }
 }
 
-fn when_stopped(service: &mut Service, wanted: &Wanted, is_node_lost: bool) {
+fn when_stopped(service: &mut Service, wanted: &ResourceSettings, is_node_lost: bool) {
     match service.command.take() {
         Some(Command::Move(phase, node)) => service.move_to(phase, node),
         _ if wanted.state == "disabled" => {}
@@ -186,7 +186,7 @@ fn when_stopped(service: &mut Service, wanted: &Wanted, is_node_lost: bool) {
     }
 }
 
-fn when_started(state: &mut State, service: &mut Service, wanted: &Wanted) {
+fn when_started(state: &mut State, service: &mut Service, wanted: &ResourceSettings) {
     if !wanted.is_started() {
         return service.enter(Phase::RequestStop);
     }
@@ -201,7 +201,7 @@ fn when_started(state: &mut State, service: &mut Service, wanted: &Wanted) {
     }
 }
 
-fn keep_running(state: &State, service: &mut Service, wanted: &Wanted) {
+fn keep_running(state: &State, service: &mut Service, wanted: &ResourceSettings) {
     let mut preference = Preference::Stay;
     match service.exit.take() {
         None => {}

@@ -54,7 +54,7 @@ pub struct Ha {
     manager: manager::Manager,
     /// The guests on which a node's local manager is working.
     at_work: BTreeSet<u32>,
-    steering: rounds::Steering,
+    steering: rounds::RoundControls,
 }
 
 pub(crate) fn routes(router: &mut Router) {

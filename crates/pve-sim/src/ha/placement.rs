@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::service::{Phase, Service, Wanted, number};
+use super::service::{Phase, ResourceSettings, Service, number};
 use crate::State;
 use crate::schema::split_list;
 use crate::section::text;
@@ -17,7 +17,7 @@ pub enum Preference {
 }
 
 /// The nodes that are up and may run the service, each with its priority. Tells too whether it fails back.
-fn candidates<'a>(state: &'a State, service: &Service, wanted: &Wanted) -> (BTreeMap<&'a str, i64>, bool) {
+fn candidates<'a>(state: &'a State, service: &Service, wanted: &ResourceSettings) -> (BTreeMap<&'a str, i64>, bool) {
     let rule = state.ha.rules.values().find(|rule| {
         let is_in_force = text(rule, "type") == "node-affinity" && number(rule, "disable") != Some(1);
         is_in_force && split_list(text(rule, "resources")).any(|sid| sid == service.sid)
@@ -43,7 +43,12 @@ fn load(state: &State, node: &str) -> usize {
     state.ha.manager.services.values().filter(is_here).count()
 }
 
-pub fn select_node(state: &State, service: &Service, wanted: &Wanted, preference: Preference) -> Option<String> {
+pub fn select_node(
+    state: &State,
+    service: &Service,
+    wanted: &ResourceSettings,
+    preference: Preference,
+) -> Option<String> {
     let (allowed, fails_back) = candidates(state, service, wanted);
     let (top, here) = (allowed.values().max()?, service.node.as_str());
     if preference == Preference::Stay && allowed.get(here).is_some_and(|priority| priority == top || !fails_back) {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::manager::Disarmed;
-use super::service::{Command, Phase, Wanted, set_wanted};
+use super::service::{Command, Phase, ResourceSettings, set_wanted};
 use super::{MODIFY, SID, sid, sid_of, vmid_in};
 use crate::api::{Call, Router};
 use crate::guest::Id;
@@ -30,7 +30,7 @@ pub fn routes(router: &mut Router) {
 
 /// Whether calls to the guest go through the manager.
 pub fn is_managed(state: &State, vmid: u32) -> bool {
-    let wanted = state.guests.get(vmid).and_then(|guest| Wanted::of(state, guest));
+    let wanted = state.guests.get(vmid).and_then(|guest| ResourceSettings::of(state, guest));
     wanted.is_some_and(|wanted| wanted.state != "ignored") && state.ha.manager.disarmed != Some(Disarmed::Ignore)
 }
 

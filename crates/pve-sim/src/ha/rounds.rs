@@ -15,7 +15,7 @@ use crate::{ApiError, Cluster, Result, State};
 /// The longest pause also bounds how late a shorter round takes effect.
 const PAUSES: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(100)];
 
-pub struct Steering {
+pub struct RoundControls {
     round: Option<Duration>,
     is_paused: bool,
     pub lag_in_reads: u32,
@@ -24,7 +24,7 @@ pub struct Steering {
     has_request: bool,
 }
 
-impl Default for Steering {
+impl Default for RoundControls {
     fn default() -> Self {
         Self {
             round: None,
@@ -37,7 +37,7 @@ impl Default for Steering {
     }
 }
 
-impl Steering {
+impl RoundControls {
     /// The first request after a round waits for a whole one, as if it had just missed the last.
     pub fn note_request(&mut self) {
         if !std::mem::replace(&mut self.has_request, true) {

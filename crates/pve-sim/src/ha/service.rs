@@ -74,7 +74,7 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(wanted: &Wanted) -> Self {
+    pub fn new(wanted: &ResourceSettings) -> Self {
         Self {
             sid: sid_of(&wanted.id),
             phase: if wanted.is_started() { Phase::RequestStart } else { Phase::RequestStop },
@@ -115,7 +115,7 @@ impl Service {
 }
 
 /// A resource's settings, with their defaults.
-pub struct Wanted {
+pub struct ResourceSettings {
     pub id: Id,
     pub state: String,
     pub group: String,
@@ -129,7 +129,7 @@ pub fn number(section: &Section, key: &str) -> Option<usize> {
     section.get(key)?.to_string().trim_matches('"').parse().ok()
 }
 
-impl Wanted {
+impl ResourceSettings {
     /// A guest that is `ha_managed` by its script has default settings, and no entry in the list of resources.
     pub fn of(state: &State, guest: &Guest) -> Option<Self> {
         let (vmid, unlisted) = (guest.id.vmid, Section::new());
@@ -163,12 +163,12 @@ fn as_it_is(guest: &Guest) -> &'static str {
 }
 
 /// The resources that are not ignored, by vmid. A scripted guest is wanted as it is when it is first seen here.
-pub fn all_wanted(state: &mut State) -> BTreeMap<u32, Wanted> {
+pub fn all_wanted(state: &mut State) -> BTreeMap<u32, ResourceSettings> {
     state.ha.unlisted.retain(|vmid, _| state.guests.is_ha_managed(*vmid));
     for guest in state.guests.iter().filter(|guest| state.guests.is_ha_managed(guest.id.vmid)) {
         state.ha.unlisted.entry(guest.id.vmid).or_insert(as_it_is(guest));
     }
-    let all = state.guests.iter().filter_map(|guest| Wanted::of(state, guest));
+    let all = state.guests.iter().filter_map(|guest| ResourceSettings::of(state, guest));
     all.filter(|wanted| wanted.state != "ignored").map(|wanted| (wanted.id.vmid, wanted)).collect()
 }
 

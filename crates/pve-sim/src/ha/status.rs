@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::manager::Disarmed;
 use super::requests::is_managed;
-use super::service::{Phase, Service, Wanted};
+use super::service::{Phase, ResourceSettings, Service};
 use super::{AUDIT, MODIFY, sid_of};
 use crate::api::{Call, Perm, Router};
 use crate::guest::{Guest, Id};
@@ -129,12 +129,12 @@ fn current(state: &State, call: &Call) -> Vec<Value> {
         }
         entries.push(fencing);
     }
-    let resources = state.guests.iter().filter_map(|guest| Wanted::of(state, guest));
+    let resources = state.guests.iter().filter_map(|guest| ResourceSettings::of(state, guest));
     entries.extend(resources.map(|wanted| service_entry(state, &wanted)));
     entries
 }
 
-fn service_entry(state: &State, wanted: &Wanted) -> Value {
+fn service_entry(state: &State, wanted: &ResourceSettings) -> Value {
     let (sid, service) = (sid_of(&wanted.id), state.ha.manager.services.get(&wanted.id.vmid));
     let node = service.map_or(&wanted.id.node, |service| &service.node);
     let word = match (service.map(|service| (service.phase, service.is_running)), wanted.state.as_str()) {

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::response::Outcome;
 use super::{Cut, LoggedRequest, multipart};
 use crate::access::{Caller, Credentials};
-use crate::api::{Admitted, Params, Perm};
+use crate::api::{AuthorizedCall, Params, Perm};
 use crate::areas::ROUTER;
 use crate::task::pause;
 use crate::{ApiError, Cluster};
@@ -159,7 +159,7 @@ impl Exchange {
         }
     }
 
-    async fn run_with_faults(&self, mut admitted: Admitted) -> Outcome {
+    async fn run_with_faults(&self, mut admitted: AuthorizedCall) -> Outcome {
         let faults = self.cluster.with(|state| state.faults.fire(&self.path, &admitted));
         admitted.call.task_fault = faults.iter().find_map(|fault| fault.on_task());
         for fault in faults.iter().filter(|fault| !fault.after) {
@@ -178,7 +178,7 @@ impl Exchange {
 }
 
 /// Runs a call on one of its node's workers. The proxy may give up, but the handler never does.
-async fn proxy(admitted: Admitted) -> crate::Result<crate::api::Reply> {
+async fn proxy(admitted: AuthorizedCall) -> crate::Result<crate::api::Reply> {
     admitted.reach_node()?;
     let (workers, link, patience) = admitted.call.cluster.with(|state| {
         let node = state.nodes.get(&admitted.call.node)?;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::response::Outcome;
-use crate::api::{Admitted, Control, Params, Router};
+use crate::api::{AuthorizedCall, Control, Params, Router};
 use crate::schema::glob;
 use crate::settings::Span;
 use crate::task::{TaskFault, pause};
@@ -80,7 +80,7 @@ impl Fault {
         Err(ApiError::new(400, problem))
     }
 
-    fn matches(&self, path: &str, Admitted { route, call }: &Admitted) -> bool {
+    fn matches(&self, path: &str, AuthorizedCall { route, call }: &AuthorizedCall) -> bool {
         let names_route = |wanted: &str| wanted == route.pattern.replace("*}", "}");
         self.method.as_ref().is_none_or(|method| method.eq_ignore_ascii_case(route.method))
             && self.path.as_ref().is_none_or(|wanted| names_route(wanted) || glob(wanted, path))
@@ -135,7 +135,7 @@ pub struct Faults {
 
 impl Faults {
     /// Counts a request against every rule, and returns those that fire.
-    pub(super) fn fire(&mut self, path: &str, request: &Admitted) -> Vec<Fault> {
+    pub(super) fn fire(&mut self, path: &str, request: &AuthorizedCall) -> Vec<Fault> {
         let path = percent_decode_str(path).decode_utf8_lossy();
         let mut firing = Vec::new();
         for rule in self.rules.iter_mut().filter(|rule| rule.matches(&path, request)) {

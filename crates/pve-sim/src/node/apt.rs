@@ -28,7 +28,7 @@ impl Repository {
 }
 
 /// A repository that Proxmox knows by a handle.
-struct Standard {
+struct StandardRepository {
     handle: String,
     name: String,
     path: String,
@@ -43,7 +43,7 @@ fn file_type(version: Version) -> &'static str {
     if version == Version::V8 { "list" } else { "sources" }
 }
 
-fn standard(version: Version, ceph: Option<&str>, (channel, title): (&str, &str)) -> Standard {
+fn standard(version: Version, ceph: Option<&str>, (channel, title): (&str, &str)) -> StandardRepository {
     let host = if channel == "enterprise" { "https://enterprise.proxmox.com" } else { "http://download.proxmox.com" };
     let file = |name: &str| format!("/etc/apt/sources.list.d/{name}.{}", file_type(version));
     let path = match (ceph, channel, version) {
@@ -63,10 +63,15 @@ fn standard(version: Version, ceph: Option<&str>, (channel, title): (&str, &str)
         }
     };
     let (uri, suite) = (format!("{host}/debian/{directory}"), suite(version).to_owned());
-    Standard { handle, name, path, repository: Repository { uri, suite, components: vec![component], enabled: true } }
+    StandardRepository {
+        handle,
+        name,
+        path,
+        repository: Repository { uri, suite, components: vec![component], enabled: true },
+    }
 }
 
-fn standards(version: Version) -> Vec<Standard> {
+fn standards(version: Version) -> Vec<StandardRepository> {
     let products: &[_] = match version {
         Version::V8 => &[None, Some("Quincy"), Some("Reef"), Some("Squid")],
         Version::V9 => &[None, Some("Squid")],
@@ -119,7 +124,7 @@ fn list(state: &mut State, call: &Call) -> Result<Value> {
         })
     };
     let file = |(path, repositories): (&String, &Vec<Repository>)| json!({"path": path, "file-type": kind, "repositories": repositories.iter().map(entry).collect::<Value>()});
-    let describe = |Standard { handle, name, repository, .. }| {
+    let describe = |StandardRepository { handle, name, repository, .. }| {
         let mut row = json!({"handle": handle, "name": name, "description": format!("The {name} repository.")});
         let configured = sources.0.values().flatten().filter(|other| other.is(&repository));
         if let Some(status) = configured.map(|found| u8::from(found.enabled)).max() {

@@ -27,13 +27,13 @@ const PEM: Kind = Kind::Format(|text| {
 const RESTART: Param = opt("restart", BOOL);
 const FORCE: Param = opt("force", BOOL);
 
-pub struct Custom {
+pub struct CustomCertificate {
     /// Only the first certificate of a chain is ever shown.
     info: Value,
     key: String,
 }
 
-impl Custom {
+impl CustomCertificate {
     fn new(chain: &str, key: &str) -> Result<Self> {
         let refusal = |why: &str| ApiError::failed(format!("Setting certificate files failed - {why}"));
         let leaf = CertificateDer::from_pem_slice(chain.as_bytes()).ok();
@@ -118,7 +118,7 @@ fn upload(state: &mut State, call: &Call) -> Result<Value> {
     if current.is_some() && !call.params.flag("force") {
         fail!("Custom certificate file exists but force flag is not set.");
     }
-    let custom = Custom::new(call.params.text("certificates"), key)?;
+    let custom = CustomCertificate::new(call.params.text("certificates"), key)?;
     Ok(current.insert(custom).info.clone())
 }
 
@@ -135,7 +135,7 @@ fn order(state: &mut State, call: &Call) -> Result<String> {
             fail!("ACME account config file '{account}' does not exist.");
         }
         task.work().await?;
-        let custom = Custom::issue("pve-sim ACME authority", &domains)?;
+        let custom = CustomCertificate::issue("pve-sim ACME authority", &domains)?;
         task.cluster.state().nodes.get_mut(&task.node)?.host.certificate = Some(custom);
         Ok(())
     }))

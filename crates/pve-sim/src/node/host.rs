@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::apt::Sources;
-use super::certificates::Custom;
+use super::certificates::CustomCertificate;
 use super::zfs::Disks;
 use crate::api::{Call, Perm, Router};
 use crate::cluster::{now, sha1_hex};
@@ -45,7 +45,7 @@ pub struct Host {
     hosts_file: String,
     config: Section,
     pub(super) sources: Sources,
-    pub(super) certificate: Option<Custom>,
+    pub(super) certificate: Option<CustomCertificate>,
     /// The certificates that the node comes with, made when they are first asked for.
     pub(super) built_in_certificates: Vec<Value>,
     pub disks: Disks,

@@ -14,7 +14,7 @@ const DEFAULT_SIZE: u64 = 64 << 10;
 /// What a URL serves. Without `content` it is a made-up file of the format that its name calls for.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Remote {
+pub(super) struct ServedUrl {
     url: String,
     content: Option<String>,
     size: Option<u64>,
@@ -30,7 +30,7 @@ pub(super) struct Remote {
     downloads: u64,
 }
 
-impl Remote {
+impl ServedUrl {
     /// The status line, if it is an error.
     pub fn failure(&self) -> Option<StatusCode> {
         StatusCode::from_u16(self.status?).ok().filter(|status| !status.is_success())
@@ -63,14 +63,14 @@ impl Remote {
 }
 
 #[derive(Default)]
-pub(super) struct Urls(BTreeMap<String, Remote>);
+pub(super) struct Urls(BTreeMap<String, ServedUrl>);
 
 impl Urls {
-    pub fn look_up(&self, url: &str) -> Remote {
-        self.0.get(url).cloned().unwrap_or_else(|| Remote { url: url.to_owned(), ..Remote::default() })
+    pub fn look_up(&self, url: &str) -> ServedUrl {
+        self.0.get(url).cloned().unwrap_or_else(|| ServedUrl { url: url.to_owned(), ..ServedUrl::default() })
     }
 
-    pub fn download(&mut self, url: &str) -> Remote {
+    pub fn download(&mut self, url: &str) -> ServedUrl {
         let mut remote = self.look_up(url);
         remote.downloads += 1;
         self.0.insert(url.to_owned(), remote.clone());
@@ -81,9 +81,9 @@ impl Urls {
 pub fn routes(router: &mut Router) {
     router.control("GET", "/_sim/urls", |state, _| Ok(json!(state.storage.urls.0)));
     router.control("POST", "/_sim/urls", |state, request| {
-        let remote: Remote = request.parse()?;
+        let remote: ServedUrl = request.parse()?;
         let downloads = state.storage.urls.look_up(&remote.url).downloads;
-        state.storage.urls.0.insert(remote.url.clone(), Remote { downloads, ..remote });
+        state.storage.urls.0.insert(remote.url.clone(), ServedUrl { downloads, ..remote });
         Ok(Value::Null)
     });
 }
