@@ -1,6 +1,6 @@
 # The CLIs for the tests, separated by colons. Most tests use the first, and the four headline topics use all.
 FERROX_CLIS ?= $(shell scripts/find-cli.sh)
-TEST = FERROX_CLIS="$(FERROX_CLIS)" cargo test --locked --workspace
+TEST = FERROX_CLIS="$(FERROX_CLIS)" TFPLUG_CLIS="$(FERROX_CLIS)" cargo test --locked --workspace
 
 .PHONY: build demo test lint docs dist bench compare test-real
 

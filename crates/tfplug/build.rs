@@ -1,4 +1,4 @@
-const PROTO_FOLDER: &str = "../../proto";
+const PROTO_FOLDER: &str = "proto";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={PROTO_FOLDER}");

@@ -5,34 +5,42 @@ use std::collections::BTreeMap;
 /// A value whose type is given by the schema beside it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Value {
+    /// Not set.
     #[default]
     Null,
     /// Known after apply.
     Unknown,
+    /// `true` or `false`.
     Bool(bool),
+    /// A whole number that fits 64 bits.
     Int(i64),
     /// A number that is not an `Int`. Build it with `Value::from`, so that equal numbers compare equal.
     Float(f64),
+    /// Text.
     String(String),
-    /// A list or a set.
+    /// A list, a set or a tuple.
     List(Vec<Value>),
     /// An object or a map.
     Object(BTreeMap<String, Value>),
 }
 
 impl Value {
+    /// An object or a map, from its names and values.
     pub fn object<K: Into<String>>(fields: impl IntoIterator<Item = (K, Value)>) -> Self {
         Self::Object(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
     }
 
+    /// A list, a set or a tuple, from its elements.
     pub fn list<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Self {
         Self::List(items.into_iter().map(Into::into).collect())
     }
 
+    /// Whether the value is not set. An unknown is not null, though it may turn out to be.
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
+    /// Whether the value as a whole is unknown. [`Value::has_unknown`] also looks at its parts.
     pub fn is_unknown(&self) -> bool {
         matches!(self, Self::Unknown)
     }
@@ -47,6 +55,7 @@ impl Value {
         }
     }
 
+    /// The flag, if this is a known bool.
     pub fn as_bool(&self) -> Option<bool> {
         match self {
             Self::Bool(flag) => Some(*flag),
@@ -54,10 +63,12 @@ impl Value {
         }
     }
 
+    /// Whether this is `true`, rather than false, null or unknown.
     pub fn is_true(&self) -> bool {
         self.as_bool() == Some(true)
     }
 
+    /// The number, if it is known and whole.
     pub fn as_int(&self) -> Option<i64> {
         match self {
             Self::Int(number) => Some(*number),
@@ -65,6 +76,7 @@ impl Value {
         }
     }
 
+    /// Any known number, rounded to the nearest `f64`.
     pub fn as_float(&self) -> Option<f64> {
         match self {
             Self::Int(number) => Some(*number as f64),
@@ -73,6 +85,7 @@ impl Value {
         }
     }
 
+    /// The text, if this is a known string.
     pub fn as_str(&self) -> Option<&str> {
         match self {
             Self::String(text) => Some(text),
@@ -128,6 +141,7 @@ impl Value {
         })
     }
 
+    /// A field to change in place, if this is an object or a map that has it.
     pub fn get_mut(&mut self, name: &str) -> Option<&mut Value> {
         match self {
             Self::Object(fields) => fields.get_mut(name),
@@ -135,6 +149,7 @@ impl Value {
         }
     }
 
+    /// The elements of a list to change in place; none for any other value.
     pub fn items_mut(&mut self) -> &mut [Value] {
         match self {
             Self::List(items) => items,

@@ -1,8 +1,9 @@
-//! Resources or data sources by type name.
+//! Resources, data sources or actions by type name.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use super::schemas;
 use crate::wire::{Shape, proto};
 use crate::{Block, Diagnostic};
 
@@ -23,7 +24,7 @@ impl<H: ?Sized> Catalog<H> {
         Self { entries: entries.collect(), schema_of }
     }
 
-    pub fn get(&self, type_name: &str) -> Result<(&H, &Shape), Diagnostic> {
+    pub fn get(&self, type_name: &str) -> Result<(&Arc<H>, &Shape), Diagnostic> {
         let entry = self.entries.get(type_name).ok_or_else(|| {
             Diagnostic::error("Unsupported type", format!("This release of the provider has no type {type_name:?}."))
         })?;
@@ -39,7 +40,9 @@ impl<H: ?Sized> Catalog<H> {
         self.entries.iter().map(|(name, entry)| (name, &*entry.handler))
     }
 
-    pub fn schemas(&self) -> BTreeMap<String, proto::Schema> {
-        self.entries.iter().map(|(name, entry)| (name.clone(), (self.schema_of)(&entry.handler).into())).collect()
+    pub fn schemas(&self) -> Result<BTreeMap<String, proto::Schema>, Diagnostic> {
+        self.handlers()
+            .map(|(name, handler)| Ok((name.clone(), schemas::checked(name, (self.schema_of)(handler))?)))
+            .collect()
     }
 }

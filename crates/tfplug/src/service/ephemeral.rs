@@ -22,8 +22,9 @@ impl<P: Provider> Service<P> {
         diagnostics: &mut Diagnostics,
     ) -> Result<Saved, Diagnostic> {
         let (ephemeral, shape) = self.ephemerals.get(&request.type_name)?;
-        let opened = ephemeral.open(self.context()?, shape.decode(request.config.as_ref())?).await?;
-        Ok(Saved::new(shape, None, opened, diagnostics))
+        let (config, types) = shape.decode_with_types(request.config.as_ref())?;
+        let opened = ephemeral.open(self.context()?, config).await?;
+        Ok(Saved::new(shape, &[&types], None, opened, diagnostics))
     }
 
     pub(super) async fn close(&self, request: &proto::CloseRequest) -> Result<(), Diagnostic> {

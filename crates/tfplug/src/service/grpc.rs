@@ -1,51 +1,22 @@
 //! The gRPC face of the service. A failure travels as a diagnostic, never as a gRPC status.
 
-use futures_util::stream::{self, BoxStream};
+use futures_util::stream::{self, BoxStream, StreamExt};
 use tonic::{Request, Response, Status};
 
 use super::Service;
+use super::call::Call;
 use super::guard::guarded;
 use super::resources::Saved;
+use crate::Provider;
 use crate::wire::{private, proto};
-use crate::{Diagnostic, Diagnostics, Provider};
 
 type Reply<T> = Result<Response<T>, Status>;
-
-/// The diagnostics of one call, and its lines in the log, which never hold values.
-struct Call<'a> {
-    name: &'static str,
-    type_name: &'a str,
-    diagnostics: Diagnostics,
-}
-
-impl<'a> Call<'a> {
-    fn start(name: &'static str, type_name: &'a str) -> Self {
-        tracing::trace!(call = name, type_name, "call started");
-        Self { name, type_name, diagnostics: Diagnostics::new() }
-    }
-
-    fn finish<T>(mut self, outcome: Result<T, Diagnostic>) -> (Option<T>, Vec<proto::Diagnostic>) {
-        let result = outcome.map_err(|error| self.diagnostics.push(error)).ok();
-        let failed = self.diagnostics.iter().any(Diagnostic::is_error);
-        tracing::debug!(call = self.name, type_name = self.type_name, failed, "call finished");
-        (result, self.diagnostics.into_iter().map(Into::into).collect())
-    }
-
-    fn reply_with_diagnostics(self, outcome: Result<(), Diagnostic>) -> Response<proto::DiagnosticsResponse> {
-        Response::new(proto::DiagnosticsResponse { diagnostics: self.finish(outcome).1 })
-    }
-
-    fn reply_with_value(self, outcome: Result<proto::DynamicValue, Diagnostic>) -> Response<proto::ValueResponse> {
-        let (value, diagnostics) = self.finish(outcome);
-        Response::new(proto::ValueResponse { value, diagnostics })
-    }
-}
 
 #[tonic::async_trait]
 impl<P: Provider> proto::provider_server::Provider for Service<P> {
     async fn get_provider_schema(&self, _: Request<proto::Empty>) -> Reply<proto::SchemaResponse> {
         let call = Call::start("schema", "");
-        let (schemas, diagnostics) = call.finish(guarded(async { Ok(self.schemas()) }).await);
+        let (schemas, diagnostics) = call.finish(guarded(async { self.schemas() }).await);
         Ok(Response::new(proto::SchemaResponse { diagnostics, ..schemas.unwrap_or_default() }))
     }
 
@@ -85,9 +56,10 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
     }
 
     async fn upgrade_resource_state(&self, request: Request<proto::UpgradeRequest>) -> Reply<proto::ValueResponse> {
-        let proto::UpgradeRequest { type_name, raw_state } = request.get_ref();
+        let proto::UpgradeRequest { type_name, version, raw_state } = request.get_ref();
         let mut call = Call::start("upgrade", type_name);
-        let outcome = guarded(async { self.upgrade(type_name, raw_state.as_ref(), &mut call.diagnostics) }).await;
+        let outcome =
+            guarded(async { self.upgrade(type_name, *version, raw_state.as_ref(), &mut call.diagnostics) }).await;
         Ok(call.reply_with_value(outcome))
     }
 
@@ -114,7 +86,11 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
         let mut call = Call::start("plan", &request.type_name);
         let outcome = guarded(self.plan(request, &mut call.diagnostics)).await;
         let (plan, diagnostics) = call.finish(outcome);
-        Ok(Response::new(proto::PlanResponse { diagnostics, legacy_type_system: true, ..plan.unwrap_or_default() }))
+        Ok(Response::new(proto::PlanResponse {
+            diagnostics,
+            legacy_type_system: self.legacy_type_system,
+            ..plan.unwrap_or_default()
+        }))
     }
 
     async fn apply_resource_change(&self, request: Request<proto::ApplyRequest>) -> Reply<proto::ApplyResponse> {
@@ -132,7 +108,7 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
             private,
             identity,
             diagnostics,
-            legacy_type_system: true,
+            legacy_type_system: self.legacy_type_system,
         }))
     }
 
@@ -219,6 +195,40 @@ impl<P: Provider> proto::provider_server::Provider for Service<P> {
         let (events, diagnostics) = call.finish(outcome);
         let problems = (!diagnostics.is_empty()).then(|| proto::ListEvent { diagnostics, ..Default::default() });
         Ok(Response::new(Box::pin(stream::iter(events.into_iter().flatten().chain(problems).map(Ok)))))
+    }
+
+    async fn get_functions(&self, _: Request<proto::Empty>) -> Reply<proto::FunctionsResponse> {
+        let (functions, diagnostics) = Call::start("functions", "").finish(guarded(async { self.signatures() }).await);
+        Ok(Response::new(proto::FunctionsResponse { functions: functions.unwrap_or_default(), diagnostics }))
+    }
+
+    async fn call_function(&self, request: Request<proto::CallRequest>) -> Reply<proto::CallResponse> {
+        let request = request.get_ref();
+        let call = Call::start("call function", &request.name);
+        Ok(call.reply_with_result(guarded(async { self.run_function(request) }).await))
+    }
+
+    async fn validate_action_config(
+        &self,
+        request: Request<proto::ConfigRequest>,
+    ) -> Reply<proto::DiagnosticsResponse> {
+        let request = request.get_ref();
+        let mut call = Call::start("validate action", &request.type_name);
+        let outcome = guarded(async { self.validate_action(request, &mut call.diagnostics) }).await;
+        Ok(call.reply_with_diagnostics(outcome))
+    }
+
+    async fn plan_action(&self, request: Request<proto::ConfigRequest>) -> Reply<proto::DiagnosticsResponse> {
+        let request = request.get_ref();
+        let mut call = Call::start("plan action", &request.type_name);
+        let outcome = guarded(self.plan_invocation(request, &mut call.diagnostics)).await;
+        Ok(call.reply_with_diagnostics(outcome))
+    }
+
+    type InvokeActionStream = BoxStream<'static, Result<proto::ActionEvent, Status>>;
+
+    async fn invoke_action(&self, request: Request<proto::ConfigRequest>) -> Reply<Self::InvokeActionStream> {
+        Ok(Response::new(self.invoke(request.into_inner()).await.map(Ok).boxed()))
     }
 
     async fn stop_provider(&self, _: Request<proto::Empty>) -> Reply<proto::Empty> {

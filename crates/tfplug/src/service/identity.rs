@@ -1,7 +1,7 @@
 //! Identities, and the queries that return them.
 
 use super::Service;
-use crate::wire::{Purpose, Shape, proto};
+use crate::wire::{Purpose, Shape, proto, read_stored};
 use crate::{Diagnostic, Diagnostics, Found, Provider, Type, Value};
 
 fn shape(attribute: &str) -> Shape {
@@ -43,7 +43,8 @@ impl<P: Provider> Service<P> {
         diagnostics: &mut Diagnostics,
     ) -> Result<Option<proto::Identity>, Diagnostic> {
         let attribute = self.resources.get(&request.type_name)?.0.identity();
-        Ok(of(attribute, &shape(attribute.unwrap_or_default()).upgrade(request.raw_state.as_ref(), diagnostics)?))
+        let stored = read_stored(request.raw_state.as_ref())?;
+        Ok(of(attribute, &shape(attribute.unwrap_or_default()).fit_stored(stored, diagnostics).0))
     }
 
     pub(super) fn validate_list(

@@ -1,18 +1,26 @@
 //! The protocol's calls: each decodes its request, runs a handler and encodes the result.
 
+mod actions;
+mod call;
 mod catalog;
 mod ephemeral;
+mod functions;
 mod grpc;
 mod guard;
 mod identity;
 mod resources;
+mod schemas;
+#[cfg(test)]
+mod tests;
+mod upgrade;
 
-use std::sync::OnceLock;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
 use crate::wire::{Purpose, Shape, proto};
-use crate::{DataSource, Diagnostic, Diagnostics, Ephemeral, List, Provider, Resource};
+use crate::{Action, DataSource, Diagnostic, Diagnostics, Ephemeral, Function, List, Provider, Resource};
 use catalog::Catalog;
 pub use guard::install_panic_hook;
 
@@ -22,7 +30,10 @@ pub struct Service<P: Provider> {
     data_sources: Catalog<dyn DataSource<P::Context>>,
     ephemerals: Catalog<dyn Ephemeral<P::Context>>,
     lists: Catalog<dyn List<P::Context>>,
-    context: OnceLock<P::Context>,
+    actions: Catalog<dyn Action<P::Context>>,
+    functions: BTreeMap<String, Arc<dyn Function>>,
+    legacy_type_system: bool,
+    context: OnceLock<Arc<P::Context>>,
     stop: CancellationToken,
 }
 
@@ -33,32 +44,19 @@ impl<P: Provider> Service<P> {
             data_sources: Catalog::new(provider.data_sources(), |data_source| data_source.schema()),
             ephemerals: Catalog::new(provider.ephemeral_resources(), |ephemeral| ephemeral.schema()),
             lists: Catalog::new(provider.lists(), |list| list.schema()),
+            actions: Catalog::new(provider.actions(), |action| action.schema()),
+            functions: provider.functions().into_iter().collect(),
+            legacy_type_system: provider.legacy_type_system(),
             provider,
             context: OnceLock::new(),
             stop,
         }
     }
 
-    fn context(&self) -> Result<&P::Context, Diagnostic> {
+    fn context(&self) -> Result<&Arc<P::Context>, Diagnostic> {
         self.context.get().ok_or_else(|| {
             Diagnostic::error("The provider is not configured", "Correct the errors in its provider block first.")
         })
-    }
-
-    fn schemas(&self) -> proto::SchemaResponse {
-        proto::SchemaResponse {
-            provider: Some(self.provider.schema().into()),
-            resource_schemas: self.resources.schemas(),
-            data_source_schemas: self.data_sources.schemas(),
-            ephemeral_resource_schemas: self.ephemerals.schemas(),
-            list_resource_schemas: self.lists.schemas(),
-            diagnostics: Vec::new(),
-            server_capabilities: Some(proto::ServerCapabilities {
-                get_provider_schema_optional: true,
-                move_resource_state: true,
-                generate_resource_config: true,
-            }),
-        }
     }
 
     fn validate_provider(
@@ -78,7 +76,7 @@ impl<P: Provider> Service<P> {
     ) -> Result<(), Diagnostic> {
         let config = Shape::from(&self.provider.schema()).decode(request.config.as_ref())?;
         let context = self.provider.configure(config, self.stop.clone(), diagnostics).await?;
-        self.context.set(context).map_err(|_| {
+        self.context.set(Arc::new(context)).map_err(|_| {
             Diagnostic::error("The provider is already configured", "Each configuration needs a process of its own.")
         })
     }
@@ -99,7 +97,8 @@ impl<P: Provider> Service<P> {
         diagnostics: &mut Diagnostics,
     ) -> Result<proto::DynamicValue, Diagnostic> {
         let (data_source, shape) = self.data_sources.get(&request.type_name)?;
-        let state = data_source.read(self.context()?, shape.decode(request.config.as_ref())?, diagnostics).await?;
-        Ok(shape.encode(state, Purpose::State, diagnostics))
+        let (config, types) = shape.decode_with_types(request.config.as_ref())?;
+        let state = data_source.read(self.context()?, config, diagnostics).await?;
+        Ok(shape.encode_like(&[&types], state, Purpose::State, diagnostics))
     }
 }

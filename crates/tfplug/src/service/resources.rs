@@ -1,7 +1,7 @@
 //! The life of a managed resource.
 
 use super::{Service, identity};
-use crate::wire::{Purpose, Shape, private, proto};
+use crate::wire::{Purpose, SentTypes, Shape, private, proto};
 use crate::{Change, Diagnostic, Diagnostics, Instance, PlanRequest, Provider, Value};
 
 /// A state and its private data, ready to send.
@@ -13,11 +13,17 @@ pub struct Saved {
 }
 
 impl Saved {
-    pub fn new(shape: &Shape, identity: Option<&str>, instance: Instance, diagnostics: &mut Diagnostics) -> Self {
+    pub fn new(
+        shape: &Shape,
+        like: &[&SentTypes],
+        identity: Option<&str>,
+        instance: Instance,
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
         let identity = identity::of(identity, &instance.value);
         Self {
             identity,
-            state: Some(shape.encode(instance.value, Purpose::State, diagnostics)),
+            state: Some(shape.encode_like(like, instance.value, Purpose::State, diagnostics)),
             private: instance.private,
         }
     }
@@ -34,45 +40,16 @@ impl<P: Provider> Service<P> {
         Ok(())
     }
 
-    pub(super) fn upgrade(
-        &self,
-        type_name: &str,
-        stored: Option<&proto::RawState>,
-        diagnostics: &mut Diagnostics,
-    ) -> Result<proto::DynamicValue, Diagnostic> {
-        let (_, shape) = self.resources.get(type_name)?;
-        let state = shape.upgrade(stored, diagnostics)?;
-        Ok(shape.encode(state, Purpose::State, diagnostics))
-    }
-
-    /// The source's provider address goes unchecked, because OpenTofu sends only its last part.
-    pub(super) fn move_state(
-        &self,
-        request: &proto::MoveRequest,
-        diagnostics: &mut Diagnostics,
-    ) -> Result<proto::DynamicValue, Diagnostic> {
-        let (source, target) = (&request.source_type_name, &request.target_type_name);
-        if !self.resources.are_aliases(source, target) {
-            return Err(Diagnostic::error(
-                "The resource cannot be moved to this type",
-                format!(
-                    "{source} and {target} are not two names of one resource. \
-                     Remove the old address from the state and import the object at the new one."
-                ),
-            ));
-        }
-        self.upgrade(target, request.source_state.as_ref(), diagnostics)
-    }
-
     pub(super) async fn read(
         &self,
         request: &proto::ReadRequest,
         diagnostics: &mut Diagnostics,
     ) -> Result<Saved, Diagnostic> {
         let (resource, shape) = self.resources.get(&request.type_name)?;
-        let state = Instance { value: shape.decode(request.current_state.as_ref())?, private: request.private.clone() };
+        let (value, types) = shape.decode_with_types(request.current_state.as_ref())?;
+        let state = Instance { value, private: request.private.clone() };
         let found = resource.read(self.context()?, state, diagnostics).await?;
-        Ok(Saved::new(shape, resource.identity(), found.unwrap_or_default(), diagnostics))
+        Ok(Saved::new(shape, &[&types], resource.identity(), found.unwrap_or_default(), diagnostics))
     }
 
     pub(super) async fn plan(
@@ -82,14 +59,19 @@ impl<P: Provider> Service<P> {
     ) -> Result<proto::PlanResponse, Diagnostic> {
         let (resource, shape) = self.resources.get(&request.type_name)?;
         let prior_private = private::prior(&request.prior_private);
-        let prior = Instance { value: shape.decode(request.prior_state.as_ref())?, private: prior_private.to_vec() };
-        let plan = match shape.decode(request.config.as_ref())? {
+        let (prior, prior_types) = shape.decode_with_types(request.prior_state.as_ref())?;
+        let (config, config_types) = shape.decode_with_types(request.config.as_ref())?;
+        let prior = Instance { value: prior, private: prior_private.to_vec() };
+        let plan = match config {
             Value::Null => crate::Plan::default(),
             config => resource.plan(self.context()?, PlanRequest { prior, config }, diagnostics).await?,
         };
+        // The configuration's types come first, even if that makes an update of an equal value: the plan made
+        // again at apply must have the same types, and the CLI finds sensitive parts by them.
+        let like = [&config_types, &prior_types];
         Ok(proto::PlanResponse {
             identity: identity::of(resource.identity(), &plan.planned.value),
-            planned_state: Some(shape.encode(plan.planned.value, Purpose::Plan, diagnostics)),
+            planned_state: Some(shape.encode_like(&like, plan.planned.value, Purpose::Plan, diagnostics)),
             requires_replace: plan.requires_replace.into_iter().map(Into::into).collect(),
             planned_private: private::pack(prior_private, &plan.planned.private),
             ..Default::default()
@@ -104,8 +86,9 @@ impl<P: Provider> Service<P> {
     ) -> Result<Saved, Diagnostic> {
         let (resource, shape) = self.resources.get(&request.type_name)?;
         let context = self.context()?;
-        let prior = shape.decode(request.prior_state.as_ref())?;
-        let planned = shape.decode(request.planned_state.as_ref())?;
+        let (prior, prior_types) = shape.decode_with_types(request.prior_state.as_ref())?;
+        let (planned, planned_types) = shape.decode_with_types(request.planned_state.as_ref())?;
+        let types = if planned.is_null() { prior_types } else { planned_types };
         let outcome = if planned.is_null() {
             let state = Instance { value: prior, private: private::prior(&request.planned_private).to_vec() };
             resource.delete(context, state, diagnostics).await.map(|()| Instance::default())
@@ -125,7 +108,7 @@ impl<P: Provider> Service<P> {
             }
             None => Err(failure.diagnostic),
         })?;
-        Ok(Saved::new(shape, resource.identity(), existing, diagnostics))
+        Ok(Saved::new(shape, &[&types], resource.identity(), existing, diagnostics))
     }
 
     pub(super) async fn import(
@@ -136,7 +119,7 @@ impl<P: Provider> Service<P> {
         let (resource, shape) = self.resources.get(&request.type_name)?;
         let instance =
             resource.import(self.context()?, &identity::import_id(resource.identity(), request)?, diagnostics).await?;
-        let Saved { state, private, identity } = Saved::new(shape, resource.identity(), instance, diagnostics);
+        let Saved { state, private, identity } = Saved::new(shape, &[], resource.identity(), instance, diagnostics);
         Ok(proto::ImportedResource { type_name: request.type_name.clone(), state, private, identity })
     }
 
@@ -146,7 +129,7 @@ impl<P: Provider> Service<P> {
         diagnostics: &mut Diagnostics,
     ) -> Result<proto::DynamicValue, Diagnostic> {
         let (resource, shape) = self.resources.get(&request.type_name)?;
-        let config = resource.generate_config(shape.decode(request.state.as_ref())?);
-        Ok(shape.encode(config, Purpose::GeneratedConfig, diagnostics))
+        let (state, types) = shape.decode_with_types(request.state.as_ref())?;
+        Ok(shape.encode_like(&[&types], resource.generate_config(state), Purpose::GeneratedConfig, diagnostics))
     }
 }

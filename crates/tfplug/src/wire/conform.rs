@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::dynamic::{self, SentTypes};
 use super::shape::{Field, Role, Shape};
 use crate::{Path, Value};
 
@@ -19,12 +20,18 @@ pub struct Conformed {
     pub value: Value,
     /// Where a value could not be converted, and became null.
     pub misfits: Vec<Path>,
+    /// The types that were stored with dynamic values.
+    pub types: SentTypes,
 }
 
 pub fn conform(shape: &Shape, value: Value, purpose: Purpose) -> Conformed {
-    let mut fitter = Fitter { purpose, misfits: Vec::new() };
-    let value = fitter.fit(shape, value, &Path::default);
-    Conformed { value, misfits: fitter.misfits }
+    Fitter { purpose, is_stored: false, misfits: Vec::new(), types: SentTypes::default() }.run(shape, value)
+}
+
+/// Fits a value that was read from JSON, in which each dynamic value is wrapped up with its type.
+pub fn conform_stored(shape: &Shape, value: Value) -> Conformed {
+    Fitter { purpose: Purpose::State, is_stored: true, misfits: Vec::new(), types: SentTypes::default() }
+        .run(shape, value)
 }
 
 /// Reads a number in decimal, as the CLI sends one that 64 bits cannot hold exactly.
@@ -33,20 +40,34 @@ pub fn parse_number(text: &str) -> Option<Value> {
     text.parse().ok().map(Value::Int).or_else(float)
 }
 
-/// Paths are built only for misfits, which are rare.
-type LazyPath<'a> = &'a dyn Fn() -> Path;
+/// Paths are built only for misfits and dynamic values, which are rare.
+pub type LazyPath<'a> = &'a dyn Fn() -> Path;
 
 struct Fitter {
     purpose: Purpose,
+    is_stored: bool,
     misfits: Vec<Path>,
+    types: SentTypes,
 }
 
 impl Fitter {
+    fn run(mut self, shape: &Shape, value: Value) -> Conformed {
+        let value = self.fit(shape, value, &Path::default);
+        Conformed { value, misfits: self.misfits, types: self.types }
+    }
+
     fn fit(&mut self, shape: &Shape, value: Value, path: LazyPath) -> Value {
         match (shape, value) {
             (_, Value::Unknown) if self.purpose == Purpose::Plan => Value::Unknown,
             (_, Value::Null | Value::Unknown) => Value::Null,
-            (Shape::List(element), Value::List(items)) => Value::list(
+            (Shape::Dynamic, value) => match dynamic::stored_type(&value).filter(|_| self.is_stored) {
+                Some(ty) => {
+                    self.types.record(path(), ty, value.get("value"));
+                    value.get("value").clone()
+                }
+                None => self.fit_any(value, path),
+            },
+            (Shape::List(element) | Shape::Set(element), Value::List(items)) => Value::list(
                 items.into_iter().enumerate().map(|(index, item)| self.fit(element, item, &|| path().index(index))),
             ),
             (Shape::Map(element), Value::Object(entries)) => Value::object(entries.into_iter().map(|(key, entry)| {
@@ -57,7 +78,7 @@ impl Fitter {
                 (name, self.fit_field(field, given.remove(name).unwrap_or_default(), &|| path().attribute(name)))
             })),
             // Older schemas have a block where newer ones have an object, and the reverse.
-            (Shape::List(_), object @ Value::Object(_)) => self.fit(shape, Value::list([object]), path),
+            (Shape::List(_) | Shape::Set(_), object @ Value::Object(_)) => self.fit(shape, Value::list([object]), path),
             (Shape::Object(_), Value::List(mut items)) if items.len() <= 1 => {
                 self.fit(shape, items.pop().unwrap_or_default(), path)
             }
@@ -65,6 +86,18 @@ impl Fitter {
                 self.misfits.push(path());
                 Value::Null
             }),
+        }
+    }
+
+    /// Within a dynamic value, only an unknown in a state and NaN are out of place.
+    fn fit_any(&mut self, value: Value, path: LazyPath) -> Value {
+        match value {
+            Value::List(items) => Value::list(items.into_iter().map(|item| self.fit_any(item, path))),
+            Value::Object(fields) => {
+                Value::object(fields.into_iter().map(|(name, field)| (name, self.fit_any(field, path))))
+            }
+            Value::Unknown | Value::Float(_) => self.fit(&Shape::Number, value, path),
+            other => other,
         }
     }
 

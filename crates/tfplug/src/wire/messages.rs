@@ -1,9 +1,11 @@
-//! Schemas, paths and diagnostics as protocol messages.
-
-use serde_json::{Value as Json, json};
+//! Schemas, signatures, paths and diagnostics as protocol messages.
 
 use super::proto::{self, attribute_path::step::Selector};
-use crate::{Attribute, AttributeType, Block, Diagnostic, NestedBlock, Nesting, Path, Presence, Severity, Step, Type};
+use super::type_json;
+use crate::{
+    Attribute, AttributeType, Block, Diagnostic, NestedBlock, Nesting, Parameter, Path, Presence, Severity, Signature,
+    Step, Type,
+};
 
 impl From<Diagnostic> for proto::Diagnostic {
     fn from(diagnostic: Diagnostic) -> Self {
@@ -33,7 +35,7 @@ impl From<Path> for proto::AttributePath {
 
 impl From<Block> for proto::Schema {
     fn from(block: Block) -> Self {
-        Self { block: Some(block.into()) }
+        Self { version: 0, block: Some(block.into()) }
     }
 }
 
@@ -62,7 +64,7 @@ impl From<NestedBlock> for proto::NestedBlock {
 impl From<Attribute> for proto::Attribute {
     fn from(attribute: Attribute) -> Self {
         let (r#type, nested_type) = match attribute.ty {
-            AttributeType::Plain(ty) => (type_json(&ty).to_string().into_bytes(), None),
+            AttributeType::Plain(ty) => (type_bytes(&ty), None),
             AttributeType::Nested(nesting, attributes) => {
                 let attributes = attributes.into_iter().map(Into::into).collect();
                 (Vec::new(), Some(proto::NestedType { attributes, nesting: nesting_number(nesting) }))
@@ -83,6 +85,29 @@ impl From<Attribute> for proto::Attribute {
     }
 }
 
+impl From<Signature> for proto::Function {
+    fn from(signature: Signature) -> Self {
+        Self {
+            parameters: signature.parameters.into_iter().map(Into::into).collect(),
+            variadic: signature.variadic.map(Into::into),
+            result: Some(proto::ResultType { r#type: type_bytes(&signature.result) }),
+            description: signature.description,
+        }
+    }
+}
+
+impl From<Parameter> for proto::Parameter {
+    fn from(parameter: Parameter) -> Self {
+        Self {
+            name: parameter.name,
+            r#type: type_bytes(&parameter.ty),
+            allows_null: parameter.allows_null,
+            allows_unknown: parameter.allows_unknown,
+            description: parameter.description,
+        }
+    }
+}
+
 fn nesting_number(nesting: Nesting) -> i32 {
     i32::from(match nesting {
         Nesting::Single => proto::Nesting::Single,
@@ -92,16 +117,6 @@ fn nesting_number(nesting: Nesting) -> i32 {
     })
 }
 
-fn type_json(ty: &Type) -> Json {
-    match ty {
-        Type::Bool => json!("bool"),
-        Type::Number => json!("number"),
-        Type::String => json!("string"),
-        Type::List(element) => json!(["list", type_json(element)]),
-        Type::Set(element) => json!(["set", type_json(element)]),
-        Type::Map(element) => json!(["map", type_json(element)]),
-        Type::Object(fields) => {
-            json!(["object", fields.iter().map(|(name, ty)| (name.as_str(), type_json(ty))).collect::<Json>()])
-        }
-    }
+fn type_bytes(ty: &Type) -> Vec<u8> {
+    type_json::encode(&ty.into())
 }

@@ -1,24 +1,49 @@
 //! Values in MessagePack, as the CLI's type system lays them out.
 //!
-//! The decoder descends only where the schema does, so the schema's depth is its nesting limit,
-//! and it allocates only for elements that it has read, whatever length a header claims.
+//! The decoder descends only where a type does, and the JSON parser limits the depth of a dynamic value's type.
+//! It allocates only for elements that it has read, whatever length a header claims.
 
 use std::collections::BTreeMap;
 
 use rmp::Marker;
 use rmp::encode::{self, ByteBuf};
 
-use super::conform::parse_number;
+use super::conform::{LazyPath, parse_number};
+use super::dynamic::{self, SentTypes};
 use super::shape::Shape;
-use crate::Value;
+use super::type_json;
+use crate::{Path, Value};
 
 /// An extension of type 0 with one byte of padding.
 const UNKNOWN: [u8; 3] = [0xd4, 0, 0];
 
-pub fn encode(value: &Value) -> Vec<u8> {
+/// Encodes a value that conforms to `shape`. [`dynamic::choose_type`] says how `like` is used.
+pub fn encode(shape: &Shape, value: &Value, like: &[&SentTypes]) -> Vec<u8> {
     let mut out = ByteBuf::new();
-    write(&mut out, value);
+    write_with_types(&mut out, shape, value, like, &Path::default);
     out.into_vec()
+}
+
+/// A dynamic value is a pair of its type and itself. No collection holds one, so only objects are searched.
+fn write_with_types(out: &mut ByteBuf, shape: &Shape, value: &Value, like: &[&SentTypes], path: LazyPath) {
+    match (shape, value) {
+        (Shape::Dynamic, _) => {
+            let ty = dynamic::choose_type(value, &path(), like);
+            if ty != Shape::Dynamic {
+                let _ = encode::write_array_len(out, 2);
+                let _ = encode::write_bin(out, &type_json::encode(&ty));
+            }
+            write(out, value);
+        }
+        (Shape::Object(fields), Value::Object(_)) => {
+            let _ = encode::write_map_len(out, fields.len() as u32);
+            for (name, field) in fields {
+                let _ = encode::write_str(out, name);
+                write_with_types(out, &field.shape, value.get(name), like, &|| path().attribute(name));
+            }
+        }
+        _ => write(out, value),
+    }
 }
 
 /// Writing to memory cannot fail, and a message is far too small to overflow a 32-bit length.
@@ -47,18 +72,20 @@ fn write(out: &mut ByteBuf, value: &Value) {
 }
 
 /// An error names attributes, and never quotes a value.
-pub fn decode(shape: &Shape, bytes: &[u8]) -> Result<Value, String> {
-    let mut reader = Reader { rest: bytes };
-    let value = reader.value(shape)?;
-    if reader.rest.is_empty() { Ok(value) } else { Err("bytes follow the value".to_owned()) }
+pub fn decode(shape: &Shape, bytes: &[u8]) -> Result<(Value, SentTypes), String> {
+    let mut reader = Reader { rest: bytes, types: SentTypes::default(), is_in_dynamic: false };
+    let value = reader.value(shape, &Path::default)?;
+    if reader.rest.is_empty() { Ok((value, reader.types)) } else { Err("bytes follow the value".to_owned()) }
 }
 
 struct Reader<'a> {
     rest: &'a [u8],
+    types: SentTypes,
+    is_in_dynamic: bool,
 }
 
 impl<'a> Reader<'a> {
-    fn value(&mut self, shape: &Shape) -> Result<Value, String> {
+    fn value(&mut self, shape: &Shape, path: LazyPath) -> Result<Value, String> {
         let marker = Marker::from_u8(*self.rest.first().ok_or_else(truncated)?);
         match (marker, shape) {
             (Marker::Null, _) => self.take(1).map(|_| Value::Null),
@@ -67,16 +94,50 @@ impl<'a> Reader<'a> {
             (_, Shape::Bool) => rmp::decode::read_bool(&mut self.rest).map(Value::Bool).map_err(expected("a bool")),
             (_, Shape::Number) => self.number(marker),
             (_, Shape::String) => self.text().map(Value::from),
-            (_, Shape::List(element)) => {
+            (_, Shape::List(element) | Shape::Set(element)) => {
                 let length = rmp::decode::read_array_len(&mut self.rest).map_err(expected("a list"))?;
-                (0..length).map(|_| self.value(element)).collect::<Result<_, _>>().map(Value::List)
+                (0..length).map(|_| self.value(element, path)).collect::<Result<_, _>>().map(Value::List)
             }
-            (_, Shape::Map(element)) => self.entries(|reader, _| reader.value(element)),
+            (_, Shape::Map(element)) => self.entries(|reader, _| reader.value(element, path)),
             (_, Shape::Object(fields)) => self.entries(|reader, name| {
-                let field = fields.get(name).ok_or_else(|| format!("the schema has no attribute {name:?}"))?;
-                reader.value(&field.shape).map_err(|cause| format!("{name}: {cause}"))
+                // The names within a dynamic value are the user's data.
+                let is_data = reader.is_in_dynamic;
+                let field = fields.get(name).ok_or_else(|| {
+                    if is_data {
+                        "an object does not fit its type".to_owned()
+                    } else {
+                        format!("the schema has no attribute {name:?}")
+                    }
+                })?;
+                let value = reader.value(&field.shape, &|| path().attribute(name));
+                value.map_err(|cause| if is_data { cause } else { format!("{name}: {cause}") })
             }),
+            (_, Shape::Tuple(elements)) => {
+                self.array_of(elements.len(), "a tuple")?;
+                elements.iter().map(|element| self.value(element, path)).collect::<Result<_, _>>().map(Value::List)
+            }
+            (_, Shape::Dynamic) => self.dynamic(path),
         }
+    }
+
+    fn dynamic(&mut self, path: LazyPath) -> Result<Value, String> {
+        // A value's own type leaves open only what is null or unknown. Holding it to that bounds the recursion.
+        if self.is_in_dynamic {
+            return Err("a known value has no type".to_owned());
+        }
+        self.array_of(2, "a type and a value")?;
+        let length = rmp::decode::read_bin_len(&mut self.rest).map_err(expected("a type"))?;
+        let ty = type_json::decode(self.take(length)?).ok_or("a type is invalid or nested too deeply")?;
+        self.is_in_dynamic = true;
+        let value = self.value(&ty, path)?;
+        self.is_in_dynamic = false;
+        self.types.record(path(), ty, &value);
+        Ok(value)
+    }
+
+    fn array_of(&mut self, length: usize, what: &str) -> Result<(), String> {
+        let found = rmp::decode::read_array_len(&mut self.rest).map_err(expected(what))?;
+        if found as usize == length { Ok(()) } else { Err(format!("expected {what}")) }
     }
 
     /// Every extension is an unknown. Its payload only narrows down what the value may become.

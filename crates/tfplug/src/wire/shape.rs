@@ -4,18 +4,21 @@ use std::collections::BTreeMap;
 
 use crate::{Attribute, AttributeType, Block, NestedBlock, Nesting, Presence, Type};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Shape {
     Bool,
     Number,
     String,
-    /// A list or a set.
     List(Box<Shape>),
+    Set(Box<Shape>),
     Map(Box<Shape>),
     Object(BTreeMap<String, Field>),
+    /// Only a dynamic value has this type.
+    Tuple(Vec<Shape>),
+    Dynamic,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Field {
     pub shape: Shape,
     pub role: Role,
@@ -32,10 +35,35 @@ pub enum Role {
 }
 
 impl Shape {
+    pub fn object<'a>(fields: impl IntoIterator<Item = (&'a String, Shape)>) -> Self {
+        let field = |(name, shape): (&String, _)| (name.clone(), Field { shape, role: Role::Ordinary });
+        Self::Object(fields.into_iter().map(field).collect())
+    }
+
+    /// The place of a collection that holds something dynamic. Its elements could differ in type, which the CLI forbids.
+    pub fn dynamic_collection(&self) -> Option<Vec<&str>> {
+        match self {
+            Self::List(element) | Self::Set(element) | Self::Map(element) => element.has_dynamic().then(Vec::new),
+            Self::Object(fields) => fields
+                .iter()
+                .find_map(|(name, field)| Some([vec![name.as_str()], field.shape.dynamic_collection()?].concat())),
+            _ => None,
+        }
+    }
+
+    fn has_dynamic(&self) -> bool {
+        match self {
+            Self::List(element) | Self::Set(element) | Self::Map(element) => element.has_dynamic(),
+            Self::Object(fields) => fields.values().any(|field| field.shape.has_dynamic()),
+            other => *other == Self::Dynamic,
+        }
+    }
+
     fn nested(self, nesting: Nesting) -> Self {
         match nesting {
             Nesting::Single => self,
-            Nesting::List | Nesting::Set => Self::List(Box::new(self)),
+            Nesting::List => Self::List(Box::new(self)),
+            Nesting::Set => Self::Set(Box::new(self)),
             Nesting::Map => Self::Map(Box::new(self)),
         }
     }
@@ -49,14 +77,15 @@ impl From<&Block> for Shape {
 
 impl From<&Type> for Shape {
     fn from(ty: &Type) -> Self {
-        let field = |ty: &Type| Field { shape: ty.into(), role: Role::Ordinary };
         match ty {
+            _ if ty.is_dynamic() => Self::Dynamic,
             Type::Bool => Self::Bool,
             Type::Number => Self::Number,
             Type::String => Self::String,
-            Type::List(element) | Type::Set(element) => Self::List(Box::new(element.as_ref().into())),
+            Type::List(element) => Self::List(Box::new(element.as_ref().into())),
+            Type::Set(element) => Self::Set(Box::new(element.as_ref().into())),
             Type::Map(element) => Self::Map(Box::new(element.as_ref().into())),
-            Type::Object(fields) => Self::Object(fields.iter().map(|(name, ty)| (name.clone(), field(ty))).collect()),
+            Type::Object(fields) => Self::object(fields.iter().map(|(name, ty)| (name, ty.into()))),
         }
     }
 }
