@@ -1,16 +1,15 @@
-//! Ferrox, a Terraform and OpenTofu provider for Proxmox VE.
+//! The inside of the Ferrox binary. It is a library only so that the tests can reach it, and is no public interface.
+//!
+//! `docs/architecture.md` describes the layers.
 
-pub mod access;
+#![doc(hidden)]
+
 pub mod cli;
-pub mod cluster;
-pub mod files;
-pub mod firewall;
-pub mod guest;
-pub mod network;
-pub mod node;
-pub mod object;
+pub mod context;
+pub mod engine;
 pub mod provider;
 pub mod report;
-pub mod sdn;
-pub mod storage;
+pub mod resources;
 pub mod table;
+
+pub use resources::access;

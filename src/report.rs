@@ -1,8 +1,10 @@
 //! The one place where a failure of the client becomes words.
 
 use pve::ssh::SshStep;
-use pve::{Error, Outcome};
-use tfplug::Diagnostic;
+use pve::{Error, Outcome, Refusal, Subject};
+use tfplug::{Diagnostic, Value};
+
+use crate::table::{self, Attr};
 
 /// What happened, in Proxmox's words where it has any, and then what to do about it.
 pub fn failure(summary: impl Into<String>, error: &Error) -> Diagnostic {
@@ -18,6 +20,40 @@ pub fn failure(summary: impl Into<String>, error: &Error) -> Diagnostic {
         detail.push_str(&cure);
     }
     Diagnostic::error(summary, detail)
+}
+
+/// The configuration that a write was made from. Every failed write is reported through it.
+#[derive(Clone, Copy)]
+pub struct Arguments<'a> {
+    pub attrs: &'static [Attr],
+    pub config: &'a Value,
+}
+
+impl Arguments<'_> {
+    /// A [`failure`] that points at the argument which Proxmox refused, and has no secret that Proxmox quoted.
+    pub fn failure(self, summary: impl Into<String>, error: &Error) -> Diagnostic {
+        self.failure_with_keys(summary, error, str::to_owned)
+    }
+
+    /// The same for a table whose keys are not Proxmox's. `key_of` gives the table's key for a parameter.
+    pub fn failure_with_keys(
+        self,
+        summary: impl Into<String>,
+        error: &Error,
+        key_of: impl Fn(&str) -> String,
+    ) -> Diagnostic {
+        let mut diagnostic = failure(summary, error);
+        diagnostic.path = error
+            .refused_parameters()
+            .find_map(|(name, sub_key)| table::path_of_parameter(self.attrs, self.config, &key_of(name), sub_key));
+        let mut secrets = table::secrets_in(self.attrs, self.config);
+        // One secret may be a part of another.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        for secret in secrets.into_iter().map(str::trim).filter(|secret| !secret.is_empty()) {
+            diagnostic.detail = diagnostic.detail.replace(secret, "(sensitive)");
+        }
+        diagnostic
+    }
 }
 
 pub trait OrReport<T> {
@@ -60,7 +96,7 @@ fn cure(error: &Error) -> Option<String> {
             "Check the provider's api_token (user@realm!name=secret), and that the token has not expired."
         }
         Error::Auth { .. } => "Check the provider's username, password and otp, or get a fresh auth_ticket.",
-        _ if error.says("for modifying tag") => RESTRICTED_TAG,
+        _ if error.is(Refusal::RestrictedTag) || error.is(Refusal::PhantomTag) => RESTRICTED_TAG,
         Error::Permission { path, privilege, .. } => return Some(grant(path.as_deref(), privilege.as_deref())),
         Error::NodeUnreachable { .. } => "Check that the node is up and that the other nodes can reach it.",
         Error::Ssh { step, .. } => ssh_cure(*step)?,
@@ -68,43 +104,42 @@ fn cure(error: &Error) -> Option<String> {
         Error::Cancelled { outcome: Outcome::MayHaveHappened } | Error::TaskLost { .. } => {
             "Proxmox may still finish what it began. The next plan shows how things stand."
         }
-        Error::Api { call, .. } if error.is_worker_failure() && call.ends_with("/move_volume") => {
+        Error::Api { call, .. } if error.is(Refusal::WorkerFailed) && call.ends_with("/move_volume") => {
             "That has left the container locked. Run `pct unlock` with its vmid on its node, and apply again."
         }
         _ if error.has_lost_a_race() => "If someone was deleting that at the same time, run this again.",
-        _ if error.is_lock_timeout() => "Another task held the lock for too long. Apply again when it has ended.",
-        _ => CURES.iter().find(|(phrases, _)| phrases.iter().all(|phrase| error.says(phrase)))?.1,
+        _ => refusal_cure(error.refusal()?)?,
     };
     Some(fixed.to_owned())
 }
 
-const NO_NODE: &str = "The cluster has no node of that name. Check node_name.";
-const ROOT_ONLY: &str = "Proxmox lets only root@pam do this, and not through an API token. Log in with username and \
-                         password, or leave the argument out.";
 const RESTRICTED_TAG: &str = "The cluster restricts that tag (Datacenter > Options > User Tag Access, and Registered \
                               Tags). Allow it there, leave it out of `tags`, or grant the provider's user Sys.Modify on /.";
-const WRONG_CONTENT: &str =
-    "Enable that content type for the storage (Datacenter > Storage > Edit > Content), or choose another datastore_id.";
 
-/// Proxmox answers 500 to nearly everything, so its words are all there is to go by. Every phrase must occur.
-const CURES: &[(&[&str], &str)] = &[
-    (&["hostname lookup '"], NO_NODE),
-    (&["no such cluster node"], NO_NODE),
-    (&["storage '", "' does not exist"], "Check datastore_id. `pvesm status` on the node lists its storages."),
-    (&["storage '", "is not available on node"], "Choose a datastore_id that this node has."),
-    (&["storage '", "is disabled"], "Enable the storage, or choose another datastore_id."),
-    (&["storage '", "does not support"], WRONG_CONTENT),
-    (&["is not configured for content-type"], WRONG_CONTENT),
-    (&["nly root "], ROOT_ONLY),
-    (&["nly root@pam "], ROOT_ONLY),
-    (
-        &["is locked ("],
-        "Wait for the task that holds the lock. If none is running, `qm unlock` or `pct unlock` clears it.",
-    ),
-    (&["already at specified size"], "An earlier resize broke off half-way. Choose a slightly larger `size`."),
-    (&["no quorum"], "The cluster has lost its quorum. Bring enough nodes back, then apply again."),
-    (&["No space left on device"], "Free some space on the storage, or choose another datastore_id."),
-];
+fn refusal_cure(refusal: Refusal) -> Option<&'static str> {
+    Some(match refusal {
+        Refusal::LockTimeout => "Another task held the lock for too long. Apply again when it has ended.",
+        Refusal::NotFound(Subject::Node) => "The cluster has no node of that name. Check node_name.",
+        Refusal::NotFound(Subject::Storage) => "Check datastore_id. `pvesm status` on the node lists its storages.",
+        Refusal::StorageNotOnNode => "Choose a datastore_id that this node has.",
+        Refusal::StorageDisabled => "Enable the storage, or choose another datastore_id.",
+        Refusal::WrongContent => {
+            "Enable that content type for the storage (Datacenter > Storage > Edit > Content), or choose another \
+             datastore_id."
+        }
+        Refusal::RootOnly => {
+            "Proxmox lets only root@pam do this, and not through an API token. Log in with username and password, or \
+             leave the argument out."
+        }
+        Refusal::Locked | Refusal::LockedForDisks => {
+            "Wait for the task that holds the lock. If none is running, `qm unlock` or `pct unlock` clears it."
+        }
+        Refusal::AlreadyThatSize => "An earlier resize broke off half-way. Choose a slightly larger `size`.",
+        Refusal::NoQuorum => "The cluster has lost its quorum. Bring enough nodes back, then apply again.",
+        Refusal::NoSpace => "Free some space on the storage, or choose another datastore_id.",
+        _ => return None,
+    })
+}
 
 fn grant(path: Option<&str>, privilege: Option<&str>) -> String {
     let what = match (path, privilege) {

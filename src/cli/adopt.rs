@@ -7,13 +7,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use futures_util::future::join_all;
+use pve::Vmid;
+use pve::guest::GuestKind;
 use tfplug::{Diagnostic, Value};
 
 use super::hcl;
 use super::progress::Progress;
-use crate::guest::{Selection, has_been_deleted};
-use crate::provider::{self, Context, ServedResource};
+use crate::context::{Context, ServedResource};
+use crate::provider;
 use crate::report::OrReport;
+use crate::resources::guest::{Selection, has_been_deleted};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -28,7 +31,7 @@ pub struct Options {
     tag: Vec<String>,
     /// Only this guest; may be repeated
     #[arg(long, value_name = "VMID")]
-    vmid: Vec<u32>,
+    vmid: Vec<Vmid>,
     /// Leave out bridges, VLANs and bonds, as --pool, --tag and --vmid do
     #[arg(long)]
     no_networks: bool,
@@ -40,7 +43,7 @@ pub struct Options {
 struct Candidate {
     type_name: String,
     id: String,
-    vmid: Option<u32>,
+    vmid: Option<Vmid>,
     /// What to call it, unless it has a name of its own.
     fallback_label: String,
 }
@@ -81,8 +84,8 @@ pub async fn run(options: &Options) -> Result<()> {
 async fn candidates(options: &Options, context: &Context) -> Result<Vec<Candidate>, Diagnostic> {
     let Options { node, pool, tag, vmid, no_networks, .. } = options;
     let selection = Selection { nodes: node.clone(), pools: pool.clone(), tags: tag.clone(), vmids: vmid.clone() };
-    let guest = |guest: pve::guest::Listed| {
-        let kind = if guest.kind == "qemu" { "vm" } else { "container" };
+    let guest = |guest: pve::guest::ListedGuest| {
+        let kind = if guest.kind() == Some(GuestKind::Vm) { "vm" } else { "container" };
         let (id, fallback_label) = (format!("{}/{}", guest.node, guest.vmid), format!("{kind}_{}", guest.vmid));
         Candidate {
             type_name: format!("proxmox_virtual_environment_{kind}"),

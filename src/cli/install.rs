@@ -1,8 +1,9 @@
 //! `install`: puts the binary in the plugin folder that both CLIs search.
 
+use anyhow::Context;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::package;
 

@@ -1,9 +1,10 @@
 //! This binary as a provider package, in the folder layout that both CLIs read.
 
+use anyhow::Context;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 pub const BINARY: &str = "terraform-provider-proxmox";
 

@@ -1,68 +1,27 @@
 //! The provider: its block, and the types that it serves.
 
 mod config;
-mod context;
 
+use crate::context::Context;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use pve::CancellationToken;
 use tfplug::{Block, DataSource, Diagnostic, Diagnostics, Ephemeral, List, Provider, Resource, Value};
 
-pub use config::{ENVIRONMENT, TABLE, TLS_VERSIONS};
-pub use context::{Behaviour, Context};
-
-use crate::access::ephemeral_token;
-use crate::table::{self, Attr};
-
-/// What the schema and the manual say of a resource or a data source.
-pub struct Spec {
-    /// The type's names, the best known first.
-    pub names: &'static [&'static str],
-    pub doc: &'static str,
-    pub attrs: &'static [Attr],
-    /// An example of the id that `import` takes.
-    pub import_id: Option<&'static str>,
-    /// The privileges that it needs, and where.
-    pub privileges: &'static str,
-}
-
-impl Spec {
-    pub fn schema(&self) -> Block {
-        table::schema(self.attrs, self.doc)
-    }
-}
-
-pub type ServedResource = (&'static Spec, Arc<dyn Resource<Context>>);
-pub type ServedDataSource = (&'static Spec, Arc<dyn DataSource<Context>>);
+pub use self::config::{ENVIRONMENT, TABLE};
+use crate::context::{ServedDataSource, ServedResource};
+use crate::resources::access::ephemeral_token;
+use crate::resources::{self, AREAS};
+use crate::table;
+pub use crate::table::Spec;
 
 pub fn resources() -> Vec<ServedResource> {
-    [
-        // One line for each area.
-        crate::access::resources(),
-        crate::cluster::resources(),
-        crate::files::resources(),
-        crate::firewall::resources(),
-        crate::guest::resources(),
-        crate::network::resources(),
-        crate::node::resources(),
-        crate::sdn::resources(),
-        crate::storage::resources(),
-    ]
-    .concat()
+    AREAS.iter().flat_map(|area| (area.resources)()).collect()
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {
-    [
-        // One line for each area.
-        crate::access::data_sources(),
-        crate::cluster::data_sources(),
-        crate::files::data_sources(),
-        crate::guest::data_sources(),
-        crate::node::data_sources(),
-        crate::sdn::data_sources(),
-    ]
-    .concat()
+    AREAS.iter().flat_map(|area| (area.data_sources)()).collect()
 }
 
 fn under_each_name<T: Clone>(served: Vec<(&'static Spec, T)>) -> Vec<(String, T)> {
@@ -74,7 +33,7 @@ fn under_each_name<T: Clone>(served: Vec<(&'static Spec, T)>) -> Vec<(String, T)
 
 /// The context for a provider block. What that leaves out comes from the environment.
 pub fn connect(config: &Value, stop: CancellationToken) -> Context {
-    Context::new(config::client(config, stop), Behaviour::from_config(config))
+    Context::new(config::client(config, stop), config::behaviour(config))
 }
 
 pub struct Ferrox;
@@ -104,7 +63,7 @@ impl Provider for Ferrox {
     }
 
     fn lists(&self) -> Vec<(String, Arc<dyn List<Context>>)> {
-        crate::guest::lists()
+        resources::guest::lists()
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {

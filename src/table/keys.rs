@@ -1,5 +1,6 @@
 //! An object's settings as Proxmox has them: text under keys.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use pve::PropertyString;
@@ -20,6 +21,29 @@ pub struct Place {
     pub is_main: bool,
 }
 
+impl Place {
+    pub fn of_key(key: &str) -> Self {
+        Self { key: key.to_owned(), sub_key: None, is_main: false }
+    }
+}
+
+/// The name of a key, or a type that stands for one.
+pub trait AsKey {
+    fn as_key(&self) -> Cow<'_, str>;
+}
+
+impl<T: AsRef<str> + ?Sized> AsKey for &T {
+    fn as_key(&self) -> Cow<'_, str> {
+        (**self).as_ref().into()
+    }
+}
+
+impl AsKey for String {
+    fn as_key(&self) -> Cow<'_, str> {
+        self.into()
+    }
+}
+
 /// A list of scalars is joined with commas. Anything deeper has no text.
 pub fn text_of(value: &Json) -> Option<String> {
     match value {
@@ -37,28 +61,29 @@ impl Keys {
         object.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key, text_of(value)?))).collect()
     }
 
-    pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(String::as_str)
+    pub fn get(&self, key: impl AsKey) -> Option<&str> {
+        self.0.get(&*key.as_key()).map(String::as_str)
     }
 
-    pub fn is_on(&self, key: &str) -> bool {
+    pub fn is_on(&self, key: impl AsKey) -> bool {
         self.get(key) == Some("1")
     }
 
-    pub fn set(&mut self, key: impl Into<String>, text: impl Into<String>) {
-        self.0.insert(key.into(), text.into());
+    pub fn set(&mut self, key: impl AsKey, text: impl Into<String>) {
+        self.0.insert(key.as_key().into_owned(), text.into());
     }
 
     /// Sets a key, or removes it for `None`.
-    pub fn put(&mut self, key: &str, text: Option<impl Into<String>>) {
+    pub fn put(&mut self, key: impl AsKey, text: Option<impl Into<String>>) {
+        let key = &*key.as_key();
         match text {
             Some(text) => self.set(key, text),
             None => drop(self.remove(key)),
         }
     }
 
-    pub fn remove(&mut self, key: &str) -> Option<String> {
-        self.0.remove(key)
+    pub fn remove(&mut self, key: impl AsKey) -> Option<String> {
+        self.0.remove(&*key.as_key())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -75,17 +100,19 @@ impl Keys {
         self.iter().filter_map(move |(key, text)| Some((key.strip_prefix(family)?.strip_prefix('/')?, text)))
     }
 
-    pub fn sub(&self, key: &str, sub_key: &str) -> Option<String> {
+    pub fn sub(&self, key: impl AsKey, sub_key: &str) -> Option<String> {
         self.properties(key).get(sub_key).map(str::to_owned)
     }
 
     /// The sub-key that may go without its name.
-    pub fn main(&self, key: &str, sub_key: &str) -> Option<String> {
+    pub fn main(&self, key: impl AsKey, sub_key: &str) -> Option<String> {
+        let key = &*key.as_key();
         self.sub(key, sub_key).or_else(|| self.sub(key, NAMELESS))
     }
 
     /// Sets or removes one sub-key and keeps the others. A key left without any goes too.
-    pub fn put_sub(&mut self, key: &str, sub_key: &str, text: Option<&str>) {
+    pub fn put_sub(&mut self, key: impl AsKey, sub_key: &str, text: Option<&str>) {
+        let key = &*key.as_key();
         let mut properties = self.properties(key);
         match text {
             Some(text) => {
@@ -100,7 +127,8 @@ impl Keys {
     }
 
     /// Writes the name too, unless the value has gone without it so far.
-    pub fn put_main(&mut self, key: &str, sub_key: &str, text: Option<&str>) {
+    pub fn put_main(&mut self, key: impl AsKey, sub_key: &str, text: Option<&str>) {
+        let key = &*key.as_key();
         let needs_name = self.sub(key, NAMELESS).is_none() || text.is_some_and(|text| text.contains('='));
         let (kept, dropped) = if needs_name { (sub_key, NAMELESS) } else { (NAMELESS, sub_key) };
         self.put_sub(key, dropped, None);
@@ -130,7 +158,7 @@ impl Keys {
         changed.map(|(key, text)| (key, Some(text))).chain(gone.map(|(key, _)| (key, None)))
     }
 
-    fn properties(&self, key: &str) -> PropertyString {
+    fn properties(&self, key: impl AsKey) -> PropertyString {
         PropertyString::parse(self.get(key).unwrap_or_default(), Some(NAMELESS))
             .unwrap_or_else(|_| PropertyString::new(Some(NAMELESS)))
     }

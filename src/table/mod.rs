@@ -8,39 +8,30 @@
 //! - [`edits`] lists the keys that differ between two states.
 //! - [`settle`] fills a plan's unknowns from what exists after the apply.
 
-mod attr;
-mod edit;
-mod generate;
-mod group;
-mod handover;
+mod declare;
 mod keys;
 pub mod kind;
-mod listed;
-mod pairs;
-mod plan;
-mod read;
-mod record;
-mod schema;
+mod state;
 #[cfg(test)]
 mod tests;
-pub mod text;
-mod units;
-mod validate;
-mod write_only;
 
-pub use attr::{Attr, Pve, Replace, Shape, attr, derived, field, find, identifier, key, local, shown, sub, toggle};
-pub use edit::{Edit, edits};
-pub use generate::generate_config;
-pub use group::{Group, Slots, Syntax, block};
-pub use handover::{keep_owned, with_settings};
-pub use keys::{Keys, MASK, Place, text_of};
-pub use kind::Kind;
-pub use listed::{agree, refuse_contradictions};
-pub use pairs::Pairs;
-pub use plan::{Planned, Start, plan};
-pub use read::{read, settle, settle_new};
-pub use record::{Origin, Record};
-pub use schema::schema;
-pub use units::{Capacity, Timestamp};
-pub use validate::{validate, version_needs};
-pub use write_only::write_only_edits;
+pub use self::declare::attr::{
+    Attr, Pve, Replace, Shape, attr, derived, field, find, identifier, key, local, shown, sub, toggle,
+};
+pub use self::declare::effect::{Effect, RootOnly, declared_at};
+pub use self::declare::group::{Group, Slots, Syntax, block};
+pub use self::declare::schema::schema;
+pub use self::declare::spec::Spec;
+pub use self::declare::validate::{validate, version_needs};
+pub use self::keys::{AsKey, Keys, MASK, Place, text_of};
+pub use self::kind::{Capacity, Kind, Pairs, Timestamp, text};
+pub use self::state::arguments::{path_of_parameter, secrets_in};
+pub use self::state::edit::{Edit, edits};
+pub use self::state::generate::generate_config;
+pub use self::state::handover::{keep_owned, with_settings};
+pub use self::state::listed::{agree, refuse_contradictions};
+pub use self::state::plan::{Planned, Start, plan};
+pub use self::state::read::{read, settle, settle_new};
+pub use self::state::record::{Origin, Record};
+pub use self::state::transition::Transition;
+pub use self::state::write_only;

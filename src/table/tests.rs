@@ -1,7 +1,7 @@
 use tfplug::Value;
 
 use super::kind::{AnyCase, Flag, Int, Text, Words};
-use super::*;
+use super::{Attr, Keys, Origin, Record, Start, Transition, *};
 
 const TABLE: &[Attr] = &[
     key("bios", &Text, "bios", "").or_implied("seabios"),
@@ -63,7 +63,7 @@ impl Managed {
     fn apply(&mut self, config: &Value) {
         let planned = self.plan(config);
         edits(TABLE, &self.state, &planned).iter().for_each(|edit| edit.apply(&mut self.keys));
-        self.record = self.record.after_apply(TABLE, config, &self.state, &planned);
+        self.record = self.record.after_apply(TABLE, Transition { prior: &self.state, planned: &planned, config });
         self.state = planned;
         assert_eq!(self.plan(config), self.state, "the next plan is empty");
     }

@@ -1,6 +1,6 @@
 //! The tables of a type's arguments and attributes.
 
-use ferrox::table::{Attr, Group, Replace, Shape, Syntax};
+use ferrox::table::{Attr, Effect, Group, Pve, Replace, Shape, Slots, Syntax};
 use tfplug::{Presence, Type, Value};
 
 /// The environment variables that stand in for an argument, by its dotted name.
@@ -11,7 +11,7 @@ pub fn tables(attrs: &[Attr], variables: Variables<'_>) -> String {
     let parts =
         [("Arguments", arguments), ("Attributes", attributes)].into_iter().filter(|(_, attrs)| !attrs.is_empty());
     parts
-        .map(|(title, attrs)| format!("## {title}\n\n{}", with_nested("", &attrs, variables)))
+        .map(|(title, attrs)| format!("## {title}\n\n{}", with_nested("", &attrs, None, variables)))
         .collect::<Vec<_>>()
         .join("\n")
 }
@@ -20,17 +20,48 @@ fn is_read_only(attr: &Attr) -> bool {
     attr.presence == Presence::Computed
 }
 
-fn with_nested(prefix: &str, attrs: &[&Attr], variables: Variables<'_>) -> String {
+fn with_nested(prefix: &str, attrs: &[&Attr], outer: Option<Effect>, variables: Variables<'_>) -> String {
     let mut attrs = attrs.to_vec();
     attrs.sort_by_key(|attr| (attr.presence != Presence::Required, is_read_only(attr)));
-    let mut text = "| Name | Type | Description |\n|---|---|---|\n".to_owned();
-    text.extend(attrs.iter().map(|attr| row(&format!("{prefix}{}", attr.name), attr, variables)));
+    let has_effects = attrs.iter().any(|attr| effect_of(attr, outer).is_some());
+    let mut text = match has_effects {
+        true => "| Name | Type | Description | Change while running |\n|---|---|---|---|\n".to_owned(),
+        false => "| Name | Type | Description |\n|---|---|---|\n".to_owned(),
+    };
+    for attr in &attrs {
+        text += &row(&format!("{prefix}{}", attr.name), attr, variables);
+        text.extend(has_effects.then(|| format!(" {} |", effect_of(attr, outer).map(describe).unwrap_or_default())));
+        text.push('\n');
+    }
     for (attr, group) in attrs.iter().filter_map(|attr| Some((attr, attr.group()?))) {
         let path = format!("{prefix}{}", attr.name);
-        text +=
-            &format!("\n### `{path}`\n\n{}", with_nested(&format!("{path}."), &Vec::from_iter(group.attrs), variables));
+        text += &format!(
+            "\n### `{path}`\n\n{}",
+            with_nested(&format!("{path}."), &Vec::from_iter(group.attrs), attr.effect.or(outer), variables)
+        );
     }
     text
+}
+
+/// A block shows the effect of adding or removing it, and so has none if it only groups its arguments.
+fn effect_of(attr: &Attr, outer: Option<Effect>) -> Option<Effect> {
+    let reaches_the_guest = match attr.group() {
+        Some(group) => !matches!(group.slots, Slots::Always | Slots::Optional),
+        None => {
+            (attr.place("").is_some() || attr.is(Pve::Switch)) && !is_read_only(attr) && attr.replace == Replace::Never
+        }
+    };
+    attr.effect.or(outer).filter(|_| reaches_the_guest)
+}
+
+fn describe(effect: Effect) -> String {
+    match effect {
+        Effect::AtOnce => "At once".to_owned(),
+        Effect::AtRestart | Effect::ReadAtBoot => "Needs a restart".to_owned(),
+        Effect::AtOnceWhenAdded => "Needs a restart, unless the block is new".to_owned(),
+        Effect::AtOnceWhileOn => "At once, but to or from 0 needs a restart".to_owned(),
+        Effect::HotPlug(feature) => format!("Hot-plugged if the VM's `hotplug` has `{feature}`, else needs a restart"),
+    }
 }
 
 fn row(path: &str, attr: &Attr, variables: Variables<'_>) -> String {
@@ -46,8 +77,8 @@ fn row(path: &str, attr: &Attr, variables: Variables<'_>) -> String {
     ty.extend(flags.iter().filter(|(holds, _)| *holds).map(|(_, flag)| *flag));
     let variable = variables.iter().find(|(name, _)| *name == path);
     let variable = variable.map(|(_, names)| format!("Environment: `{}`.", names.join("`, `")));
-    let sentences: Vec<String> = [attr.doc.to_owned()].into_iter().chain(notes(attr)).chain(variable).collect();
-    format!("| {name} | {ty} | {} |\n", cell(&sentences.join(" ")))
+    let sentences: Vec<String> = [attr.description()].into_iter().chain(notes(attr)).chain(variable).collect();
+    format!("| {name} | {ty} | {} |", cell(&sentences.join(" ")))
 }
 
 fn notes(attr: &Attr) -> Vec<String> {
@@ -57,9 +88,7 @@ fn notes(attr: &Attr) -> Vec<String> {
     let default = attr.default_value();
     let has_default = attr.default.is_some_and(|text| !text.is_empty()) && !default.is_null();
     let notes = [
-        attr.kind().and_then(|kind| kind.limits()).map(|limits| {
-            format!("It must be {}.", limits.replace("items that are each", "a list of items that are each"))
-        }),
+        attr.kind().and_then(|kind| kind.limits()).map(|limits| format!("It must be {limits}.")),
         has_default.then(|| format!("Default: `{}`.", literal(&default))),
         (attr.replace != Replace::Never).then(|| "A change replaces the resource.".to_owned()),
         attr.since.map(|(major, minor)| format!("Needs Proxmox VE {major}.{minor}.")),

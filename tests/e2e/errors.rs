@@ -34,3 +34,75 @@ fn each_mistake_gets_one_error_with_its_cure() {
         lab.write("");
     });
 }
+
+/// Has Proxmox refuse one parameter of the next write to `path`, quoting `quoted`.
+fn refuse(lab: &Lab, method: &str, path: &str, parameter: &str, quoted: &str) {
+    lab.fault(json!({"method": method, "path": path, "effect": "error", "status": 400, "message": "Parameter verification failed.", "errors": {parameter: quoted}}));
+}
+
+/// The line of the configuration that the only error points at.
+fn blamed_line(run: &Run) -> &str {
+    assert_eq!(run.errors().len(), 1, "{}", run.text);
+    let source = run.text.split_once("on main.tf line ").unwrap().1.lines().nth(1).unwrap();
+    source.split_once(':').unwrap().1.trim()
+}
+
+#[test]
+fn a_refused_parameter_points_at_its_argument_in_every_kind_of_resource() {
+    scenario(|lab| {
+        lab.add_images();
+        let cards = "network_device { }; network_device { mtu = 1400 }";
+        let mount = "mount_point { path = \"/a\"; volume = \"local-lvm\"; size = \"1G\"; quota = true }";
+        let download =
+            "datastore_id = \"local\"; content_type = \"iso\"; url = \"https://a.test/a.iso\"; file_name = \"b.iso\"";
+        let sub_key = |name: &str| format!("invalid format - format error\n{name}: no\n");
+        for (hcl, path, parameter, problem, line) in [
+            (vm(100, "cpu { cores = 3 }"), "/nodes/pve1/qemu", "cores", "no".to_owned(), "cores = 3"),
+            (vm(100, cards), "/nodes/pve1/qemu", "net1", sub_key("net1.mtu"), "mtu = 1400"),
+            (vm(100, &disk("scsi3", "ssd = true")), "/nodes/pve1/qemu", "scsi3", sub_key("scsi3.ssd"), "ssd = true"),
+            (container(100, mount), "/nodes/pve1/lxc", "mp0", sub_key("mp0.quota"), "quota = true"),
+            (
+                on_node("proxmox_network_linux_bridge", "a", "name = \"vmbr7\"; mtu = 1400"),
+                "/nodes/pve1/network",
+                "mtu",
+                "no".to_owned(),
+                "mtu = 1400",
+            ),
+            (
+                on_node("proxmox_download_file", "a", download),
+                "*/download-url",
+                "filename",
+                "no".to_owned(),
+                "file_name = \"b.iso\"",
+            ),
+            (
+                resource("proxmox_virtual_environment_pool", "a", "pool_id = \"a\""),
+                "/pools",
+                "poolid",
+                "no".to_owned(),
+                "pool_id = \"a\"",
+            ),
+        ] {
+            refuse(lab, "POST", path, parameter, &problem);
+            assert_eq!(blamed_line(&lab.apply_fails(&hcl)), line, "{parameter}");
+        }
+        lab.apply(&vm(100, ""));
+        refuse(lab, "PUT", "*/config", "keyboard", "no");
+        assert_eq!(blamed_line(&lab.apply_fails(&vm(100, "keyboard_layout = \"xx\""))), "keyboard_layout = \"xx\"");
+        lab.destroy();
+    });
+}
+
+#[test]
+fn a_secret_that_proxmox_quotes_is_masked() {
+    scenario(|lab| {
+        lab.add_images();
+        lab.file("secret", "hunter22");
+        let account = "initialization { user_account { password = file(\"secret\") } }";
+        for (hcl, path) in [(vm(100, account), "/nodes/pve1/qemu"), (container(100, account), "/nodes/pve1/lxc")] {
+            refuse(lab, "POST", path, "name", "'hunter22' is too weak");
+            lab.apply_fails(&hcl).assert_says("'(sensitive)' is too weak").assert_silent_on("hunter22");
+        }
+        lab.write("");
+    });
+}

@@ -13,7 +13,11 @@ pub fn in_repository(path: &str) -> PathBuf {
 
 /// The examples in `examples/<kind>`, by type.
 pub fn of_kind(kind: &str) -> Vec<(String, String)> {
-    let folders = fs::read_dir(in_repository("examples").join(kind)).unwrap().map(|entry| entry.unwrap().path());
+    in_folder(&in_repository("examples").join(kind))
+}
+
+fn in_folder(folder: &Path) -> Vec<(String, String)> {
+    let folders = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let read = |folder: PathBuf| {
         let file = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
         (folder.file_name().unwrap().display().to_string(), fs::read_to_string(file).unwrap())
@@ -25,11 +29,15 @@ pub fn of_kind(kind: &str) -> Vec<(String, String)> {
 
 /// Those that work on the lab's release.
 pub fn joined(lab: &Lab, kind: &str) -> String {
+    joined_from(lab, &in_repository("examples").join(kind))
+}
+
+pub fn joined_from(lab: &Lab, folder: &Path) -> String {
     let lacking: &[&str] = match lab.release {
         Release::V8_4 => &["harule", "fabric", "oci_image", "apt_repository"],
         _ => &["hagroup"],
     };
-    let examples = of_kind(kind).into_iter().filter(|(name, _)| !lacking.iter().any(|part| name.contains(part)));
+    let examples = in_folder(folder).into_iter().filter(|(name, _)| !lacking.iter().any(|part| name.contains(part)));
     examples.map(|(_, hcl)| hcl).collect()
 }
 
@@ -75,8 +83,12 @@ fn expected_outputs(release: Release) -> PathBuf {
 
 /// An example that is a whole project.
 pub fn whole(lab: &Lab, name: &str) -> String {
+    whole_from(lab, &in_repository("examples").join(name))
+}
+
+pub fn whole_from(lab: &Lab, folder: &Path) -> String {
     lab.file("versions.tf", "");
-    let hcl = fs::read_to_string(in_repository(&format!("examples/{name}/main.tf"))).unwrap();
+    let hcl = fs::read_to_string(folder.join("main.tf")).unwrap();
     if hcl.contains("provider \"proxmox\"") {
         lab.file("provider.tf", "");
     }

@@ -1,10 +1,9 @@
 //! The checks of the way in: endpoint, certificate, credentials, version and privileges.
 
-use pve::{Client, Error, Params, Version, path};
-use serde_json::Value as Json;
+use pve::{Client, Error, Version};
 
 use super::Finding;
-use crate::provider::Context;
+use crate::context::Context;
 
 const SET_ENDPOINT: &str = "export PROXMOX_VE_ENDPOINT=https://NODE:8006/";
 const NEW_TOKEN: &str =
@@ -61,7 +60,7 @@ fn judge(version: Version) -> Finding {
 }
 
 pub async fn privileges(client: &Client, version: Version) -> Vec<Finding> {
-    let held = match client.get::<Json>(path!("access", "permissions"), Params::new()).await {
+    let held = match client.permissions(None).await {
         Ok(held) => held,
         Err(error) => return vec![Finding::failed("privileges", error, "run doctor again")],
     };
@@ -106,12 +105,11 @@ fn grant(login: &str, path: &str, role: &str) -> String {
 async fn custom_cpu_models(client: &Client) -> Vec<Finding> {
     let node = client.nodes().await.unwrap_or_default().iter().find(|node| node.is_online());
     let Some(node) = node else { return Vec::new() };
-    let models: Vec<Json> =
-        client.get(path!("nodes", node.name, "capabilities", "qemu", "cpu"), ()).await.unwrap_or_default();
+    let models = client.cpu_models(&node.name).await.unwrap_or_default();
     let mut findings = Vec::new();
-    for name in models.iter().filter_map(|model| model["name"].as_str()?.strip_prefix("custom-")) {
+    for name in models.iter().filter_map(|model| model.strip_prefix("custom-")) {
         let path = format!("/mapping/cpu/{name}");
-        let held = client.get::<Json>(path!("access", "permissions"), Params::new().with("path", &path)).await;
+        let held = client.permissions(Some(&path)).await;
         if held.is_ok_and(|held| held[&path].get("Mapping.Use").is_none()) {
             let problem = format!("Mapping.Use missing on {path}, so no VM with that CPU model can be made or cloned");
             findings.push(Finding::warning("privileges", &problem, &grant(client.user(), &path, "PVEMappingUser")));

@@ -74,7 +74,7 @@ pub async fn run(options: &Options) -> Result<()> {
     let mut findings = Vec::new();
     if let Some((client, version)) = access::connect(&context, &mut findings).await {
         findings.extend(access::privileges(client, version).await);
-        findings.extend(nodes::examine(&context, client).await);
+        findings.extend(nodes::examine(client).await);
     }
     if options.json {
         println!("{}", serde_json::to_string_pretty(&findings)?);

@@ -4,20 +4,19 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use pve::guest::agent::Answer;
-use pve::guest::{Directory, Guest, GuestKind};
+use pve::guest::{GuestKind, GuestLists};
 use pve::ssh::SshStep;
-use pve::{Client, Deadline, Error};
+use pve::{Client, Deadline, Error, Vmid};
 
 use super::Finding;
 use crate::cli::progress::Progress;
-use crate::guest::has_agent;
-use crate::provider::Context;
+use crate::resources::guest::has_agent;
 use crate::table::Keys;
 
 const SSH_TIME: Duration = Duration::from_secs(120);
 const CONTENT_TYPES: [&str; 6] = ["images", "rootdir", "iso", "vztmpl", "import", "snippets"];
 
-pub async fn examine(context: &Context, client: &Client) -> Vec<Finding> {
+pub async fn examine(client: &Client) -> Vec<Finding> {
     let nodes = match client.nodes().await {
         Ok(nodes) => nodes,
         Err(error) => return vec![Finding::failed("nodes", error, "pvecm status")],
@@ -28,8 +27,7 @@ pub async fn examine(context: &Context, client: &Client) -> Vec<Finding> {
         if !node.is_online() {
             return vec![Finding::failed("nodes", format!("{name} is offline"), "start it, or see pvecm status")];
         }
-        let (storages, ssh, agents) =
-            tokio::join!(storages(client, name), ssh(client, name), agents(context, client, name));
+        let (storages, ssh, agents) = tokio::join!(storages(client, name), ssh(client, name), agents(client, name));
         let unreadable = |check, error: Error| {
             vec![Finding::failed(check, format!("{name}: {error}"), "run doctor again when the rest passes")]
         };
@@ -96,12 +94,12 @@ async fn ssh(client: &Client, node: &str) -> Option<Finding> {
     })
 }
 
-async fn agents(context: &Context, client: &Client, node: &str) -> pve::Result<Vec<Finding>> {
-    let listed = Directory::default().on_node(client, node, GuestKind::Vm).await?;
-    let check = async |vmid: u32| {
-        let vm = Guest { client: client.clone(), kind: GuestKind::Vm, node: node.to_owned(), vmid };
-        let config = Keys::from_json(&vm.config().await.ok()?);
-        let is_silent = has_agent(&config) && matches!(context.guests.agents.ask(&vm).await, Answer::Silence);
+async fn agents(client: &Client, node: &str) -> pve::Result<Vec<Finding>> {
+    let listed = GuestLists::default().on_node(client, node, GuestKind::Vm).await?;
+    let check = async |vmid: Vmid| {
+        let vm = client.guest(GuestKind::Vm, node, vmid);
+        let config = Keys::from_json(vm.read_config().await.ok()?.as_json());
+        let is_silent = has_agent(&config) && matches!(vm.ask_agent().await, Answer::Silence);
         let cure = format!(
             "in the guest, apt install qemu-guest-agent && systemctl start qemu-guest-agent; or qm set {vmid} --agent 0"
         );

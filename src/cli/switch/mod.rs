@@ -16,10 +16,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 
+use self::project::{MIRROR, OWN_DIR, Project, Shelf};
+use self::settings::Settings;
+use self::tool::Tool;
 use super::package;
-use project::{MIRROR, OWN_DIR, Project, Shelf};
-use settings::Settings;
-use tool::Tool;
 
 /// The two registries under which a project may know bpg's provider.
 const ADDRESSES: [&str; 2] = ["registry.opentofu.org/bpg/proxmox", "registry.terraform.io/bpg/proxmox"];

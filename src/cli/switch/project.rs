@@ -1,11 +1,12 @@
 //! The project's folder: what a switch moves aside, and what it puts in its place.
 
+use anyhow::Context;
 use std::collections::BTreeSet;
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
-use std::{fs, path};
+use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::{ADDRESSES, lock_file};
 use crate::cli::package;

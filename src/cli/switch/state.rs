@@ -3,13 +3,15 @@
 //! Ours mirrors all that a guest has, and its private data says what the configuration owns. bpg's provider takes
 //! everything in state as owned, and cannot parse our private data.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::Context;
+use anyhow::{Result, anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value as Json;
 use tfplug::Value;
 
 use super::ADDRESSES;
-use crate::provider::{self, ServedResource};
+use crate::context::ServedResource;
+use crate::provider;
 use crate::table::{self, Origin, Record};
 
 #[derive(Default)]
@@ -30,7 +32,7 @@ impl Handover {
         let before: Json = serde_json::from_str(text).context("The state is not JSON")?;
         ensure!(before["version"] == 4, "The state has the format {}, and only 4 is known.", before["version"]);
         let (mut state, mut handover) = (before.clone(), Self::default());
-        let (served, guests) = (provider::resources(), crate::guest::resources());
+        let (served, guests) = (provider::resources(), crate::resources::guest::resources());
         for resource in items(&mut state, "resources").filter(|resource| is_ours(resource)) {
             let type_name = resource["type"].as_str().unwrap_or_default().to_owned();
             let has_type = |(spec, _): &&ServedResource| spec.names.contains(&type_name.as_str());

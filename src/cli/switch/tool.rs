@@ -1,10 +1,11 @@
 //! The user's `tofu` or `terraform`.
 
+use anyhow::Context;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 pub struct Tool {
     program: PathBuf,

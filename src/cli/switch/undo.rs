@@ -1,8 +1,9 @@
 //! `switch --undo`: hands the project and its states back to bpg's provider.
 
+use anyhow::Context;
 use std::io::Write;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use tempfile::NamedTempFile;
 
 use super::lock_file;

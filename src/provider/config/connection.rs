@@ -101,9 +101,9 @@ fn socks5(settings: &Settings<'_>) -> Result<Option<Socks5>, Diagnostic> {
 mod tests {
     use secrecy::ExposeSecret;
 
-    use super::super::TABLE;
-    use super::super::settings::ENVIRONMENT;
     use super::*;
+    use crate::provider::config::TABLE;
+    use crate::provider::config::settings::ENVIRONMENT;
 
     fn old_variables(name: &str) -> Option<String> {
         let value = match name {

@@ -10,14 +10,12 @@ use tfplug::{Diagnostic, Diagnostics, Value};
 
 pub use self::settings::ENVIRONMENT;
 use self::settings::Settings;
+use crate::context::Behaviour;
 use crate::report::OrReport;
-use crate::table::kind::{Flag, Int, OneOf, Opaque, Span, Text, Words};
+use crate::table::kind::{Flag, Int, OneOf, Opaque, Span, TLS_VERSIONS, Text, Words};
 use crate::table::{self, Attr, Slots, block, local};
 
 const VMID: Int = Int::within(100, 999_999_999);
-
-/// The lower bounds that bpg's provider takes. TLS 1.0 and 1.1 are never spoken.
-pub const TLS_VERSIONS: OneOf = OneOf(&["1.0", "1.1", "1.2", "1.3"]);
 
 pub const TABLE: &[Attr] = &[
     local("endpoint", &Text, "The address of the API, such as `https://pve.example.com:8006/`."),
@@ -97,6 +95,23 @@ pub fn client(config: &Value, stop: CancellationToken) -> Result<Client, Diagnos
     Client::new(connection::config(&Settings::from_process(config))?, stop).or_report(settings::UNUSABLE)
 }
 
-pub fn tmp_dir(config: &Value) -> PathBuf {
+fn tmp_dir(config: &Value) -> PathBuf {
     Settings::from_process(config).text("tmp_dir").ok().flatten().map_or_else(std::env::temp_dir, PathBuf::from)
+}
+
+pub fn behaviour(config: &Value) -> Behaviour {
+    let setting = |name: &str| match (config.get(name), table::find(TABLE, name)) {
+        (written, Some(attr)) if written.is_unknown() || !attr.is_written(written) => attr.default_value(),
+        (written, _) => written.clone(),
+    };
+    let vmid = |name: &str| setting(name).as_int().and_then(|id| u32::try_from(id).ok()).unwrap_or_default();
+    Behaviour {
+        inherited_agent_timeout: setting("inherited_agent_timeout").as_str().and_then(Span::parse).unwrap_or_default(),
+        rebuild_guests_on_file_change: setting("rebuild_guests_on_file_change").is_true(),
+        activate_foreign_network_changes: setting("activate_foreign_network_changes").is_true(),
+        tmp_dir: tmp_dir(config),
+        random_vm_ids: setting("random_vm_ids")
+            .is_true()
+            .then(|| vmid("random_vm_id_start")..=vmid("random_vm_id_end")),
+    }
 }

@@ -50,6 +50,9 @@ fn files_arrive_byte_for_byte_as_people_saved_them() {
         assert!(is_real() || ssh_connections(lab) == 1);
         lab.plan_fails(&snippet("a", "\"\"").replace("a.yaml", "../a.yaml")).assert_says("file_name");
         lab.plan_fails(&upload("a", "iso", &files[4].0)).assert_says("Proxmox cannot store a file named");
+        lab.destroy();
+        let left = lab.get("/nodes/$NODE/storage/$FILE_STORAGE/content").to_string();
+        assert!(!left.contains(&ground().prefix()), "{left}");
     });
 }
 

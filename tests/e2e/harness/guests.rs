@@ -68,10 +68,12 @@ impl Lab {
         self.sim.real().is_none().then(id)
     }
 
-    /// How many tasks have started this vmid.
+    /// How many tasks have started this vmid. A real cluster also lists those of earlier scenarios, which are left out.
     pub fn starts(&self, vmid: u32) -> usize {
         let node = self.guest(vmid)["node"].as_str().unwrap().to_owned();
-        let tasks = self.api("GET", &format!("/nodes/{node}/tasks"), json!({"vmid": vmid, "limit": 100_000}));
+        let since = self.sim.real().map_or(0, |_| self.began);
+        let tasks =
+            self.api("GET", &format!("/nodes/{node}/tasks"), json!({"vmid": vmid, "since": since, "limit": 100_000}));
         tasks.as_array().unwrap().iter().filter(|task| task["type"] == "qmstart" || task["type"] == "vzstart").count()
     }
 

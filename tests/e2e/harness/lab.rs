@@ -25,6 +25,8 @@ pub struct Lab {
     pub cli: Cli,
     pub release: Release,
     pub(super) fence: Option<Fence>,
+    /// In seconds since 1970.
+    pub(super) began: u64,
     pub(super) undo_calls: Mutex<Vec<Call>>,
     home: TempDir,
     env: Mutex<BTreeMap<String, String>>,
@@ -45,7 +47,8 @@ impl Lab {
     fn in_new_folder(sim: Cluster, cli: &Cli, release: Release, fence: Option<Fence>) -> Self {
         let (env, undo_calls) = (Mutex::new(sim.variables().into_iter().collect()), Mutex::default());
         let (home, [is_settled, runs_ferrox]) = (TempDir::new().unwrap(), [true, true].map(AtomicBool::new));
-        let lab = Self { sim, cli: cli.clone(), release, fence, undo_calls, home, env, is_settled, runs_ferrox };
+        let began = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+        let lab = Self { sim, cli: cli.clone(), release, fence, began, undo_calls, home, env, is_settled, runs_ferrox };
         lab.file("versions.tf", VERSIONS);
         lab.file("main.tf", "");
         lab.provider("");

@@ -67,3 +67,21 @@ fn a_file_and_a_disk_are_gone_with_their_storage() {
         lab.destroy();
     });
 }
+
+#[test]
+fn a_subnet_stays_in_the_state_while_its_vnet_is_listed() {
+    scenario(|lab| {
+        let zone = resource("proxmox_sdn_zone_simple", "z", "id = \"lab\"");
+        let vnet = resource("proxmox_sdn_vnet", "v", "id = \"guests\"; zone = proxmox_sdn_zone_simple.z.id");
+        let subnet = resource("proxmox_sdn_subnet", "s", "vnet = proxmox_sdn_vnet.v.id; cidr = \"192.0.2.0/24\"");
+        lab.apply(&(zone + &vnet + &subnet));
+        lab.fault(
+            json!({"method": "GET", "path": "*/subnets", "effect": "error", "message": "sdn 'lab' does not exist"}),
+        );
+        lab.plan().expect(1).assert_says("Could not read subnet");
+
+        lab.api("DELETE", "/cluster/sdn/vnets/guests/subnets/lab-192.0.2.0-24", json!({}));
+        lab.api("DELETE", "/cluster/sdn/vnets/guests", json!({}));
+        lab.apply_again().assert_says("2 added");
+    });
+}

@@ -1,7 +1,8 @@
-//! Taking over from bpg's provider.
+//! Taking over from bpg's provider, and from earlier releases of Ferrox.
 
 mod fixtures;
 mod peer;
+mod released;
 mod snapshot;
 
 use crate::harness::hcl::*;

@@ -11,4 +11,5 @@ mod import;
 mod leftovers;
 mod lists;
 mod power;
+mod unplugging;
 mod validation;

@@ -48,8 +48,12 @@ fn not_implemented(method: &str, path: &str) -> ApiError {
 impl Cluster {
     /// Finds the route of a request, whose `path` is what follows `/api2/json`, and checks the caller's permission.
     pub fn admit(&self, caller: Caller, method: &str, path: &str, mut params: Params) -> Result<AuthorizedCall> {
-        let (route, from_path) =
-            ROUTER.find(method, path, self.release()).ok_or_else(|| not_implemented(method, path))?;
+        // No placeholder of a route matches white space.
+        let found = ROUTER.find(method, path, self.release());
+        let found = found.filter(|(_, from_path)| {
+            from_path.iter().all(|(_, value)| !value.contains(|c: char| c.is_ascii_whitespace()))
+        });
+        let (route, from_path) = found.ok_or_else(|| not_implemented(method, path))?;
         if let Some((key, _)) = from_path.iter().find(|(key, value)| params.get(key).is_some_and(|own| own != *value)) {
             return Err(ApiError::param(key, "duplicate parameter (already defined in URI) with conflicting values!"));
         }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::calendar::SCHEDULE;
 use crate::api::{Call, Params, Perm, Router};
 use crate::guest::drive::drives;
-use crate::guest::power::follow_up;
+use crate::guest::operations::power::follow_up;
 use crate::schema::{BOOL, Kind, Param, TEXT, formats, number_from, one_of, opt, req};
 use crate::section::{self, EDIT, SectionType, locked, with};
 use crate::storage::StorageKind;

@@ -3,12 +3,12 @@
 use serde_json::{Map, Value, json};
 
 use super::drive::drives;
-use super::power::power_off;
+use super::operations::power::power_off;
 use super::script::Script;
 use super::system::Progress;
 use super::{Guest, Id};
 use crate::api::{Control, Router};
-use crate::qemu::password;
+use crate::qemu::inside::password;
 use crate::{ApiError, Result, State};
 
 pub fn routes(router: &mut Router) {

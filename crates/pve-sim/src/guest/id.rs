@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::config::is_key;
 use super::drive::drives;
-use super::{Config, Guest, GuestKind, resources};
+use super::operations::resources;
+use super::{Config, Guest, GuestKind};
 use crate::api::Call;
 use crate::lock::{LockGuard, Mode};
 use crate::task::{self, Task};

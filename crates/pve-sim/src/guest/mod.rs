@@ -16,34 +16,28 @@ macro_rules! guest_path {
 pub(crate) mod checks;
 pub mod config;
 mod control;
-pub(crate) mod creation;
-pub(crate) mod destroy;
 pub mod drive;
 mod id;
-pub(crate) mod migrate;
-pub(crate) mod power;
-pub(crate) mod read;
-mod resources;
+pub(crate) mod operations;
 pub(crate) mod rights;
 pub(crate) mod schema;
 pub mod script;
-mod snapshot;
 pub(crate) mod system;
 pub(crate) mod tags;
 pub(crate) mod volumes;
 
+use self::operations::{destroy, read, resources, snapshot};
 use std::collections::BTreeMap;
 
-pub use config::Config;
-pub use id::Id;
-use serde::Serialize;
-
+pub use self::config::Config;
+pub use self::id::Id;
 use self::script::{Script, Scripts};
 use self::system::RunningSystem;
 use crate::api::{Call, Router};
 use crate::qemu::cloud_init::Image;
 use crate::schema::Param;
 use crate::{Result, State, fail};
+use serde::Serialize;
 
 /// Whether a guest is a VM or a container.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::script::{Address, Interface, Script};
-use crate::qemu::user_data::UserData;
+use crate::qemu::inside::user_data::UserData;
 
 /// One run of a guest, from its start to its stop.
 #[derive(Debug)]

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::service::{Exit, Phase, ResourceSettings, Service};
 use crate::access::Caller;
 use crate::api::{Call, Params};
-use crate::guest::{GuestKind, Id, migrate, power};
+use crate::guest::operations::{migrate, power};
+use crate::guest::{GuestKind, Id};
 use crate::{Cluster, Result, State};
 
 struct Job {

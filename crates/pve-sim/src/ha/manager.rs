@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::placement::{Preference, select_node};
 use super::service::{Command, Exit, Phase, ResourceSettings, Service, all_wanted, set_wanted};
 use crate::State;
-use crate::guest::power::power_off;
+use crate::guest::operations::power::power_off;
 use crate::guest::{GuestKind, Id};
 
 /// Proxmox gives up on a silent node after one minute, and gets its lock after two. A round takes ten seconds.

@@ -12,7 +12,7 @@ use crate::api::{Call, Perm, Router};
 use crate::cluster::sha1_hex;
 use crate::guest::config::{family, indexed, option};
 use crate::guest::drive::drives;
-use crate::guest::read::MASK;
+use crate::guest::operations::read::MASK;
 use crate::guest::rights::AUDIT;
 use crate::guest::{Config, GuestKind, Id, on};
 use crate::node::Node;

@@ -1,14 +1,15 @@
 //! Creating a VM from nothing.
 
 use super::rights::{check_cpu_model, check_device, check_key, check_rom_file, check_volumes};
+use super::running::{boot, machine};
 use super::schema::CONFIG;
 use super::schema::devices::MACHINE;
-use super::{boot, disks, machine, request};
+use super::{disks, request};
 use crate::api::{Call, Perm, Router};
 use crate::cluster::{now, random_uuid};
 use crate::guest::config::Section;
-use crate::guest::creation::{CREATE, spawn_creation};
 use crate::guest::drive::is_drive;
+use crate::guest::operations::creation::{CREATE, spawn_creation};
 use crate::guest::rights::check_create;
 use crate::guest::volumes::NewVolumes;
 use crate::guest::{Config, GuestKind, Id, on, tags};

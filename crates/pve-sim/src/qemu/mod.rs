@@ -1,26 +1,21 @@
 //! Virtual machines. What they share with containers is in [`crate::guest`].
 
-pub(crate) mod agent;
-pub(crate) mod boot;
 mod clone;
 pub mod cloud_init;
-mod cpu_models;
 mod create;
 mod disks;
-mod exec;
-pub(crate) mod launch;
-mod machine;
-pub(crate) mod password;
+pub(crate) mod inside;
 mod pending;
-pub(crate) mod power;
 pub(crate) mod qm;
 mod request;
 mod rights;
+pub(crate) mod running;
 pub(crate) mod schema;
 mod update;
-pub(crate) mod user_data;
 mod volumes;
 
+use self::inside::agent;
+use self::running::{machine, power};
 use crate::api::Router;
 
 pub(crate) fn routes(router: &mut Router) {

@@ -133,7 +133,12 @@ fn can_hot_plug(state: &State, id: &Id, config: &Config, key: &str) -> Result<bo
         "net" => can_plug_nic(state, id, key, (old, new), has("network"))?,
         "ide" | "sata" | "scsi" | "virtio" => {
             let is_pluggable = has("disk") && matches!(family(key), "scsi" | "virtio");
-            can_plug_drive(state, id, key, (old.map(Drive::parse), new.map(Drive::parse)), is_pluggable)?
+            let is_boot_disk = config
+                .get("boot")
+                .and_then(|boot| option(boot, "order"))
+                .is_some_and(|order| split_list(order).any(|device| device == key));
+            let change = (old.map(Drive::parse), new.map(Drive::parse));
+            can_plug_drive(state, id, key, change, is_pluggable, is_boot_disk)?
         }
         _ => false,
     })
@@ -162,13 +167,21 @@ fn can_plug_nic(state: &State, id: &Id, key: &str, (old, new): Change<&str>, is_
     new.map_or(Ok(()), |nic| check_bridge_exists(state, &id.node, nic)).map(|()| true)
 }
 
-fn can_plug_drive(state: &State, id: &Id, key: &str, change: Change<Drive>, is_pluggable: bool) -> Result<bool> {
+fn can_plug_drive(
+    state: &State,
+    id: &Id,
+    key: &str,
+    change: Change<Drive>,
+    is_pluggable: bool,
+    is_boot_disk: bool,
+) -> Result<bool> {
     match change {
         (Some(old), Some(new)) if old.is_cdrom() != new.is_cdrom() => fail!("unable to change media type"),
         (Some(old), Some(_)) if old.is_cdrom() => Ok(true),
         (Some(old), Some(new)) if old.volume == new.volume => {
             Ok(COLD_DRIVE_OPTIONS.iter().all(|option| old.get(option) == new.get(option)))
         }
+        (Some(_), _) if is_pluggable && is_boot_disk => fail!("can't unplug bootdisk '{key}'"),
         (Some(_), _) if is_pluggable => unplug(state, id, key).map(|()| true),
         _ => Ok(is_pluggable),
     }

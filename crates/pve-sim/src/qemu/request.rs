@@ -25,9 +25,11 @@ pub fn keys(state: &State, call: &Call) -> Result<Section> {
             "vmgenid" if value == "1" => *value = random_uuid(),
             "cpuunits" if value.parse::<u32>().is_ok_and(|units| units > 10_000) => *value = "10000".to_owned(),
             "sshkeys" => check_ssh_keys(&percent_decode_str(value).decode_utf8_lossy())?,
-            "machine" => super::machine::check(value)?,
-            "cpu" => super::cpu_models::check(main_option(value, "cputype").unwrap_or_default(), state.version)
-                .map_err(|problem| ApiError::param(key, format!("invalid format - {problem}\n")))?,
+            "machine" => super::running::machine::check(value)?,
+            "cpu" => {
+                super::running::cpu_models::check(main_option(value, "cputype").unwrap_or_default(), state.version)
+                    .map_err(|problem| ApiError::param(key, format!("invalid format - {problem}\n")))?
+            }
             "vga" => check_clipboard(value)?,
             "hookscript" => {
                 check_hookscript(state, &call.node, value).map_err(|error| ApiError::param(key, error.message))?;

@@ -1,19 +1,20 @@
 //! Updating a VM's configuration. Each key is staged and saved by itself, so a failure leaves the earlier ones.
 
+use super::inside::password;
 use super::pending::{self, free_volume, set_aside};
 use super::rights::{check_cpu_model, check_key, check_value, check_volumes};
+use super::running::{boot, machine};
 use super::schema::CONFIG;
-use super::{boot, disks, machine, password, request};
+use super::{disks, request};
 use crate::api::{Call, Perm, Router};
 use crate::guest::checks::check_key_lists;
 use crate::guest::config::{Section, is_key};
 use crate::guest::drive::{Drive, is_drive};
-use crate::guest::read::memory;
+use crate::guest::operations::read::memory;
 use crate::guest::rights::{CONFIG_DISK, check_bridge_use, check_root_options};
 use crate::guest::schema::{DIGEST, KEY_LIST, UPDATE};
-use crate::guest::tags;
 use crate::guest::volumes::NewVolumes;
-use crate::guest::{Config, GuestKind, Id};
+use crate::guest::{Config, GuestKind, Id, tags};
 use crate::schema::{BOOL, formats, int, opt, req};
 use crate::{ApiError, Result, State, fail, task};
 

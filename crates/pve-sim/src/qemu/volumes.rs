@@ -3,9 +3,9 @@
 use crate::api::{Call, Router};
 use crate::guest::checks::check_content;
 use crate::guest::config::is_key;
-use crate::guest::creation::BANDWIDTH;
 use crate::guest::drive::{Drive, is_drive, is_used_elsewhere, size_after};
-use crate::guest::power::SKIP_LOCK;
+use crate::guest::operations::creation::BANDWIDTH;
+use crate::guest::operations::power::SKIP_LOCK;
 use crate::guest::rights::{ALLOCATE, CONFIG_DISK, check_root_options, check_space};
 use crate::guest::schema::{DIGEST, RESIZE};
 use crate::guest::volumes::{make_bases, move_to_storage};
@@ -167,9 +167,9 @@ fn reassign(state: &mut State, call: &Call, id: &Id) -> Result<()> {
     let drive = drive.holding(state, &id.node, &volume)?;
     id.edit(state, |config| {
         config.current.remove(key);
-        let mut order = super::boot::order(config.get("boot"));
+        let mut order = super::running::boot::order(config.get("boot"));
         if order.extract_if(.., |device| device == key).count() > 0 {
-            config.set("boot", super::boot::print(&order));
+            config.set("boot", super::running::boot::print(&order));
         }
     })?;
     target.edit(state, |config| config.stage(target_key, drive.text_for(target_key)))?;

@@ -96,7 +96,10 @@ mod tests {
         let refused =
             error(400, "", r#"{"message":"Parameter verification failed.\n","errors":{"cores":"too few\n"}}"#);
         assert_eq!(refused.parameter_errors(), [("cores".to_owned(), "too few".to_owned())]);
-        assert!(refused.says("too few"));
+        let card = error(400, "", r#"{"errors":{"net0":"invalid format - format error\nnet0.mtu: too low\n"}}"#);
+        assert!(
+            refused.refused_parameters().chain(card.refused_parameters()).eq([("cores", None), ("net0", Some("mtu"))])
+        );
         assert!(matches!(
             error(403, "Permission check failed (/vms/100, VM.Audit|VM.Allocate)", ""),
             Error::Permission { path: Some(path), privilege: Some(privilege), .. }

@@ -44,6 +44,10 @@ pub enum Refusal {
     Paused,
     /// The guest was asked to shut down, and did not in the time allowed.
     ShutdownTimedOut,
+    /// A running VM has not given up a device. The removal stays pending, and the rest of the write has taken effect.
+    UnplugRefused,
+    /// A running VM could not take a change for another reason. That change stays pending.
+    HotPlugFailed,
     /// The guest is on the node that it was to migrate to.
     AlreadyOnNode,
     /// The request could not be filed with the HA manager.
@@ -117,7 +121,11 @@ pub enum Subject {
 impl Error {
     /// The cause of the error, if Proxmox's status and words name one that is known here.
     pub fn refusal(&self) -> Option<Refusal> {
-        phrases::read(self)
+        match phrases::read(self)? {
+            // One reply can hold several failures.
+            Refusal::UnplugRefused if !phrases::are_all_unplugs(self) => Some(Refusal::HotPlugFailed),
+            refusal => Some(refusal),
+        }
     }
 
     /// Whether the error is this refusal.
@@ -128,6 +136,14 @@ impl Error {
     /// Whether Proxmox says that it did not find this. That is seldom proof that it is gone.
     pub fn is_not_found(&self, subject: Subject) -> bool {
         self.is(Refusal::NotFound(subject))
+    }
+
+    /// The parameters that Proxmox refused. Of a property string, it may name the sub-key too.
+    pub fn refused_parameters(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.parameter_errors().iter().map(|(name, problem)| {
+            let sub_key = problem.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('.')?.split_once(':'));
+            (name.as_str(), sub_key.map(|(sub_key, _)| sub_key))
+        })
     }
 
     /// Whether the guest has a `lock` of any kind.

@@ -23,6 +23,10 @@ const COMMAND: &[Reporter] = &[Command];
 const FAILED: &[Reporter] = &[Status(500), Status(400), Status(404), Task, Command];
 const FORBIDDEN: &[Reporter] = &[Status(403), Status(500), Status(400), Task, Command];
 
+const HOT_PLUG: &str = "hotplug problem - ";
+const BOOT_DISK: &str = "can't unplug bootdisk";
+const BUSY_DEVICE: &str = "still busy in guest?";
+
 /// Who must report it, the phrases that must all occur, and what they mean. The first rule that fits applies.
 #[rustfmt::skip]
 const RULES: &[(&[Reporter], &[&str], Refusal)] = &[
@@ -43,6 +47,9 @@ const RULES: &[(&[Reporter], &[&str], Refusal)] = &[
     (API, &["Agent error"], AgentFailed),
     (PROXY, &["Broken pipe"], BrokenReply),
     (COMMAND, &["Permission denied"], FileForbidden),
+    (FAILED, &[BOOT_DISK], UnplugRefused),
+    (FAILED, &[BUSY_DEVICE], UnplugRefused),
+    (FAILED, &[HOT_PLUG], HotPlugFailed),
     (FAILED, &["checksum mismatch (file change"], StaleDigest),
     (FAILED, &["detected modified configuration"], StaleDigest),
     (FAILED, &["checksum mismatch"], ChecksumMismatch),
@@ -95,11 +102,20 @@ fn reporter_of(error: &Error) -> Option<Reporter> {
     }
 }
 
+fn texts_of(error: &Error) -> impl Iterator<Item = &str> {
+    error.message().into_iter().chain(error.parameter_errors().iter().map(|(_, problem)| problem.as_str()))
+}
+
+/// Whether each failure to change a running VM is a device that it did not give up.
+pub fn are_all_unplugs(error: &Error) -> bool {
+    let mut failures = texts_of(error).flat_map(|text| text.split(HOT_PLUG).skip(1));
+    failures.all(|failure| failure.contains(BOOT_DISK) || failure.contains(BUSY_DEVICE))
+}
+
 /// The index of the rule that applies.
 fn rule_for(error: &Error) -> Option<usize> {
     let reporter = reporter_of(error)?;
-    let problems = || error.parameter_errors().iter().map(|(_, problem)| problem.as_str());
-    let occurs = |phrase: &&str| error.message().into_iter().chain(problems()).any(|text| text.contains(phrase));
+    let occurs = |phrase: &&str| texts_of(error).any(|text| text.contains(phrase));
     RULES.iter().position(|(reporters, phrases, _)| reporters.contains(&reporter) && phrases.iter().all(occurs))
 }
 
@@ -131,6 +147,10 @@ mod tests {
         (Status(500), "Agent error: PID ld does not exist", AgentFailed),
         (Status(596), "Broken pipe", BrokenReply),
         (Command, "sha256sum: /var/lib/vz/snippets/a: Permission denied", FileForbidden),
+        (Task, "400 Parameter verification failed. scsi0: hotplug problem - can't unplug bootdisk 'scsi0'", UnplugRefused),
+        (Status(400), "hotplug problem - error on hot-unplugging device 'net1' - still busy in guest?", UnplugRefused),
+        (Status(400), "hotplug problem - bridge 'vmbr9' does not exist", HotPlugFailed),
+        (Task, "scsi0: hotplug problem - can't unplug bootdisk 'scsi0' net1: hotplug problem - no such bridge", HotPlugFailed),
         (Status(500), "checksum mismatch (file change by other user?)", StaleDigest),
         (Status(500), "detected modified configuration - file changed by other user? Try again.", StaleDigest),
         (Status(500), "checksum mismatch: got 'ab' != expect 'cd'", ChecksumMismatch),

@@ -5,9 +5,9 @@ use std::time::Instant;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Storage;
+use super::{Storage, has_a_route};
 
-use crate::{Params, PerKey, Refusal, Result, Subject, Vmid, VolumeId, latin1, lenient};
+use crate::{Error, Params, PerKey, Refusal, Result, Subject, Vmid, VolumeId, latin1, lenient};
 
 /// A file or a disk, as a listing shows it.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -89,10 +89,29 @@ impl Storage<'_> {
             listed => return listed,
         }
 
-        match self.client.get::<Value>(path, ()).await {
-            Err(error) if error.is_not_found(Subject::Volume) => Ok(None),
-            Err(error) if !error.is(Refusal::EmptyVolume) => Err(error),
-            _ => Ok(Some(Volume { volid: volume.to_string(), ..Volume::default() })),
+        let exists = if has_a_route(volume) {
+            match self.client.get::<Value>(path, ()).await {
+                Err(error) if error.is_not_found(Subject::Volume) => false,
+                Err(error) if !error.is(Refusal::EmptyVolume) => return Err(error),
+                _ => true,
+            }
+        } else {
+            self.refuse_partial_listing(volume).await?;
+            false
+        };
+        Ok(exists.then(|| Volume { volid: volume.to_string(), ..Volume::default() }))
+    }
+
+    /// Fails unless the listing shows the caller every file of the volume's type.
+    async fn refuse_partial_listing(&self, volume: &VolumeId) -> Result<()> {
+        let (path, content_type) = (format!("/storage/{}", self.id), volume.content_type().unwrap_or_default());
+        let may_see_all = self.client.permissions(Some(&path)).await?[&path].get("Datastore.Allocate").is_some();
+        if may_see_all && self.status().await?.allows(content_type) {
+            return Ok(());
         }
+        Err(Error::Invalid(format!(
+            "A name with a space shows only in the storage's listing, which needs Datastore.Allocate on {path} and \
+             the content type `{content_type}` enabled"
+        )))
     }
 }

@@ -159,8 +159,13 @@ impl Storage<'_> {
         Ok(format!("{}/{}", root.trim_end_matches('/'), folder.trim_matches('/')))
     }
 
-    /// Proxmox does not check whether a guest uses the volume.
+    /// Frees a volume. Proxmox does not check whether a guest uses it. A file with a space in its name takes SSH.
     pub async fn delete(&self, volume: &VolumeId, deadline: Deadline) -> Result<TaskEnd> {
+        if !has_a_route(volume) {
+            let (shell, id) = (self.client.ssh(self.node), volume.to_string());
+            deadline.limit(&format!("the deletion of {id}"), shell.run(&["pvesm", "free", &id], true)).await??;
+            return Ok(TaskEnd::default());
+        }
         let delete = || self.client.run_task(Method::Delete, self.path("content").join(volume), (), deadline);
         match delete().await {
             Err(error) if is_unanswered(&error) => {
@@ -192,4 +197,9 @@ impl Storage<'_> {
 /// The reply was lost on the way, so a look tells whether the call ran.
 fn is_unanswered(error: &Error) -> bool {
     error.is_transient() && error.outcome() == Outcome::MayHaveHappened
+}
+
+/// No path of the API may hold white space, so such a file shows in listings and nowhere else.
+fn has_a_route(volume: &VolumeId) -> bool {
+    !volume.name().contains(|c: char| c.is_ascii_whitespace())
 }

@@ -4,7 +4,7 @@ use crate::Version::{V8, V9};
 use crate::guest::GuestKind;
 use crate::guest::drive::is_drive;
 use crate::guest::schema::{IPV4_SETTING, IPV6_SETTING};
-use crate::qemu::cpu_models;
+use crate::qemu::running::cpu_models;
 use crate::schema::formats::{self, ensure};
 use crate::schema::{
     BOOL, INT, Kind, NUMBER, Param, TEXT, int, int_from, matches, number, number_from, one_of, opt, parse_props, props,

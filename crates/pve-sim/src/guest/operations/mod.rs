@@ -1,0 +1,9 @@
+//! The calls that VMs and containers share.
+
+pub mod creation;
+pub mod destroy;
+pub mod migrate;
+pub mod power;
+pub mod read;
+pub mod resources;
+pub mod snapshot;

@@ -1,0 +1,75 @@
+//! Resources and data sources that are an object at an API path.
+//!
+//! # Adding a resource
+//! `src/resources/access/role.rs` is a whole one, with its data sources.
+//!
+//! 1. Write its [table](crate::table). Attributes that stand in the path are each an `identifier`.
+//!    [`ID`] is filled in. `.unreadable()` marks a secret that Proxmox never returns (give it
+//!    `.replaces_when_recorded()`, never `.replaces()`), and `.history()` a key that only a create takes.
+//!    [`Slots::Listed`](crate::table::Slots::Listed) is an array of property strings, and [`Pairs`](crate::table::Pairs) is a map.
+//!    [`write_only`](crate::table::write_only) keeps a secret out of plans and state.
+//! 2. Declare a `static` [`Object::member`] of a collection, or [`Object::settings`] that always exist, and name its
+//!    oddities with the builder's methods. What those cannot say goes into [`Hooks`].
+//! 3. Pass it to [`serve`] in your area's `resources()`. A data source is a [`Lookup`].
+//!
+//! Paths, ids and import ids are templates in which `{name}` is an attribute. Of several forms joined by `|`, the
+//! first whose attributes are all set applies.
+//!
+//! # What every object gets
+//! - It is gone only if Proxmox refuses the read and a listing lacks it, by a refusal in [`Object::gone_when`], or
+//!   if the user, guest or storage in its path is proven gone.
+//! - A create looks first, and never adopts. A write whose reply is lost is settled by looking.
+//! - An update sends only the keys that differ from a fresh read. A call that starts a task waits for it.
+
+mod apply;
+mod declare;
+mod hooks;
+mod lookup;
+mod reply;
+mod resource;
+
+mod target;
+mod template;
+mod write;
+
+use std::sync::Arc;
+
+use tfplug::{Diagnostic, Diagnostics, Value};
+
+pub use self::declare::Object;
+pub use self::hooks::{Draft, Hooks};
+pub use self::lookup::{Lookup, output, outputs};
+pub use self::reply::keys_of;
+pub use self::target::Target;
+pub use self::write::Write;
+use crate::context::ServedResource;
+use crate::table::kind::Text;
+use crate::table::{Attr, derived};
+
+pub const ID: Attr = derived("id", &Text, "What identifies it in the state.");
+/// The `id` of a type that lets a configuration write one, to no effect.
+pub const SETTABLE_ID: Attr = ID.also_computed();
+
+/// The names of a type that has a short and a long one.
+
+macro_rules! both_names {
+    ($name:literal) => {
+        &[concat!("proxmox_", $name), concat!("proxmox_virtual_environment_", $name)]
+    };
+}
+
+pub(crate) use both_names;
+
+pub fn serve(objects: &[&'static Object]) -> Vec<ServedResource> {
+    objects.iter().map(|object| -> ServedResource { (&object.spec, Arc::new(*object)) }).collect()
+}
+
+/// Requires one of the arguments, and no more than one.
+pub fn exactly_one(config: &Value, names: &[&str], diagnostics: &mut Diagnostics) {
+    let values = || names.iter().map(|name| config.get(name));
+    let given = values().filter(|value| !value.is_null() && value.as_str() != Some("")).count();
+    if given != 1 && !values().any(Value::is_unknown) {
+        let summary = format!("Set one of `{}`", names.join("`, `"));
+        diagnostics.push(Diagnostic::error(summary, "One is needed, and they exclude each other."));
+    }
+}

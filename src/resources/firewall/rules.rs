@@ -1,0 +1,247 @@
+//! Lists of rules, and security groups. Only its position names a rule, and each edit shifts the others.
+
+use async_trait::async_trait;
+use pve::{Error, Method, Params};
+use serde_json::{Value as Json, json};
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
+use tfplug::{Diagnostic, Diagnostics, Value};
+
+use super::lists;
+use super::options::LOG_LEVEL;
+use super::scope::{self, PRIVILEGES, by_guest};
+use crate::engine::{Draft, Hooks, Object, SETTABLE_ID, Target, Write};
+use crate::table::kind::{AnyCase, Flag, Int, Line, OneOf, Text};
+use crate::table::text::Note;
+use crate::table::{self, Attr, Keys, Slots, Spec, block, derived, identifier, key};
+
+#[rustfmt::skip]
+const RULE: &[Attr] = &[
+    key("type", &OneOf(&["in", "out", "forward"]), "type", "The direction."),
+    key("action", &OneOf(&["ACCEPT", "DROP", "REJECT"]), "action", "What happens to a packet that matches."),
+    key("security_group", &AnyCase(&Text), "group", "In place of `type` and `action`: a group whose rules stand here.").or(""),
+    key("enabled", &Flag, "enable", "Whether the rule is in force.").or("1").implied("0"),
+    key("source", &Line, "source", "Addresses, a range, an alias, or `+` and an IP set.").or(""),
+    key("dest", &Line, "dest", "The same for the destination.").or(""),
+    key("proto", &Line, "proto", "The protocol, such as `tcp`.").or(""),
+    key("sport", &Line, "sport", "Source ports, such as `80,8000:8080`.").or(""),
+    key("dport", &Line, "dport", "Destination ports.").or(""),
+    key("macro", &AnyCase(&Text), "macro", "A named protocol and ports, such as `SSH`.").or(""),
+    key("iface", &Line, "iface", "The interface. For a guest, a card such as `net0`.").or(""),
+    key("log", &LOG_LEVEL, "log", "How a match is logged.").or(""),
+    key("comment", &Note::UNICODE, "comment", "A note.").or(""),
+    derived("pos", &Int::ANY, "Its position, from 0."),
+];
+const RULES_BLOCK: Attr = block("rule", Slots::Listed("rules"), RULE, "A rule. They are tried in this order.");
+
+const TABLE: &[Attr] = &[SETTABLE_ID, scope::NODE_NAME, scope::VM_ID, scope::CONTAINER_ID, RULES_BLOCK];
+
+const SPEC: Spec = Spec {
+    names: &["proxmox_virtual_environment_firewall_rules"],
+    doc: "All the rules of the cluster, of a node or of a guest. Each of those can have one of these.",
+    attrs: TABLE,
+    import_id: Some("vm/pve1/100"),
+    privileges: PRIVILEGES,
+};
+
+pub static RULES: Object = Object::settings(
+    SPEC,
+    "firewall rules of",
+    by_guest!(path "rules" "/nodes/{node_name}/firewall/rules|/cluster/firewall/"),
+)
+.imported_as(by_guest!(id "" "node/{node_name}|cluster"))
+.hooks(&Rules);
+
+const fn ignored(attr: Attr) -> Attr {
+    Attr { doc: "Has no effect.", replace: table::Replace::Never, ..attr }
+        .deprecated("A security group belongs to the cluster. Leave this out.")
+}
+
+#[rustfmt::skip]
+const GROUP_TABLE: &[Attr] = &[
+    SETTABLE_ID,
+    identifier("name", &lists::NAME, "The name of the group, of at most 18 characters."),
+    key("comment", &Note::UNICODE, "comment", "A note.").or(""),
+    RULES_BLOCK, ignored(scope::NODE_NAME), ignored(scope::VM_ID), ignored(scope::CONTAINER_ID),
+];
+
+const GROUP_SPEC: Spec = Spec {
+    names: &["proxmox_virtual_environment_cluster_firewall_security_group"],
+    doc: "A named list of rules, which other lists can include.",
+    attrs: GROUP_TABLE,
+    import_id: Some("web"),
+    privileges: "`Sys.Modify` and `Sys.Audit` on `/`.",
+};
+
+pub static SECURITY_GROUP: Object =
+    Object::member(GROUP_SPEC, "security group", "/cluster/firewall/groups/{name}", "group")
+        .in_lower_case()
+        .hooks(&Group);
+
+/// Proxmox files the use of a group as a rule whose action is the group's name.
+async fn read(target: &Target<'_>) -> pve::Result<Vec<Json>> {
+    let mut rules: Vec<Json> = target.client.get(&target.path, ()).await?;
+    for rule in rules.iter_mut().filter(|rule| rule["type"] == "group") {
+        (rule["group"], rule["type"]) = (rule["action"].take(), Json::Null);
+    }
+    Ok(rules)
+}
+
+fn params_of(rule: &Value) -> Vec<(String, String)> {
+    let mut keys: Keys = table::edits(RULE, &Value::Null, rule)
+        .into_iter()
+        .filter_map(|edit| Some((edit.place.key, edit.text?)))
+        .collect();
+    keys.set("enable", if rule.get("enabled").is_true() { "1" } else { "0" });
+    keys.put("macro", keys.get("macro").map(str::to_lowercase));
+    if let Some(group) = keys.remove("group") {
+        keys.set("type", "group");
+        keys.set("action", group.to_lowercase());
+    }
+    keys.iter().map(|(key, text)| (key.to_owned(), text.to_owned())).collect()
+}
+
+/// Inserts before it deletes, so the rules that stay are there and in order throughout.
+async fn write_rules(target: &Target<'_>, wanted: &[Value]) -> pve::Result<()> {
+    let wanted_params: Vec<_> = wanted.iter().map(params_of).collect();
+    let compare = |live: &[Json]| {
+        let live: Vec<_> =
+            live.iter().map(|rule| params_of(&table::read(RULE, &Keys::from_json(rule), &Value::Null))).collect();
+        capture_diff_slices(Algorithm::Myers, &live, &wanted_params)
+            .iter()
+            .map(DiffOp::as_tag_tuple)
+            .collect::<Vec<_>>()
+    };
+    let mut position = 0;
+    for (tag, old, new) in compare(&read(target).await?) {
+        position += old.len();
+        for index in new.filter(|_| tag != DiffTag::Equal) {
+            insert(target, &wanted[index], position).await?;
+            position += 1;
+        }
+    }
+    for _ in 0..position.saturating_sub(wanted.len()) {
+        let live = read(target).await?;
+        let surplus = compare(&live).into_iter().find(|(tag, ..)| *tag == DiffTag::Delete);
+        let Some((_, old, _)) = surplus else { break };
+        let guard = Params::new().with_opt("digest", live[old.start]["digest"].as_str());
+        target.send(Method::Delete, &target.path.join(old.start), guard).await?;
+    }
+    Ok(())
+}
+
+/// Proxmox puts a new rule at the top, so it stays disabled until it is in its place.
+async fn insert(target: &Target<'_>, rule: &Value, position: usize) -> pve::Result<()> {
+    let is_enabled = rule.get("enabled").is_true();
+    let params: Params = params_of(rule).into_iter().filter(|(key, _)| key != "enable" && key != "macro").collect();
+    let params = params.with("enable", is_enabled && position == 0).with_opt("macro", rule.get("macro").as_text());
+    target.send(Method::Post, &target.path, params).await?;
+    if position > 0 {
+        target
+            .send(Method::Put, &target.path.join(0), Params::new().with("moveto", (position + 1).to_string()))
+            .await?;
+    }
+    if position > 0 && is_enabled {
+        target.send(Method::Put, &target.path.join(position), Params::new().with("enable", true)).await?;
+    }
+    Ok(())
+}
+
+fn number(object: &mut Value) {
+    let rules = object.get_mut("rule").map(Value::items_mut).unwrap_or_default();
+    rules.iter_mut().zip(0_i64..).for_each(|(rule, position)| rule.set("pos", position));
+}
+
+fn validate_rules(config: &Value, diagnostics: &mut Diagnostics) {
+    for (index, rule) in config.get("rule").items().iter().enumerate().filter(|(_, rule)| !rule.has_unknown()) {
+        let has = |name: &str| rule.get(name).as_text().is_some();
+        let is_complete = has("security_group") || (has("type") && has("action"));
+        if !is_complete {
+            let error = Diagnostic::error(
+                format!("rule[{index}] is incomplete"),
+                "Set `type` and `action`, or `security_group`.",
+            );
+            diagnostics.push(error.at(tfplug::Path::from("rule").index(index)));
+        }
+    }
+}
+
+struct Rules;
+
+#[async_trait]
+impl Hooks for Rules {
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        scope::validate(config, true, diagnostics);
+        validate_rules(config, diagnostics);
+    }
+
+    fn plan(&self, draft: &mut Draft<'_>) {
+        number(draft.planned);
+        let is_of_a_guest = !draft.planned.get("vm_id").or(draft.planned.get("container_id")).is_null();
+        if !draft.prior.is_null() && !is_of_a_guest && draft.planned.get("node_name") != draft.prior.get("node_name") {
+            draft.requires_replace.push("node_name".into());
+        }
+    }
+
+    fn id(&self, value: &Value) -> Option<String> {
+        scope::checksum_id("rule", value, "rules")
+    }
+
+    async fn fetch(&self, target: &Target<'_>) -> pve::Result<Option<Json>> {
+        Ok(Some(json!({"rules": read(target).await?})))
+    }
+
+    fn decode(&self, _: &Json, _: &Value, state: &mut Value) {
+        number(state);
+    }
+
+    async fn update(&self, write: &mut Write<'_>) -> pve::Result<()> {
+        if write.prior.is_null() && write.live.get("rules").is_some() && !write.is_repeated {
+            return Err(Error::Invalid(
+                "There are rules already, which were left as they are. Import them, or remove them".into(),
+            ));
+        }
+        write_rules(&write.target, write.target.value.get("rule").items()).await
+    }
+
+    async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {
+        write_rules(target, &[]).await
+    }
+}
+
+struct Group;
+
+#[async_trait]
+impl Hooks for Group {
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        validate_rules(config, diagnostics);
+    }
+
+    fn plan(&self, draft: &mut Draft<'_>) {
+        number(draft.planned);
+    }
+
+    async fn fetch(&self, target: &Target<'_>) -> pve::Result<Option<Json>> {
+        let Some(group) = lists::find(target, "group").await? else { return Ok(None) };
+        Ok(Some(json!({"comment": group["comment"], "rules": read(target).await?})))
+    }
+
+    fn decode(&self, _: &Json, _: &Value, state: &mut Value) {
+        number(state);
+    }
+
+    async fn create(&self, write: &mut Write<'_>) -> pve::Result<()> {
+        write.withhold("rules");
+        write.create().await?;
+        write_rules(&write.target, write.target.value.get("rule").items()).await
+    }
+
+    async fn update(&self, write: &mut Write<'_>) -> pve::Result<()> {
+        lists::write_comment(write, "group").await?;
+        write_rules(&write.target, write.target.value.get("rule").items()).await
+    }
+
+    async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {
+        write_rules(target, &[]).await?;
+        target.delete().await
+    }
+}

@@ -1,0 +1,124 @@
+//! How Proxmox keeps a container.
+
+use pve::Params;
+use pve::guest::ConfigPatch;
+use pve::guest::GuestKind;
+use tfplug::Diagnostic;
+
+use super::mounts::{self, MountPlan};
+use super::view::{self, names_volume};
+use crate::resources::guest::planning::identity::Identity;
+use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::model::Hardware;
+use crate::resources::guest::planning::step::{Goal, Step};
+use crate::table::{Edit, Keys};
+
+pub struct Lxc;
+
+pub fn macs(view: &Keys) -> Vec<String> {
+    view.numbered("net").filter_map(|(number, _)| Some(view.sub(Key::Card(number), "hwaddr")?.to_uppercase())).collect()
+}
+
+impl Hardware for Lxc {
+    fn kind(&self) -> GuestKind {
+        GuestKind::Container
+    }
+
+    fn expand(&self, config: &serde_json::Value) -> Keys {
+        view::expand(config)
+    }
+
+    fn keep_spelling(&self, view: &mut Keys, before: &Keys) {
+        for key in Key::all_in(before).filter(|key| key.is_mount()) {
+            let both = before.sub(key, "source").zip(view.sub(key, "volid"));
+            if let Some((source, _)) = both.filter(|(source, volid)| names_volume(source, volid)) {
+                view.put_sub(key, "source", Some(&source));
+            }
+        }
+    }
+
+    /// A container has no uuid. Without an interface, nothing tells it from another.
+    fn identity(&self, view: &Keys) -> Identity {
+        Identity { uuid: String::new(), macs: macs(view) }
+    }
+
+    fn volumes(&self, view: &Keys) -> Vec<String> {
+        let volume = |(key, text): (&str, &str)| match Key::of(key) {
+            Key::Unused(_) => Some(text.to_owned()),
+            key => key.is_mount().then(|| view.sub(key, "volid")).flatten(),
+        };
+        view.iter().filter_map(volume).collect()
+    }
+
+    fn steps(&self, goal: &Goal<'_>) -> Result<Vec<Step>, Diagnostic> {
+        if goal.live.is_on("unprivileged") != goal.wanted.is_on("unprivileged") {
+            let cure = format!(
+                "Proxmox fixes that at creation, and a clone has its template's. Set `unprivileged = {}`.",
+                goal.live.is_on("unprivileged")
+            );
+            return Err(Diagnostic::error("`unprivileged` cannot change", cure).at("unprivileged"));
+        }
+        let MountPlan { reshapes, mut patch, storage_moves } = mounts::plan(goal)?;
+        add_settings(goal, &mut patch);
+        let mut steps = Vec::from_iter(id_maps(goal)?);
+        if let Some(node) = goal.new_node() {
+            steps.push(Step::Migrate { node: node.to_owned(), storages: storage_moves });
+        }
+        steps.extend(reshapes.into_iter().chain(Step::configuring(patch)));
+        Ok(steps)
+    }
+
+    fn needs_power_off(&self, _goal: &Goal<'_>, step: &Step) -> Option<String> {
+        match step {
+            Step::Migrate { .. } => Some("a container cannot migrate while it runs".to_owned()),
+            Step::Move { .. } => Some("a container's volume cannot move while it is in use".to_owned()),
+            _ => None,
+        }
+    }
+
+    fn affects_addresses(&self, edit: &Edit) -> bool {
+        // A block that is not known yet is an edit under its own name.
+        let is_networking = matches!(
+            Key::of(&edit.place.key),
+            Key::Card(_) | Key::Addresses(_) | Key::Setting("network_interface" | "initialization" | "ip_config")
+        );
+        is_networking && !matches!(edit.place.sub_key, Some("firewall" | "rate"))
+    }
+
+    fn creation(&self, goal: &Goal<'_>) -> Result<Params, Diagnostic> {
+        let mut patch = mounts::plan(goal)?.patch;
+        add_settings(goal, &mut patch);
+        // The two versions of Proxmox differ in their default.
+        Ok(patch.set.into_iter().collect::<Params>().with("unprivileged", goal.wanted.is_on("unprivileged")))
+    }
+}
+
+fn add_settings(goal: &Goal<'_>, patch: &mut ConfigPatch) {
+    for (key, wanted) in goal.changed_keys() {
+        let (key, text) = match key {
+            Key::IdMaps | Key::Setting("template" | "unprivileged") => continue,
+            _ if key.is_outside_the_config() || key.is_mount() => continue,
+            Key::Card(number) | Key::Addresses(number) => {
+                (Key::Card(number).name(), view::interface(&goal.wanted, number))
+            }
+            _ => (key.name(), wanted.map(str::to_owned)),
+        };
+        match text {
+            Some(text) => drop(patch.set.insert(key, text)),
+            None if goal.live.get(&key).is_some() && !patch.delete.contains(&key) => patch.delete.push(key),
+            None => {}
+        }
+    }
+}
+
+fn id_maps(goal: &Goal<'_>) -> Result<Option<Step>, Diagnostic> {
+    let wanted = view::id_map_lines(&goal.wanted);
+    if wanted == view::id_map_lines(goal.live) {
+        return Ok(None);
+    }
+    if goal.live.get("parent").is_some() {
+        let cure = "They are added at the end of its file, which belongs to a snapshot. Delete the snapshots, or edit the file.";
+        return Err(Diagnostic::error("The id maps of a container with snapshots cannot change", cure).at("idmap"));
+    }
+    Ok(Some(Step::MapIds(wanted)))
+}

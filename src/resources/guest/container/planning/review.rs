@@ -1,0 +1,52 @@
+//! What a container's plan tells the user.
+
+use tfplug::{Diagnostic, Diagnostics, Value};
+
+use crate::resources::guest::planning::attributes::is_given;
+use crate::resources::guest::planning::model::Proposal;
+
+/// `missing_ssh_login` is why SSH is certain to fail, if it is.
+pub fn review(
+    Proposal { prior, config, planned, .. }: &Proposal<'_>,
+    missing_ssh_login: Option<&str>,
+    diagnostics: &mut Diagnostics,
+) {
+    let is_clone = is_given(config.get("clone"));
+    if prior.is_null() && !is_clone && !is_given(config.at("operating_system.template_file_id")) {
+        let cure = "Set `operating_system.template_file_id`, or add a `clone` block.";
+        diagnostics.push(Diagnostic::error("The container has nothing to be made from", cure));
+    }
+    if prior.is_null() && is_clone && is_given(config.at("initialization.user_account")) {
+        let detail = "Proxmox sets root's credentials only when it unpacks an archive. A clone has its template's.";
+        diagnostics.push(Diagnostic::warning("`user_account` has no effect on a clone", detail).at("initialization"));
+    }
+    let interfaces = planned.get("network_interface");
+    for (index, addresses) in config.at("initialization.ip_config").items().iter().enumerate() {
+        let is_missing =
+            interfaces.item(index).is_null() || interfaces.item(index).get("enabled").as_bool() == Some(false);
+        if is_missing
+            && !(is_clone && prior.is_null())
+            && addresses.fields().any(|(_, family)| !family.items().is_empty())
+        {
+            let cure =
+                "Each `ip_config` belongs to the `network_interface` at the same position. Add one, or remove it.";
+            diagnostics.push(
+                Diagnostic::error(format!("ip_config[{index}] has no network interface"), cure).at("initialization"),
+            );
+        }
+    }
+    let needs_ssh = planned.get("idmap").items() != prior.get("idmap").items();
+    if let Some(missing) = missing_ssh_login.filter(|_| needs_ssh) {
+        let detail = format!("The API has no call for id maps, and {missing}. Add an `ssh` block to the provider.");
+        diagnostics.push(Diagnostic::error("`idmap` needs SSH", detail).at("idmap"));
+    }
+    let mounts = planned.get("mount_point");
+    for old in prior.get("mount_point").items().iter().filter(|_| !mounts.is_unknown()) {
+        let stays = |new: &Value| ["path", "path_in_datastore"].iter().any(|name| new.get(name) == old.get(name));
+        if !mounts.items().iter().any(stays) {
+            let summary = format!("{} will be unmounted", old.get("path").as_str().unwrap_or_default());
+            let detail = "Its data is kept. If it is the container's own volume, it shows as an unused disk.";
+            diagnostics.push(Diagnostic::warning(summary, detail).at("mount_point"));
+        }
+    }
+}

@@ -1,0 +1,298 @@
+//! Creating a guest, from nothing or as a clone.
+
+use super::marker::UNCONFIRMED_NOTE;
+use crate::resources::guest::planning::model::first_record;
+use std::time::Duration;
+
+use pve::guest::{CloneOptions, CreateOptions, GuestKind};
+use pve::{Deadline, Guest, VolumeId};
+use tfplug::{Change, Diagnostic, Diagnostics, Failure, Instance, Value};
+
+use super::create_request::{CreateError, CreateRequest, Recipe};
+use super::guest_type::{AddressQuery, GuestType};
+use super::marker;
+use super::reconcile::Reconciler;
+use super::update::finish;
+use crate::context::Context;
+use crate::report::{Arguments, OrReport};
+use crate::resources::guest::lookup::live::Live;
+use crate::resources::guest::lookup::{placement, source, vmid};
+use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::settings::{Settings, Source};
+use crate::resources::guest::planning::state::{view_of, vmid_of};
+use crate::resources::guest::planning::step::Goal;
+use crate::table::{self, Edit, Keys, Origin, Record, Transition, write_only};
+
+const MOST_RACES: u32 = 20;
+/// A node that cannot start tasks at all must not be filled with empty guests.
+const MOST_RESERVATIONS: u32 = 2;
+
+pub async fn create(
+    model: &dyn GuestType,
+    context: &Context,
+    mut change: Change,
+    diagnostics: &mut Diagnostics,
+) -> Result<Instance, Failure> {
+    let (attrs, hardware) = (model.spec().attrs, model.hardware());
+    let planned = &mut change.planned.value;
+    let record = first_record(model, &change.config)
+        .after_apply(attrs, Transition { prior: &Value::Null, planned, config: &change.config });
+    let settings = model.settings(planned, &record);
+    placement::place(model, context, &settings, planned).await?;
+    let planned = &change.planned.value;
+    let node = planned.get("node_name").as_str().unwrap_or_default();
+    let mut creation = Creation { model, context, change: &change, settings: &settings, record, marker: marker::new() };
+
+    let (request, description) = match &settings.source {
+        Some(source) => creation.cloning(node, source).await?,
+        None => (creation.creating(node)?, None),
+    };
+    let guest = creation.make(&request, node, diagnostics).await?;
+    let mut live = Live::find(&guest, hardware)
+        .await
+        .and_then(|live| {
+            live.ok_or_else(|| {
+                Diagnostic::error(
+                    format!("{guest} was created, and is gone again"),
+                    "Someone deleted it at once. Apply again.",
+                )
+            })
+        })
+        .map_err(|error| creation.unconfirmed(&guest, error))?;
+    live.set_running(false);
+    live.view.put(Key::Pool, request.recipe.pool());
+
+    let mut reconciler = Reconciler::new(model, &change.config, &settings, live, diagnostics);
+    let (edits, last_edits) = creation.edits(&mut reconciler, description);
+    let mut addresses = Value::Null;
+    let mut result = creation.set_up(&mut reconciler, &edits, &mut addresses).await;
+    // From here on the guest is in the state, whatever has happened to it.
+    reconciler.live.guest = reconciler.live.guest.uncancellable();
+    let unmarked = async {
+        if result.is_ok() {
+            // A start changes the digest, and replacing our own marker needs none.
+            reconciler.live.digest = None;
+        } else {
+            reconciler.live.reload(hardware).await?;
+        }
+        reconciler.reconcile(&last_edits).await
+    };
+    let unmarked = unmarked.await;
+    result = result.and(unmarked);
+    finish(
+        model,
+        reconciler.live,
+        creation.record,
+        Transition { prior: &Value::Null, planned, config: &change.config },
+        &addresses,
+        result,
+    )
+    .await
+}
+
+struct Creation<'a> {
+    model: &'a dyn GuestType,
+    context: &'a Context,
+    change: &'a Change,
+    settings: &'a Settings,
+    record: Record,
+    marker: String,
+}
+
+impl<'a> Creation<'a> {
+    fn planned(&self) -> &Value {
+        &self.change.planned.value
+    }
+
+    fn wanted(&self) -> Keys {
+        view_of(self.model.spec().attrs, self.planned())
+    }
+
+    fn write_only_edits(&self) -> Vec<Edit> {
+        write_only::edits(
+            self.model.spec().attrs,
+            Transition { prior: &Value::Null, planned: self.planned(), config: &self.change.config },
+        )
+    }
+
+    fn request(&self, recipe: Recipe, node: &str, attempts: u32, limit: Duration) -> CreateRequest<'a> {
+        let attrs = self.model.spec().attrs;
+        let mut wanted = Keys::default();
+        self.model.edits(&Value::Null, self.planned()).iter().for_each(|edit| edit.write(&mut wanted));
+        let arguments = Arguments { attrs, config: &self.change.config };
+        CreateRequest { recipe, node: node.to_owned(), attempts, deadline: Deadline::after(limit), arguments, wanted }
+    }
+
+    fn creating(&self, node: &str) -> Result<CreateRequest<'a>, Diagnostic> {
+        let mut edits = [self.model.edits(&Value::Null, self.planned()), self.write_only_edits()].concat();
+        edits.retain(|edit| edit.place.key != "description");
+        let mut settings = self.model.creation_settings(&self.change.config);
+        settings.extend(
+            self.model.hardware().creation(&Goal::new(None, &Keys::default(), &edits, &self.settings.images))?.iter(),
+        );
+        let options =
+            CreateOptions { settings, description: Some(self.marker.clone()), pool: self.wanted().remove(Key::Pool) };
+        Ok(self.request(Recipe::FromNothing(options), node, 1, self.settings.timeouts.create))
+    }
+
+    /// The clone call, and the description that the marker displaces.
+    async fn cloning(&self, node: &str, source: &Source) -> Result<(CreateRequest<'a>, Option<String>), Diagnostic> {
+        let hardware = self.model.hardware();
+        let original = source::find(self.context, hardware, source, Some(node)).await?;
+        let home = &original.guest.node;
+        let mut storage = source.options.storage.as_deref();
+        let mut goes_straight_there = false;
+        if home != node {
+            let storages = original
+                .guest
+                .client
+                .storages_on(home)
+                .await
+                .or_report(format!("Could not list the storages of {home}"))?;
+            let is_shared = |name: &str| storages.iter().any(|storage| storage.name == name && storage.shared);
+            let volumes = hardware.volumes(&original.view);
+            let mut sources = volumes.iter().filter_map(|volume| VolumeId::parse(volume).ok());
+            // Otherwise Proxmox can only clone on the source's node, and the reconcile migrates the clone.
+            goes_straight_there = sources.all(|volume| is_shared(volume.storage())) && storage.is_none_or(is_shared);
+            // A container's volumes are copied by the source's node, so only where they land matters.
+            goes_straight_there |= hardware.kind() == GuestKind::Container && storage.is_some_and(is_shared);
+            storage = storage.filter(|name| storages.iter().any(|storage| storage.name == *name));
+        }
+        let mut wanted = self.wanted();
+        let options = CloneOptions {
+            storage: storage.map(str::to_owned),
+            node: goes_straight_there.then(|| node.to_owned()),
+            pool: source.options.pool.clone().or(wanted.remove(Key::Pool)),
+            name: wanted.remove("name").or(wanted.remove("hostname")),
+            description: Some(self.marker.clone()),
+            ..source.options.clone()
+        };
+        let (recipe, first_node) = (
+            Recipe::Clone { original: original.guest.clone(), options },
+            if goes_straight_there { node } else { home },
+        );
+        let request = self.request(recipe, first_node, source.attempts, self.settings.timeouts.clone);
+        Ok((request, original.view.get("description").map(str::to_owned)))
+    }
+
+    /// Sends the request, under another vmid if the one that was drawn is lost. `node` is where the guest is to end up.
+    async fn make(
+        &self,
+        request: &CreateRequest<'_>,
+        node: &str,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Guest, Failure> {
+        let (client, kind) = (self.context.client()?, self.model.hardware().kind());
+        let fixed = vmid_of(self.model.spec().attrs, self.planned());
+        if fixed.is_none() {
+            let wanted = self.wanted();
+            let name = wanted.get("name").or(wanted.get("hostname"));
+            for node in [&request.node, node] {
+                marker::warn_of_leftovers(self.context, client, kind, node, name, diagnostics).await;
+            }
+        }
+        let (mut races_lost, mut reservations) = (0, 0);
+        loop {
+            let vmid = match fixed {
+                Some(vmid) => vmid,
+                None => vmid::draw(self.context, races_lost).await?,
+            };
+            let guest = client.guest(kind, &request.node, vmid);
+            match request.send(&guest, self.model.hardware(), &self.marker, diagnostics).await {
+                Ok(()) => return Ok(guest),
+                Err(CreateError::Taken(_)) if fixed.is_none() && races_lost < MOST_RACES => races_lost += 1,
+                Err(CreateError::LeftReservation(error)) if fixed.is_none() && reservations < MOST_RESERVATIONS => {
+                    reservations += 1;
+                    let summary = format!("A failed create left {guest} behind, and another vmid is used");
+                    diagnostics.push(Diagnostic::warning(summary, error.detail));
+                }
+                Err(CreateError::Taken(error) | CreateError::LeftReservation(error) | CreateError::Failed(error)) => {
+                    return Err(error.into());
+                }
+                Err(CreateError::Unclear(error)) => return Err(self.unconfirmed(&guest, error)),
+            }
+        }
+    }
+
+    /// A failure that keeps the vmid in the state. The next refresh looks for the marker, and keeps or drops it.
+    fn unconfirmed(&self, guest: &Guest, error: Diagnostic) -> Failure {
+        let attrs = self.model.spec().attrs;
+        let known =
+            table::read(attrs, &Keys::from_iter([(Key::Vmid.to_string(), guest.vmid.to_string())]), &Value::Null);
+        let mut record = self.record.clone();
+        record.notes.insert(UNCONFIRMED_NOTE.to_owned(), self.marker.clone());
+        let value = table::settle(attrs, self.planned(), &known);
+        Failure::leaving(Instance { value, private: record.to_bytes() }, error)
+    }
+
+    /// What is left to do to the new guest, and apart from that what replaces the marker in the end.
+    fn edits(&mut self, reconciler: &mut Reconciler<'_>, description: Option<String>) -> (Vec<Edit>, Vec<Edit>) {
+        let attrs = self.model.spec().attrs;
+        let mut target = self.planned().clone();
+        let mut base = Value::Null;
+        let storage = self.settings.source.as_ref().and_then(|source| source.options.storage.as_deref());
+        let mut edits = storage.map(|storage| storage_edits(&reconciler.live.view, storage)).unwrap_or_default();
+        if self.record.origin == Origin::Cloned {
+            let mut clone = reconciler.live.clone();
+            clone.view.put("description", description);
+            edits.iter().for_each(|edit| edit.write(&mut clone.view));
+            base = clone.state(self.model, &Value::Null);
+            let fresh = Record::new(Origin::Cloned);
+            target = self.model.merge(&fresh, &base, &self.change.config).value;
+            self.record = fresh
+                .after_apply(attrs, Transition { prior: &base, planned: self.planned(), config: &self.change.config });
+        } else {
+            reconciler.secrets.extend(self.wanted().iter().map(|(key, text)| (key.to_owned(), text.to_owned())));
+        }
+        edits.extend(self.model.edits(&base, &target));
+        edits.extend(self.write_only_edits().into_iter().filter(|_| self.record.origin == Origin::Cloned));
+        edits.retain(|edit| edit.place.key != "description");
+        edits.push(Edit::of_key(Key::Node, self.planned().get("node_name").as_str()));
+        let description = view_of(attrs, &target).remove("description");
+        let mut unmark = Edit::of_key("description", description.as_deref());
+        unmark.attr = table::find(attrs, "description");
+        (edits, vec![unmark])
+    }
+
+    async fn set_up(
+        &self,
+        reconciler: &mut Reconciler<'_>,
+        edits: &[Edit],
+        addresses: &mut Value,
+    ) -> Result<(), Diagnostic> {
+        reconciler.reconcile(edits).await?;
+        let wanted = self.wanted();
+        let should_run = wanted.is_on(Key::Started) && !wanted.is_on("template");
+        if should_run {
+            reconciler.start().await?;
+        }
+        // A guest that has only just been powered on would not hear a request to shut down.
+        *addresses = self.observe(reconciler).await;
+        if should_run && self.settings.restarts_after_create {
+            reconciler.restart().await?;
+            *addresses = self.observe(reconciler).await;
+        }
+        Ok(())
+    }
+
+    async fn observe(&self, reconciler: &mut Reconciler<'_>) -> Value {
+        let mut state = self.planned().clone();
+        let has_booted = reconciler.live.is_running;
+        let query = AddressQuery {
+            live: &reconciler.live,
+            record: &self.record,
+            prior: &Value::Null,
+            should_wait: true,
+            has_booted,
+        };
+        self.model.observe(self.context, query, &mut state, reconciler.diagnostics).await;
+        state
+    }
+}
+
+/// Puts a clone's own volumes on the storage asked for, where the clone call could not.
+fn storage_edits(view: &Keys, storage: &str) -> Vec<Edit> {
+    let volumes = view.iter().filter(|(key, _)| *key != "description" && view.sub(key, "volume").is_some());
+    let misplaced = volumes.filter(|(key, _)| view.sub(key, "storage").is_some_and(|other| other != storage));
+    misplaced.map(|(key, _)| Edit::of_sub_key(key, "storage", storage)).collect()
+}

@@ -1,0 +1,16 @@
+//! The calls of a guest resource, and the code that runs their steps.
+
+pub mod create;
+pub mod create_request;
+pub mod destroy;
+pub mod execute;
+pub mod guest_type;
+pub mod ha_request;
+pub mod leftovers;
+pub mod marker;
+pub mod plan;
+pub mod power;
+pub mod reconcile;
+pub mod refresh;
+pub mod resource;
+pub mod update;

@@ -1,0 +1,116 @@
+//! Reading a guest into state, on refresh and on import.
+
+use pve::guest::{GuestLists, Whereabouts};
+use pve::{Guest, Subject};
+use tfplug::{Diagnostic, Diagnostics, Instance, Severity, Value};
+
+use super::guest_type::{AddressQuery, GuestType};
+use super::marker;
+use super::marker::UNCONFIRMED_NOTE;
+use crate::context::Context;
+use crate::report::OrReport;
+use crate::resources::guest::lookup::live::{Live, address_of};
+use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::state::view_of;
+use crate::resources::guest::planning::unsent;
+use crate::table::{Origin, Record};
+
+pub async fn refresh(
+    model: &dyn GuestType,
+    context: &Context,
+    state: Instance,
+    diagnostics: &mut Diagnostics,
+) -> Result<Option<Instance>, Diagnostic> {
+    let (attrs, hardware) = (model.spec().attrs, model.hardware());
+    let mut record = Record::open(&state.private, attrs, &state.value)?;
+    let guest = address_of(context.client()?, model, &state.value, &record)?;
+    let Some(mut live) = Live::find(&guest, hardware).await? else { return Ok(None) };
+    let is_first_look = record.is_from_bpg && record.notes.is_empty();
+    if let Some(marker) = record.notes.remove(UNCONFIRMED_NOTE) {
+        if live.view.get("lock").is_some() {
+            let detail =
+                "A task holds it, and may be the one that an earlier apply started. Plan again when it has ended.";
+            return Err(Diagnostic::error(format!("{guest} is locked"), detail));
+        }
+        if !marker::carries(&live, &marker) {
+            return Ok(None);
+        }
+    }
+    if let Err(stranger) = hardware.identity(&live.view).confirm(&live.guest, &record) {
+        diagnostics.push(Diagnostic { severity: Severity::Warning, ..stranger });
+        return Ok(Some(state));
+    }
+    complete(context, &mut live, view_of(attrs, &state.value).get(Key::Pool)).await?;
+    live.note_in(&mut record, hardware);
+    let mut value = live.state(model, &state.value);
+    unsent::note(attrs, &mut record, is_first_look, &state.value, &value);
+    if !model.settings(&value, &record).allowed_nodes.is_empty() {
+        value.set("node_name", live.guest.node.as_str());
+    }
+    let query =
+        AddressQuery { live: &live, record: &record, prior: &state.value, should_wait: false, has_booted: false };
+    model.observe(context, query, &mut value, diagnostics).await;
+    Ok(Some(Instance { value, private: record.to_bytes() }))
+}
+
+/// Adds the power state and the pool, from lists that all guests share.
+async fn complete(context: &Context, live: &mut Live, known_pool: Option<&str>) -> Result<(), Diagnostic> {
+    let (guest, lists) = (live.guest.clone(), context.shared::<GuestLists>());
+    let (on_node, in_cluster) =
+        tokio::join!(lists.on_node(&guest.client, &guest.node, guest.kind), lists.in_cluster(&guest.client));
+    let summary = format!("Could not read the status of {guest}");
+    // A node on which guests come and go all the time may never finish its list.
+    let on_node = on_node.or_else(|error| if error.has_lost_a_race() { Ok(Default::default()) } else { Err(error) });
+    live.set_running(match on_node.or_report(&summary)?.get(&guest.vmid) {
+        Some(listed) => listed.status == "running",
+        None => guest.status().await.or_report(&summary)?.is_running(),
+    });
+    let pool = in_cluster.or_report(&summary)?.get(&guest.vmid).and_then(|listed| listed.pool.clone());
+    match (pool, known_pool) {
+        (None, Some(known)) if may_be_in_pool(&guest, known).await.or_report(&summary)? => {
+            live.view.set(Key::Pool, known)
+        }
+        (pool, _) => live.view.put(Key::Pool, pool),
+    }
+    Ok(())
+}
+
+/// The cluster's list hides a pool that the caller may not audit, which is no proof that the guest has left it.
+async fn may_be_in_pool(guest: &Guest, pool: &str) -> pve::Result<bool> {
+    match guest.client.pool_members(pool).await {
+        Ok(members) => Ok(members.is_none_or(|members| members.contains(&guest.vmid))),
+        Err(error) if error.is_not_found(Subject::Pool) => Ok(false),
+        Err(pve::Error::Permission { .. }) => Ok(true),
+        Err(error) => Err(error),
+    }
+}
+
+/// Takes `node/vmid`, or the vmid alone.
+pub async fn import(model: &dyn GuestType, context: &Context, id: &str) -> Result<Instance, Diagnostic> {
+    let (hardware, kind) = (model.hardware(), model.hardware().kind());
+    let (node, vmid) = id.trim().rsplit_once('/').unwrap_or(("", id.trim()));
+    let vmid = vmid.parse().map_err(|_| {
+        Diagnostic::error(
+            format!("{id:?} is not the id of a {kind}"),
+            "Give the node and the vmid, as in \"pve1/100\", or the vmid alone.",
+        )
+    })?;
+    let mut guest = context.client()?.guest(kind, node, vmid);
+    let missing = Diagnostic::error(
+        format!("There is no {guest} to import"),
+        format!("Check the vmid, and that the login has VM.Audit on /vms/{vmid}."),
+    );
+    if node.is_empty() {
+        match guest.whereabouts().await.or_report(format!("Could not find {guest}"))? {
+            Whereabouts::On(node) => guest.node = node,
+            Whereabouts::Gone | Whereabouts::Hidden => return Err(missing),
+        }
+    }
+    let mut live = Live::find(&guest, hardware).await?.ok_or(missing)?;
+    complete(context, &mut live, None).await?;
+    let mut record = Record::new(Origin::Imported);
+    live.note_in(&mut record, hardware);
+    let mut value = live.state(model, &Value::Null);
+    value.set("node_name", guest.node);
+    Ok(Instance { value, private: record.to_bytes() })
+}

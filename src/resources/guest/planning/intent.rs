@@ -1,0 +1,64 @@
+//! What an update will do, worked out from its two states.
+
+use super::key::Key;
+use super::model::Model;
+use super::restart;
+use super::settings::Settings;
+use super::state::{RESTART_OWED_NOTE, node_of, view_of};
+use crate::table::{Edit, Keys, MASK, Record, Transition, write_only};
+
+/// What an update will do. The plan and the apply both work it out from the two states, and so agree.
+pub struct Intent {
+    pub before: Keys,
+    pub edits: Vec<Edit>,
+    /// `None` leaves the power as it is.
+    pub ends_running: Option<bool>,
+    /// The keys that a running guest might take only at a restart.
+    pub restart_causes: Vec<String>,
+    pub changes_networking: bool,
+    is_restart_allowed: bool,
+}
+
+impl Intent {
+    pub fn new(model: &dyn Model, record: &Record, settings: &Settings, change: Transition<'_>) -> Self {
+        let Transition { prior, planned, .. } = change;
+        let hardware = model.hardware();
+        let mut before = view_of(model.spec().attrs, prior);
+        before.set(Key::Node, node_of(prior, record));
+        let mut edits = model.edits(prior, planned);
+        edits.extend(write_only::edits(model.spec().attrs, change));
+        // The first update after an import only records a password: the guest has had it all along.
+        edits.retain(|edit| record.is_applied || edit.text.is_none() || before.get(&edit.place.key) != Some(MASK));
+        let node = planned.get("node_name");
+        if settings.migrates && node != prior.get("node_name") && node.as_str() != before.get(Key::Node) {
+            edits.push(Edit::of_key(Key::Node, node.as_str().or(Some("(known after apply)"))));
+        }
+
+        let edit_of = |key| edits.iter().find(|edit| Key::of(&edit.place.key) == key && !edit.is_unknown());
+        let is_template =
+            edit_of(Key::Setting("template")).map_or(before.is_on("template"), |edit| edit.text.is_some());
+        let ends_running =
+            if is_template { Some(false) } else { edit_of(Key::Started).map(|edit| edit.text.as_deref() == Some("1")) };
+        let changes = || edits.iter().filter(|edit| edit.is_change());
+        let mut restart_causes: Vec<String> = changes()
+            .filter(|edit| restart::may_be_needed(model, &before, edit))
+            .map(|edit| Key::of(&edit.place.key).label())
+            .chain(record.notes.get(RESTART_OWED_NOTE).cloned())
+            .collect();
+        restart_causes.sort();
+        restart_causes.dedup();
+        let changes_networking = changes().any(|edit| hardware.affects_addresses(edit));
+        Self {
+            before,
+            edits,
+            ends_running,
+            restart_causes,
+            changes_networking,
+            is_restart_allowed: settings.may_restart,
+        }
+    }
+
+    pub fn may_restart(&self) -> bool {
+        self.is_restart_allowed && !self.restart_causes.is_empty()
+    }
+}

@@ -1,0 +1,15 @@
+//! Everything about a guest that can be worked out without I/O: from a configuration to a list of steps.
+
+pub mod attributes;
+pub mod identity;
+pub mod intent;
+pub mod interfaces;
+pub mod key;
+pub mod kinds;
+pub mod model;
+pub mod restart;
+pub mod review;
+pub mod settings;
+pub mod state;
+pub mod step;
+pub mod unsent;

@@ -1,0 +1,47 @@
+//! What a running guest takes at once, as its attributes declare it.
+//!
+//! This decides only what the plan warns of. At apply, Proxmox's list of pending changes has the last word.
+
+use tfplug::Diagnostic;
+
+use super::key::Key;
+use super::model::Model;
+use crate::table::{self, Edit, Effect, Keys, Place};
+
+/// Whether a running guest might take the edit only at its next start.
+pub fn may_be_needed(model: &dyn Model, view: &Keys, edit: &Edit) -> bool {
+    let key = Key::of(&edit.place.key);
+    let is_new = view.get(key).is_none();
+    let is_no_change = !edit.is_unknown() && view.at(&edit.place) == edit.text;
+    // A disk that moves gets a name that is not known yet, and stays the same disk to the guest.
+    let is_renamed = !is_new && edit.is_unknown() && edit.place.sub_key == Some("volume");
+    if is_no_change || is_renamed || key.is_outside_the_config() {
+        return false;
+    }
+    let declared = table::declared_at(model.spec().attrs, &edit.place);
+    let of_new_device = declared.device.filter(|_| is_new).and_then(|device| device.effect);
+    let is_on = |text: Option<&str>| text.is_some_and(|text| text != "0");
+    match of_new_device.or(declared.effect).unwrap_or(Effect::AtRestart) {
+        Effect::AtOnce => false,
+        Effect::AtRestart => true,
+        Effect::AtOnceWhenAdded => !is_new,
+        Effect::AtOnceWhileOn => !(is_on(view.get(key)) && is_on(edit.text.as_deref())),
+        Effect::HotPlug(feature) => !model.hardware().can_hot_plug(view, key, feature),
+        Effect::ReadAtBoot => model.hardware().reads_data_at_boot(view),
+    }
+}
+
+/// Whether a config key takes effect only at the next boot, although Proxmox never lists it as pending.
+pub fn is_read_at_boot(model: &dyn Model, view: &Keys, key: &str) -> bool {
+    table::declared_at(model.spec().attrs, &Place::of_key(key)).effect == Some(Effect::ReadAtBoot)
+        && model.hardware().reads_data_at_boot(view)
+}
+
+pub fn forbidden(guest: &impl std::fmt::Display, reason: &str) -> Diagnostic {
+    Diagnostic::error(
+        format!("{guest} must be off for this change"),
+        format!(
+            "That is because {reason}. Allow a restart with `reboot_after_update = true`, or set `started = false`."
+        ),
+    )
+}

@@ -1,0 +1,180 @@
+//! What a guest's plan decides and tells beyond its values: replacements, restarts and warnings.
+
+use pve::Vmid;
+use tfplug::{Diagnostic, Diagnostics, Path, Value};
+
+use super::intent::Intent;
+use super::key::Key;
+use super::model::Model;
+use super::restart;
+use super::settings::Settings;
+use super::state::{RESTART_OWED_NOTE, node_of, vmid_of};
+use super::step::Goal;
+use crate::table::{self, Edit, Keys, Origin, Record, Slots, Transition};
+
+/// One guest's plan in the making.
+pub struct Review<'a> {
+    pub model: &'a dyn Model,
+    /// Who is logged in, unless that is `root@pam` or not known yet.
+    pub user_other_than_root: Option<&'a str>,
+    pub record: &'a Record,
+    pub settings: &'a Settings,
+    pub prior: &'a Value,
+    pub config: &'a Value,
+}
+
+impl Review<'_> {
+    fn vmid(&self) -> Option<Vmid> {
+        vmid_of(self.model.spec().attrs, self.prior)
+    }
+
+    fn name(&self) -> String {
+        format!("{} {}", self.model.hardware().kind(), self.vmid().map_or(0, Vmid::get))
+    }
+
+    pub fn create(&self, planned: &Value, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
+        let edits = self.model.edits(&Value::Null, planned);
+        self.warn_of_root_only(&edits, diagnostics);
+        match &self.settings.source {
+            Some(source) if !source.options.is_full && source.options.storage.is_some() => Err(Diagnostic::error(
+                "A linked clone cannot choose its storage",
+                "It stays beside its template's disks. Make a full clone, or leave the storage out.",
+            )
+            .at("clone")),
+            None if !self.config.has_unknown() => self
+                .model
+                .hardware()
+                .creation(&Goal::new(None, &Keys::default(), &edits, &self.settings.images))
+                .map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// The state keeps the configured node, so that a guest which HA moved is no change.
+    pub fn node(&self, planned: &mut Value, diagnostics: &mut Diagnostics) -> Option<Path> {
+        if self.config.get("node_name").as_text().is_none() && !self.config.get("node_name").is_unknown() {
+            self.allowed_nodes(planned, diagnostics);
+            return None;
+        }
+        let (actual, wanted) = (node_of(self.prior, self.record), planned.get("node_name"));
+        let is_edited = wanted != self.prior.get("node_name");
+        if wanted.as_str() == Some(actual) || (is_edited && self.settings.migrates) {
+            return None;
+        }
+        // Right after an import, a difference is no edit: the guest had moved before.
+        if is_edited && (self.record.is_applied || self.record.is_from_bpg) {
+            return Some("node_name".into());
+        }
+        let wanted = wanted.as_str().unwrap_or("another node");
+        let detail = format!("It is managed where it is, and not moved. Set `node_name = \"{actual}\"` to say so.");
+        let summary = format!("{} is on node {actual}, not on {wanted}", self.name());
+        diagnostics.push(Diagnostic::warning(summary, detail).at("node_name"));
+        None
+    }
+
+    /// A guest moves only if `migrate` is set and an edit of the list has ruled its node out.
+    fn allowed_nodes(&self, planned: &mut Value, diagnostics: &mut Diagnostics) {
+        let (actual, allowed) = (node_of(self.prior, self.record), self.config.get("allowed_nodes"));
+        if allowed.items().contains(&actual.into()) {
+            return;
+        }
+        if self.settings.migrates && planned.get("allowed_nodes") != self.prior.get("allowed_nodes") {
+            planned.set("node_name", Value::Unknown);
+        } else if !allowed.has_unknown() {
+            let summary = format!("{} is on node {actual}, which `allowed_nodes` leaves out", self.name());
+            let detail = "It is managed where it is. With `migrate = true`, a change of the list moves it.";
+            diagnostics.push(Diagnostic::warning(summary, detail).at("allowed_nodes"));
+        }
+    }
+
+    /// Tells whether the addresses may change.
+    pub fn update(&self, planned: &Value, diagnostics: &mut Diagnostics) -> Result<bool, Diagnostic> {
+        self.warn_of_unlisted_devices(planned, diagnostics);
+        if planned == self.prior && !self.record.notes.contains_key(RESTART_OWED_NOTE) {
+            return Ok(false);
+        }
+        let hardware = self.model.hardware();
+        let intent = Intent::new(
+            self.model,
+            self.record,
+            self.settings,
+            Transition { prior: self.prior, planned, config: self.config },
+        );
+        self.warn_of_root_only(&intent.edits, diagnostics);
+        let goal = Goal::new(self.vmid(), &intent.before, &intent.edits, &self.settings.images);
+        let steps = match goal.steps(hardware) {
+            // What looks wrong may only be incomplete.
+            Err(_) if intent.edits.iter().any(|edit| edit.is_unknown() && edit.place.sub_key == Some("storage")) => {
+                Vec::new()
+            }
+            steps => steps?,
+        };
+        let was_running = intent.before.is_on(Key::Started) && !intent.before.is_on("template");
+        let power_may_change = intent.ends_running.is_some_and(|ends_running| ends_running != was_running)
+            || intent.edits.iter().any(|edit| {
+                edit.is_unknown() && matches!(Key::of(&edit.place.key), Key::Setting("template") | Key::Started)
+            });
+        if !was_running || intent.ends_running == Some(false) {
+            return Ok(power_may_change || intent.changes_networking);
+        }
+        let (name, causes) = (self.name(), intent.restart_causes.join(", "));
+        let power_off = goal.needs_power_off(hardware, &steps);
+        match &power_off {
+            Some(reason) if !self.settings.may_restart => return Err(restart::forbidden(&name, reason)),
+            Some(reason) => diagnostics
+                .push(Diagnostic::warning(format!("{name} will be restarted"), format!("That is because {reason}."))),
+            None if intent.may_restart() => diagnostics.push(Diagnostic::warning(
+                format!("{name} will be restarted"),
+                format!("The restart is left out if Proxmox can change {causes} in the running guest."),
+            )),
+            None => {}
+        }
+        Ok(power_may_change || intent.changes_networking || intent.may_restart() || power_off.is_some())
+    }
+
+    fn warn_of_root_only(&self, edits: &[Edit], diagnostics: &mut Diagnostics) {
+        let Some(user) = self.user_other_than_root else { return };
+        for edit in edits.iter().filter(|edit| edit.is_change() && !edit.is_unknown() && is_root_only(self.model, edit))
+        {
+            let key = Key::of(&edit.place.key).label();
+            let refuser = match edit.place.sub_key {
+                Some("romfile") => "That is for its `rom_file`. Proxmox VE 9.2, like late updates of 8.4,",
+                _ => "Proxmox",
+            };
+            let detail = format!(
+                "{refuser} will refuse it from {user}, and from root's API tokens too. Log in with `username = \"root@pam\"` \
+                 and its password, or set it on a template and clone that."
+            );
+            diagnostics.push(Diagnostic::warning(format!("Only root@pam may change `{key}`"), detail));
+        }
+    }
+
+    fn warn_of_unlisted_devices(&self, planned: &Value, diagnostics: &mut Diagnostics) {
+        if self.record.origin != Origin::Imported || self.record.is_applied {
+            return;
+        }
+        for attr in self.model.spec().attrs {
+            let Some(group) = attr.group().filter(|group| matches!(group.slots, Slots::Named(_) | Slots::Numbered(_)))
+            else {
+                continue;
+            };
+            let written = self.config.get(attr.name);
+            let others = group.entries(planned.get(attr.name)).into_iter();
+            let others = others.filter(|(name, entry)| group.entry(written, name).is_null() && !group.is_void(entry));
+            let slots = others.filter_map(|(name, _)| group.own_slot(&name));
+            let slots: Vec<String> = slots.map(|slot| Key::of(&slot).name()).collect();
+            if !slots.is_empty() && !group.entries(written).is_empty() {
+                let summary =
+                    format!("{} has {}, which no `{}` block describes", self.name(), slots.join(", "), attr.name);
+                let detail = "That is left alone. To manage it, add a block; to be rid of it, remove it in Proxmox, \
+                              under the guest's hardware or resources.";
+                diagnostics.push(Diagnostic::warning(summary, detail).at(attr.name));
+            }
+        }
+    }
+}
+
+pub fn is_root_only(model: &dyn Model, edit: &Edit) -> bool {
+    let rule = table::declared_at(model.spec().attrs, &edit.place).attr.and_then(|attr| attr.root_only);
+    rule.is_some_and(|rule| (rule.covers)(edit.text.as_deref().unwrap_or_default()))
+}

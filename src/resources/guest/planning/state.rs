@@ -1,0 +1,31 @@
+//! What a guest's state says of it.
+
+use pve::Vmid;
+use tfplug::Value;
+
+use super::key::VMID;
+use crate::table::{self, Attr, Keys, Record};
+
+/// The note that names the guest's node when that is not the configured one.
+pub const NODE_NOTE: &str = "node";
+
+/// The note that lists the keys which a failed apply left waiting for a restart.
+pub const RESTART_OWED_NOTE: &str = "restart_owed";
+
+/// The view that a state describes.
+pub fn view_of(attrs: &'static [Attr], state: &Value) -> Keys {
+    let mut view = Keys::default();
+    table::edits(attrs, &Value::Null, state).iter().for_each(|edit| edit.write(&mut view));
+    view
+}
+
+/// The vmid in a state, if it is known.
+pub fn vmid_of(attrs: &'static [Attr], state: &Value) -> Option<Vmid> {
+    let holders = attrs.iter().filter(|attr| attr.is(table::Pve::Key(VMID)));
+    holders.filter_map(|attr| attr.encode(state.get(attr.name))?.parse().ok()).next()
+}
+
+/// The node on which the guest was last seen.
+pub fn node_of<'a>(state: &'a Value, record: &'a Record) -> &'a str {
+    record.notes.get(NODE_NOTE).map(String::as_str).or(state.get("node_name").as_str()).unwrap_or_default()
+}

@@ -1,0 +1,153 @@
+//! What can be done to a guest, and the pure planner that orders it.
+
+use std::collections::BTreeMap;
+
+use pve::guest::{ConfigPatch, MoveOptions};
+use pve::{Size, Slot, Vmid, VolumeId};
+use tfplug::Diagnostic;
+
+use super::key::Key;
+use super::model::Hardware;
+use super::settings::Image;
+use crate::table::{Edit, Keys};
+
+/// One call, with its task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    Configure(ConfigPatch),
+    /// Fills a new disk from a file that only its path on the node can name.
+    ImportFile {
+        slot: Slot,
+        file: String,
+        drive: String,
+    },
+    Move {
+        slot: Slot,
+        to: MoveOptions,
+    },
+    Resize {
+        slot: Slot,
+        size: Size,
+    },
+    /// `storages` maps each source storage that changes to its target.
+    Migrate {
+        node: String,
+        storages: BTreeMap<String, String>,
+    },
+    Pool {
+        from: Option<String>,
+        to: Option<String>,
+    },
+    Template,
+    /// Replaces the `lxc.idmap` lines of a container, for which the API has no call.
+    MapIds(Vec<String>),
+}
+
+impl Step {
+    /// The write of a patch, unless it is empty.
+    pub fn configuring(patch: ConfigPatch) -> Option<Self> {
+        (!patch.is_empty()).then_some(Self::Configure(patch))
+    }
+
+    /// The config keys that it writes.
+    pub fn keys(&self) -> Vec<String> {
+        match self {
+            Self::Configure(patch) => patch.keys().cloned().collect(),
+            Self::ImportFile { slot, .. } => vec![slot.to_string()],
+            Self::MapIds(_) => vec![Key::IdMaps.name()],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Completes "Could not ...".
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Configure(_) => "configure".to_owned(),
+            Self::ImportFile { slot, file, .. } => format!("import {file} as {slot} of"),
+            Self::Move { slot, to } => format!("move {slot} to {} for", to.storage),
+            Self::Resize { slot, size } => format!("grow {slot} to {size} for"),
+            Self::Migrate { .. } => "migrate".to_owned(),
+            Self::Pool { .. } => "change the pool of".to_owned(),
+            Self::MapIds(_) => "write the id maps of".to_owned(),
+            Self::Template => "make a template of".to_owned(),
+        }
+    }
+}
+
+/// A guest's view as it is, and as the edits want it.
+pub struct Goal<'a> {
+    /// `None` for a guest that does not exist yet.
+    pub vmid: Option<Vmid>,
+    pub live: &'a Keys,
+    pub wanted: Keys,
+    pub images: &'a BTreeMap<Slot, Image>,
+}
+
+impl<'a> Goal<'a> {
+    pub fn new(vmid: Option<Vmid>, live: &'a Keys, edits: &[Edit], images: &'a BTreeMap<Slot, Image>) -> Self {
+        let mut wanted = live.clone();
+        let is_from_nothing = live.iter().next().is_none();
+        for edit in edits {
+            if is_from_nothing { edit.write(&mut wanted) } else { edit.apply(&mut wanted) }
+        }
+        Self { vmid, live, wanted, images }
+    }
+
+    /// The keys whose text is to change, with the new text; `None` for one that is to go.
+    pub fn changed_keys(&self) -> impl Iterator<Item = (Key<'_>, Option<&str>)> {
+        self.live.changes_to(&self.wanted).map(|(key, text)| (Key::of(key), text))
+    }
+
+    /// The node to migrate to, if that changes.
+    pub fn new_node(&self) -> Option<&str> {
+        self.wanted.get(Key::Node).filter(|_| self.changes(Key::Node))
+    }
+
+    /// Whether the volume bears this guest's vmid. `None` if it bears none, as a device or a file does.
+    pub fn owns(&self, volume: &str) -> Option<bool> {
+        VolumeId::parse(volume).ok()?.owner_vmid().map(|owner| Some(owner) == self.vmid)
+    }
+
+    pub fn changes(&self, key: Key<'_>) -> bool {
+        self.live.get(key) != self.wanted.get(key)
+    }
+
+    /// Everything that is left to do, in order.
+    pub fn steps(&self, hardware: &dyn Hardware) -> Result<Vec<Step>, Diagnostic> {
+        let mut steps = self.around_protection(hardware.steps(self)?);
+        if self.changes(Key::Pool) {
+            let pool = |view: &Keys| view.get(Key::Pool).map(str::to_owned);
+            steps.push(Step::Pool { from: pool(self.live), to: pool(&self.wanted) });
+        }
+        match (self.live.is_on("template"), self.wanted.is_on("template")) {
+            (false, true) => steps.push(Step::Template),
+            (true, false) => {
+                let cure = "Proxmox cannot undo that. Keep `template = true` and clone it, or apply with `-replace`.";
+                let vmid = self.vmid.map_or(0, Vmid::get);
+                return Err(Diagnostic::error(format!("{} {vmid} is a template", hardware.kind()), cure).at("template"));
+            }
+            _ => {}
+        }
+        Ok(steps)
+    }
+
+    /// A protected guest's volumes cannot change, not even in the write that lifts the protection.
+    fn around_protection(&self, mut steps: Vec<Step>) -> Vec<Step> {
+        let mut own = ConfigPatch::default();
+        for step in &mut steps {
+            if let Step::Configure(patch) = step {
+                own.set.extend(patch.set.remove_entry("protection"));
+                own.delete.extend(patch.delete.extract_if(.., |key| key == "protection"));
+            }
+        }
+        steps.retain(|step| !matches!(step, Step::Configure(patch) if patch.is_empty()));
+        let position = if self.wanted.is_on("protection") { steps.len() } else { 0 };
+        steps.splice(position..position, Step::configuring(own));
+        steps
+    }
+
+    /// Why a running guest must be off for these steps, if it must.
+    pub fn needs_power_off(&self, hardware: &dyn Hardware, steps: &[Step]) -> Option<String> {
+        steps.iter().find_map(|step| hardware.needs_power_off(self, step))
+    }
+}

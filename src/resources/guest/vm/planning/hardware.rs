@@ -1,0 +1,164 @@
+//! How Proxmox keeps a VM.
+
+use pve::guest::ConfigPatch;
+use pve::guest::GuestKind;
+use pve::{Params, Slot};
+use tfplug::Diagnostic;
+
+use super::drives::{self, DrivePlan};
+use super::view;
+use crate::resources::guest::planning::identity::Identity;
+use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::model::Hardware;
+use crate::resources::guest::planning::step::{Goal, Step};
+use crate::resources::guest::vm::kinds::{Hotplug, Machine};
+use crate::table::{Edit, Keys};
+
+pub struct Qemu;
+
+impl Hardware for Qemu {
+    fn kind(&self) -> GuestKind {
+        GuestKind::Vm
+    }
+
+    fn expand(&self, config: &serde_json::Value) -> Keys {
+        view::expand(&Keys::from_json(config))
+    }
+
+    fn identity(&self, view: &Keys) -> Identity {
+        Identity {
+            uuid: view.sub("smbios1", "uuid").unwrap_or_default(),
+            macs: macs(view).into_iter().map(|(_, mac)| mac).collect(),
+        }
+    }
+
+    fn volumes(&self, view: &Keys) -> Vec<String> {
+        let volume = |(key, text): (&str, &str)| match Key::of(key) {
+            Key::Unused(_) => Some(text.to_owned()),
+            key if key.is_drive() => view::volume_id(view, key).or_else(|| view.sub(key, "file")),
+            _ => None,
+        };
+        view.iter().filter_map(volume).collect()
+    }
+
+    fn steps(&self, goal: &Goal<'_>) -> Result<Vec<Step>, Diagnostic> {
+        let DrivePlan { reshapes, mut patch, file_imports, storage_moves } = drives::plan(goal)?;
+        add_settings(goal, &mut patch);
+        let mut steps = Vec::new();
+        if let Some(node) = goal.new_node() {
+            steps.extend(Step::configuring(unplug_before_leaving(goal, &patch)));
+            steps.push(Step::Migrate { node: node.to_owned(), storages: storage_moves });
+        }
+        steps.extend(reshapes);
+        // One write cannot both empty a slot and fill it.
+        let refilled = patch.delete.extract_if(.., |key| patch.set.contains_key(key)).collect();
+        steps.extend(Step::configuring(ConfigPatch { delete: refilled, is_slow: true, ..ConfigPatch::default() }));
+        // Proxmox edits the boot order as drives come and go, and refuses one that names a missing drive.
+        let is_unsettled = patch.is_slow || !file_imports.is_empty();
+        let boot = patch.set.extract_if(.., |key, _| is_unsettled && key == "boot").collect();
+        steps.extend(Step::configuring(patch));
+        steps.extend(file_imports);
+        steps.extend(Step::configuring(ConfigPatch { set: boot, ..ConfigPatch::default() }));
+        Ok(steps)
+    }
+
+    fn needs_power_off(&self, goal: &Goal<'_>, step: &Step) -> Option<String> {
+        match step {
+            Step::Migrate { .. } => {
+                let is_bound = |key: &Key<'_>| {
+                    key.is_host_device() && goal.live.main(*key, "host").is_none_or(|host| host != "spice")
+                };
+                let device = Key::all_in(goal.live).find(is_bound)?;
+                Some(format!("a VM with the host's device {} cannot migrate while it runs", device.name()))
+            }
+            Step::Move { slot: Slot::Tpm, .. } => Some("a TPM's state cannot move while it is in use".to_owned()),
+            Step::Configure(patch) => {
+                let is_displaced = goal.live.get(Key::CloudInit).is_some()
+                    && goal.wanted.get(Key::CloudInit).is_some()
+                    && patch.delete.contains(&drives::slot_in(goal.live, Key::CloudInit).to_string());
+                let mut imports = patch.set.iter().filter(|(_, text)| text.contains(",import-from="));
+                let displaced = is_displaced.then(|| "the cloud-init drive cannot move while it is in use".to_owned());
+                displaced.or_else(|| imports.find_map(|(slot, _)| cold_import(goal, slot.parse().ok()?)))
+            }
+            Step::ImportFile { slot, .. } => cold_import(goal, *slot),
+            _ => None,
+        }
+    }
+
+    fn can_hot_plug(&self, view: &Keys, key: Key<'_>, feature: &str) -> bool {
+        let is_on_a_cold_bus = matches!(key, Key::Disk(Slot::Ide(_) | Slot::Sata(_)));
+        !is_on_a_cold_bus
+            && Hotplug::features(view.get("hotplug").unwrap_or(Hotplug::DEFAULT)).any(|allowed| allowed == feature)
+    }
+
+    fn reads_data_at_boot(&self, view: &Keys) -> bool {
+        view.get(Key::CloudInit).is_some()
+    }
+
+    fn affects_addresses(&self, edit: &Edit) -> bool {
+        match Key::of(&edit.place.key) {
+            Key::Card(_) => !matches!(edit.place.sub_key, Some("firewall" | "rate")),
+            Key::Setting("agent") => edit.place.sub_key != Some("fstrim_cloned_disks"),
+            // A block that is not known yet is an edit under its own name.
+            Key::Addresses(_) | Key::CloudInit | Key::Setting("cicustom" | "network_device" | "initialization") => true,
+            _ => false,
+        }
+    }
+
+    fn creation(&self, goal: &Goal<'_>) -> Result<Params, Diagnostic> {
+        let mut patch = drives::plan(goal)?.patch;
+        add_settings(goal, &mut patch);
+        // Proxmox draws a uuid only if `smbios1` is left out, and the shared memory is named after the vmid.
+        let has_uuid = goal.wanted.sub("smbios1", "uuid").is_some();
+        patch.set.retain(|key, _| key != "ivshmem" && (key != "smbios1" || has_uuid));
+        Ok(patch.set.into_iter().collect())
+    }
+}
+
+/// The MAC of each network card in upper case, by the card's number.
+pub fn macs(view: &Keys) -> Vec<(u8, String)> {
+    let mac = |(number, _)| Some((number, view.sub(Key::Card(number), "macaddr")?.to_uppercase()));
+    let mut macs: Vec<_> = view.numbered("net").filter_map(mac).collect();
+    macs.sort();
+    macs
+}
+
+pub fn is_windows(ostype: Option<&str>) -> bool {
+    ostype.is_some_and(|ostype| ostype.starts_with('w'))
+}
+
+fn add_settings(goal: &Goal<'_>, patch: &mut ConfigPatch) {
+    for (key, wanted) in goal.changed_keys() {
+        let is_pinned = key == Key::Setting("machine")
+            && is_windows(goal.wanted.get("ostype"))
+            && Machine::is_pinned_form(goal.live.get(key).unwrap_or_default(), wanted.unwrap_or_default());
+        if key.is_outside_the_config() || key == Key::Setting("template") || key.is_drive() || is_pinned {
+            continue;
+        }
+        match view::contract(&goal.wanted, key, goal.vmid) {
+            Some(text) => drop(patch.set.insert(key.name(), text)),
+            None => patch.delete.push(key.name()),
+        }
+    }
+}
+
+/// What ties the VM to its old node and is going anyway.
+fn unplug_before_leaving(goal: &Goal<'_>, patch: &ConfigPatch) -> ConfigPatch {
+    let devices = Key::all_in(goal.live).filter(|key| key.is_host_device() || matches!(key, Key::Cdrom(_)));
+    let changed = devices.filter(|key| goal.changes(*key));
+    let mut unplug = ConfigPatch::default();
+    for key in changed {
+        let slot = key.name();
+        match patch.set.get(&slot).filter(|_| matches!(key, Key::Cdrom(_))) {
+            Some(_) => drop(unplug.set.insert(slot, "none,media=cdrom".to_owned())),
+            None => unplug.delete.push(slot),
+        }
+    }
+    unplug
+}
+
+/// A disk that is only pending cannot be grown from its image's size.
+fn cold_import(goal: &Goal<'_>, slot: Slot) -> Option<String> {
+    (!Qemu.can_hot_plug(goal.live, Key::Disk(slot), "disk"))
+        .then(|| format!("{slot} cannot be plugged into a running VM"))
+}

@@ -1,0 +1,107 @@
+//! The attributes of the three types of interface.
+
+use super::interface::InterfaceType;
+use super::kinds::{Comment, INTERFACE_NAME, VlanIds};
+use super::rules;
+use crate::table::kind::{Address, Flag, Int, OneOf, Text, Words};
+use crate::table::{Attr, Spec, derived, key, local};
+
+pub const PRIVILEGES: &str = "`Sys.Audit` and `Sys.Modify` on `/nodes/<node>`.";
+pub const ALL_VLANS: &str = "2-4094";
+
+pub const TIMEOUT_RELOAD: Attr =
+    local("timeout_reload", &Int::at_least(5), "How many seconds to wait for a reload.").or("100").also_computed();
+
+const NAMES: Words = Words::unordered(&INTERFACE_NAME, " ");
+const BOND_MODE: OneOf =
+    OneOf(&["balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"]);
+
+/// The attributes of every interface, followed by those given.
+macro_rules! interface_table {
+    ($($own:expr),+ $(,)?) => {
+        &[
+            derived("id", &Text, "The node and the name, as `pve1:vmbr1`."),
+            local("node_name", &Text, "The node that has the interface.").required().replaces(),
+            local("name", &INTERFACE_NAME, "The name of the interface.").required().replaces().sent_as("iface"),
+            key("address", &Address::CIDR4, "cidr", "The node's IPv4 address on this interface."),
+            key("gateway", &Address::V4, "gateway", "The node's default IPv4 gateway. Only one interface may have it."),
+            key("address6", &Address::CIDR6, "cidr6", "The node's IPv6 address on this interface."),
+            key("gateway6", &Address::V6, "gateway6", "The node's default IPv6 gateway. Needs `address6`."),
+            key("autostart", &Flag, "autostart", "Bring the interface up at boot and at a reload.")
+                .or("1")
+                .implied("0")
+                .also_computed(),
+            key("mtu", &Int::within(1280, 65520).or_unset(0), "mtu", "The largest packet, in bytes."),
+            key("comment", &Comment, "comments", "A note that the web interface shows."),
+            local("reload", &Flag, "Activate each change. If false, it stays staged for `proxmox_network_applier`.")
+                .or("1")
+                .also_computed(),
+            TIMEOUT_RELOAD,
+            $($own),+
+        ]
+    };
+}
+
+const BRIDGE_TABLE: &[Attr] = interface_table![
+    key("ports", &NAMES, "bridge_ports", "The interfaces that the bridge joins."),
+    // Proxmox takes `bridge_vlan_aware=0` for "on".
+    key("vlan_aware", &Flag, "bridge_vlan_aware", "Carry tagged VLANs.").or_implied("0").quiet().also_computed(),
+    key("vids", &VlanIds, "bridge_vids", "The VLANs that a VLAN-aware bridge carries; all if unset.")
+        .implied(ALL_VLANS)
+        .also_computed(),
+];
+
+const VLAN_TABLE: &[Attr] = interface_table![
+    key("interface", &INTERFACE_NAME, "vlan-raw-device", "The parent, unless a name such as `eno1.10` gives it.")
+        .also_computed(),
+    key("vlan", &Int::within(1, 4094).or_unset(0), "vlan-id", "The tag, unless the name gives it, as `vlan10` does.")
+        .also_computed(),
+];
+
+const BOND_TABLE: &[Attr] = interface_table![
+    key("slaves", &NAMES, "slaves", "The interfaces that make up the bond.").required(),
+    key("bond_mode", &BOND_MODE, "bond_mode", "How traffic is spread over them.").implied("balance-rr").also_computed(),
+    key("bond_primary", &INTERFACE_NAME, "bond-primary", "The member that `active-backup` prefers."),
+    key(
+        "bond_xmit_hash_policy",
+        &OneOf(&["layer2", "layer2+3", "layer3+4"]),
+        "bond_xmit_hash_policy",
+        "The headers by which `balance-xor` and `802.3ad` pick a member.",
+    ),
+];
+
+pub static BRIDGE: InterfaceType = InterfaceType {
+    spec: Spec {
+        names: &["proxmox_virtual_environment_network_linux_bridge", "proxmox_network_linux_bridge"],
+        doc: "A Linux bridge on a node.",
+        attrs: BRIDGE_TABLE,
+        import_id: Some("pve1:vmbr1"),
+        privileges: PRIVILEGES,
+    },
+    pve_type: "bridge",
+    rules: rules::bridge,
+};
+
+pub static VLAN: InterfaceType = InterfaceType {
+    spec: Spec {
+        names: &["proxmox_virtual_environment_network_linux_vlan", "proxmox_network_linux_vlan"],
+        doc: "A VLAN interface on a node.",
+        attrs: VLAN_TABLE,
+        import_id: Some("pve1:eno1.10"),
+        privileges: PRIVILEGES,
+    },
+    pve_type: "vlan",
+    rules: rules::vlan,
+};
+
+pub static BOND: InterfaceType = InterfaceType {
+    spec: Spec {
+        names: &["proxmox_network_linux_bond"],
+        doc: "A Linux bond on a node. Name it `bond<N>`, or Proxmox will not take it as the parent of a VLAN.",
+        attrs: BOND_TABLE,
+        import_id: Some("pve1:bond1"),
+        privileges: PRIVILEGES,
+    },
+    pve_type: "bond",
+    rules: rules::bond,
+};

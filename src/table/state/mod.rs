@@ -1,0 +1,12 @@
+//! Plans, reads and edits, as they follow from a table.
+
+pub mod arguments;
+pub mod edit;
+pub mod generate;
+pub mod handover;
+pub mod listed;
+pub mod plan;
+pub mod read;
+pub mod record;
+pub mod transition;
+pub mod write_only;
