@@ -51,7 +51,6 @@ pub const ID: Attr = derived("id", &Text, "What identifies it in the state.");
 pub const SETTABLE_ID: Attr = ID.also_computed();
 
 /// The names of a type that has a short and a long one.
-
 macro_rules! both_names {
     ($name:literal) => {
         &[concat!("proxmox_", $name), concat!("proxmox_virtual_environment_", $name)]

@@ -43,7 +43,7 @@ fn refuse(lab: &Lab, method: &str, path: &str, parameter: &str, quoted: &str) {
 /// The line of the configuration that the only error points at.
 fn blamed_line(run: &Run) -> &str {
     assert_eq!(run.errors().len(), 1, "{}", run.text);
-    let source = run.text.split_once("on main.tf line ").unwrap().1.lines().nth(1).unwrap();
+    let source = run.text.rsplit_once("on main.tf line ").unwrap().1.lines().nth(1).unwrap();
     source.split_once(':').unwrap().1.trim()
 }
 

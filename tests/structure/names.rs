@@ -97,6 +97,10 @@ fn undeclared_names(file: &SourceFile, declared: &BTreeSet<String>) -> Vec<Strin
     strings
 }
 
+fn is_test_code(file: &SourceFile) -> bool {
+file.module().iter().any(|name| ["golden", "toy"].contains(name))
+}
+
 #[test]
 fn every_name_is_declared_or_listed() {
     let (files, mut found) = (source::all(), String::new());
@@ -104,7 +108,7 @@ fn every_name_is_declared_or_listed() {
         let declared = declared_by(area.name);
         let own = files
             .iter()
-            .filter(|file| file.module().starts_with(&["resources", area.name]) && !file.path.contains("/golden/"));
+            .filter(|file| file.module().starts_with(&["resources", area.name]) && !is_test_code(file));
         let words = BTreeSet::from_iter(own.flat_map(|file| undeclared_names(file, &declared)));
         found.extend(words.iter().map(|word| format!("{} {word}\n", area.name)));
     }

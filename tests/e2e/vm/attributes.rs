@@ -231,7 +231,7 @@ fn the_rows_leave_out_only_what_other_tests_cover() {
         "template",
         "started",
         "disk.path_in_datastore",
-        "initialization.user_account.password_wo",
+        
     ];
     assert_eq!(attribute_table::untested(VM, &rows()), elsewhere);
 }

@@ -33,7 +33,7 @@ impl ContentRecord {
         record.notes.get(NOTE).and_then(|note| serde_json::from_str(note).ok()).unwrap_or_default()
     }
 
-    /// Private state with this content_record in it.
+    /// Private state with this in it.
     pub fn kept_in(&self, mut record: Record) -> Vec<u8> {
         record.notes.insert(NOTE.to_owned(), serde_json::to_string(self).unwrap_or_default());
         record.to_bytes()

@@ -218,6 +218,11 @@ fn the_effect_of_each_attribute() {
                 edit.text = text.map(str::to_owned);
                 edit
             };
+            let is_declared = table::declared_at(model.spec().attrs, &edit.place).effect.is_some();
+            assert!(
+                is_declared || Key::of(&edit.place.key).is_outside_the_config(),
+                "{path} says nothing of a restart"
+            );
             let is_block = edit.attr.is_none();
             let change = with_text((!is_block).then_some("7"));
             let is_of_a_device =

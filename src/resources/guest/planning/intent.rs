@@ -62,3 +62,37 @@ impl Intent {
         self.is_restart_allowed && !self.restart_causes.is_empty()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tfplug::Value;
+
+    use super::super::toy::{Toy, state};
+    use super::*;
+
+    fn intent(record: &Record, planned: &Value) -> Intent {
+        let change = Transition { prior: &state([]), planned, config: planned };
+        Intent::new(&Toy, record, &Toy.settings(planned, record), change)
+    }
+
+    #[test]
+    fn only_what_waits_for_a_restart_causes_one() {
+        let mut record = Record::default();
+        let planned = state([("name", "a".into()), ("cores", 2_i64.into())]);
+        assert_eq!(intent(&record, &planned).restart_causes, ["cores"]);
+        assert!(
+            !intent(&record, &state([("cores", 2_i64.into()), ("reboot_after_update", false.into())])).may_restart()
+        );
+        record.notes.insert(RESTART_OWED_NOTE.to_owned(), "ciuser".to_owned());
+        assert_eq!(intent(&record, &state([])).restart_causes, ["ciuser"]);
+    }
+
+    #[test]
+    fn the_power_is_left_alone_unless_the_plan_changes_it() {
+        let ends_running = |planned| intent(&Record::default(), &planned).ends_running;
+        assert_eq!(ends_running(state([("cores", 2_i64.into())])), None);
+        assert_eq!(ends_running(state([("started", Value::Unknown)])), None);
+        assert_eq!(ends_running(state([("started", false.into())])), Some(false));
+        assert_eq!(ends_running(state([("template", true.into())])), Some(false));
+    }
+}

@@ -12,4 +12,6 @@ pub mod review;
 pub mod settings;
 pub mod state;
 pub mod step;
+#[cfg(test)]
+mod toy;
 pub mod unsent;

@@ -45,3 +45,28 @@ pub fn forbidden(guest: &impl std::fmt::Display, reason: &str) -> Diagnostic {
         ),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::toy::Toy;
+    use super::*;
+
+    #[test]
+    fn a_new_device_follows_its_block_and_an_old_one_the_attribute() {
+        let needs_one = |live: &[(&str, &str)], field| {
+            may_be_needed(&Toy, &live.iter().copied().collect(), &Edit::of_sub_key("net0", field, "b"))
+        };
+        assert!(!needs_one(&[("net0", "bridge=a")], "bridge"));
+        assert!(needs_one(&[("net0", "bridge=a")], "model"));
+        assert!(needs_one(&[], "bridge"));
+        assert!(!needs_one(&[("hotplug", "network")], "bridge"));
+    }
+
+    #[test]
+    fn a_key_that_declares_nothing_needs_a_restart_if_it_changes() {
+        let view = Keys::from_iter([("other", "1")]);
+        assert!(may_be_needed(&Toy, &view, &Edit::of_key("other", Some("2"))));
+        assert!(!may_be_needed(&Toy, &view, &Edit::of_key("other", Some("1"))));
+        assert_eq!(["ciuser", "cores"].map(|key| is_read_at_boot(&Toy, &view, key)), [true, false]);
+    }
+}

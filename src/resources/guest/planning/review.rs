@@ -178,3 +178,41 @@ pub fn is_root_only(model: &dyn Model, edit: &Edit) -> bool {
     let rule = table::declared_at(model.spec().attrs, &edit.place).attr.and_then(|attr| attr.root_only);
     rule.is_some_and(|rule| (rule.covers)(edit.text.as_deref().unwrap_or_default()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::toy::{Toy, state};
+    use super::*;
+
+    /// Reviews an edit of an applied guest, and gives the path that replaces it, with the summary of each diagnostic.
+    fn review(config: Value) -> (Option<Path>, Vec<String>) {
+        let (mut record, mut diagnostics) = (Record::new(Origin::Created), Diagnostics::new());
+        record.is_applied = true;
+        let (prior, settings) = (&state([]), &Toy.settings(&config, &record));
+        let review = Review {
+            model: &Toy,
+            user_other_than_root: Some("ci@pve"),
+            record: &record,
+            settings,
+            prior,
+            config: &config,
+        };
+        let replaces = review.node(&mut config.clone(), &mut diagnostics);
+        let error = review.update(&config, &mut diagnostics).err();
+        (replaces, diagnostics.into_iter().chain(error).map(|said| said.summary).collect())
+    }
+
+    #[test]
+    fn another_node_replaces_the_guest_unless_it_may_migrate() {
+        let moved = |more: (&str, Value)| review(state([("node_name", "pve2".into()), ("migrate", true.into()), more]));
+        assert_eq!(moved(("migrate", false.into())).0, Some("node_name".into()));
+        assert_eq!(moved(("name", "a".into())), (None, vec!["VM 100 will be restarted".to_owned()]));
+        assert_eq!(moved(("reboot_after_update", false.into())).1, ["VM 100 must be off for this change"]);
+    }
+
+    #[test]
+    fn only_a_value_that_is_for_root_gets_the_warning() {
+        assert_eq!(review(state([("console", "/dev/ttyS0".into())])).1, ["Only root@pam may change `serial`"]);
+        assert_eq!(review(state([("console", "socket".into())])).1, [""; 0]);
+    }
+}

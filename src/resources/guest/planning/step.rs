@@ -151,3 +151,36 @@ impl<'a> Goal<'a> {
         steps.iter().find_map(|step| hardware.needs_power_off(self, step))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::toy::Toy;
+    use super::*;
+
+    fn steps(live: &[(&str, &str)], edits: &[(&str, Option<&str>)]) -> Result<Vec<Step>, Diagnostic> {
+        let edits = Vec::from_iter(edits.iter().map(|(key, text)| Edit::of_key(key, *text)));
+        Goal::new(Some(Vmid::new(100)), &live.iter().copied().collect(), &edits, &BTreeMap::new()).steps(&Toy)
+    }
+
+    #[test]
+    fn protection_is_lifted_first_and_set_last() {
+        let keys = |steps: Vec<Step>| Vec::from_iter(steps.iter().map(|step| step.keys().concat()));
+        let lifted = steps(&[("protection", "1")], &[("cores", Some("2")), ("protection", None)]);
+        assert_eq!(keys(lifted.unwrap()), ["protection", "cores"]);
+        let set = steps(&[("cores", "1")], &[("protection", Some("1")), ("cores", Some("2"))]);
+        assert_eq!(keys(set.unwrap()), ["cores", "protection"]);
+    }
+
+    #[test]
+    fn a_template_is_made_last_and_never_unmade() {
+        let all =
+            steps(&[("cores", "1")], &[("template", Some("1")), ("@pool", Some("a")), ("cores", Some("2"))]).unwrap();
+        assert!(matches!(all[..], [Step::Configure(_), Step::Pool { .. }, Step::Template]));
+        assert_eq!(steps(&[("template", "1")], &[("template", None)]).unwrap_err().summary, "VM 100 is a template");
+    }
+
+    #[test]
+    fn what_holds_already_is_no_step() {
+        assert_eq!(steps(&[("cores", "2")], &[("cores", Some("2")), ("name", None)]).unwrap(), []);
+    }
+}

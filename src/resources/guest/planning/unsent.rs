@@ -90,3 +90,24 @@ pub fn leave_out(attrs: &'static [Attr], record: &mut Record, prior: &Value, con
     }
     warnings
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::model::Model;
+    use super::super::toy::{Toy, state};
+    use super::*;
+
+    #[test]
+    fn a_default_that_a_clone_never_got_is_left_out_until_it_is_edited() {
+        let (attrs, mut record) = (Toy.spec().attrs, Record::new(Origin::Cloned));
+        let live = state([("cores", 4_i64.into())]);
+        note(attrs, &mut record, true, &state([]), &live);
+        let mut config = state([]);
+        assert_eq!(leave_out(attrs, &mut record, &live, &mut config).len(), 1);
+        assert!(config.get("cores").is_null());
+
+        let mut edited = state([("cores", 2_i64.into())]);
+        assert!(leave_out(attrs, &mut record, &live, &mut edited).is_empty() && record.notes.is_empty());
+        assert_eq!(edited.get("cores").as_int(), Some(2));
+    }
+}

@@ -122,3 +122,33 @@ fn id_maps(goal: &Goal<'_>) -> Result<Option<Step>, Diagnostic> {
     }
     Ok(Some(Step::MapIds(wanted)))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn steps(config: serde_json::Value, edit: Edit) -> Result<Vec<Step>, Diagnostic> {
+        Lxc.steps(&Goal::new(Some(pve::Vmid::new(100)), &Lxc.expand(&config), &[edit], &Default::default()))
+    }
+
+    #[test]
+    fn an_address_is_written_with_its_interface() {
+        let config = json!({"net0": "name=eth0,ip=dhcp,tag=5"});
+        let steps = steps(config, Edit::of_sub_key(Key::Addresses(0), "ip", "192.0.2.5/24")).unwrap();
+        assert!(
+            matches!(&steps[..], [Step::Configure(patch)] if patch.set["net0"] == "name=eth0,tag=5,ip=192.0.2.5/24")
+        );
+    }
+
+    #[test]
+    fn id_maps_are_not_added_to_a_snapshots_section() {
+        let edit = Edit::of_key(Key::IdMaps, Some("type=uid,container=0,host=9,size=1"));
+        assert_eq!(
+            steps(json!({"cores": 1}), edit.clone()).unwrap(),
+            [Step::MapIds(vec!["lxc.idmap: u 0 9 1".to_owned()])]
+        );
+        assert!(steps(json!({"parent": "before"}), edit).is_err());
+    }
+}

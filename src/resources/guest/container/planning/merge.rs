@@ -89,3 +89,26 @@ pub fn edits(base: &Value, target: &Value) -> Vec<Edit> {
     }
     edits
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_mount(fields: &[(&str, &str)]) -> Value {
+        let mount = Value::object(fields.iter().map(|(name, text)| (*name, (*text).into())));
+        Value::object([("mount_point", Value::list([mount]))])
+    }
+
+    #[test]
+    fn a_mount_keeps_its_volume_under_a_new_path_but_not_on_a_new_storage() {
+        let prior =
+            with_mount(&[("path", "/a"), ("volume", "lvm"), ("size", "8G"), ("path_in_datastore", "lvm:vm-1-disk-1")]);
+        let volume = |path, storage| {
+            let config = with_mount(&[("path", path), ("volume", storage)]);
+            let change = table::Transition { prior: &Value::Null, planned: &prior, config: &prior };
+            let record = Record::new(Origin::Created).after_apply(CONTAINER, change);
+            merge(&record, &prior, &config).value.at("mount_point.path_in_datastore").clone()
+        };
+        assert_eq!([volume("/b", "lvm"), volume("/a", "zfs")], ["lvm:vm-1-disk-1".into(), Value::Unknown]);
+    }
+}

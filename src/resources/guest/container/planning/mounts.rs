@@ -118,3 +118,36 @@ impl Mount<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use pve::Vmid;
+    use serde_json::json;
+
+    use super::super::view::expand;
+    use super::*;
+    use crate::table::Edit;
+
+    fn plan_for(edits: &[Edit]) -> Result<MountPlan, Diagnostic> {
+        let live = expand(&json!({"mp0": "lvm:vm-100-disk-1,mp=/a,size=8G", "mp2": "lvm:vm-999-data,mp=/b,size=1G"}));
+        plan(&Goal::new(Some(Vmid::new(100)), &live, edits, &BTreeMap::new()))
+    }
+
+    #[test]
+    fn a_new_mount_never_takes_a_slot_that_is_in_use() {
+        let fields = [("source", "zfs"), ("size", "512M"), ("slot", "mp0")];
+        let plan = plan_for(&fields.map(|(field, text)| Edit::of_sub_key(Key::Mount("/c"), field, text))).unwrap();
+        assert_eq!(plan.patch.set, [("mp1".to_owned(), "zfs:0.5,mp=/c".to_owned())].into());
+    }
+
+    #[test]
+    fn only_the_containers_own_volume_is_grown_and_none_shrinks() {
+        let resize = |path, size| plan_for(&[Edit::of_sub_key(Key::Mount(path), "size", size)]);
+        assert_eq!(
+            resize("/a", "9G").unwrap().reshapes,
+            [Step::Resize { slot: Slot::Mount(0), size: Size::from_gib(9) }]
+        );
+        assert_eq!(resize("/b", "9G").unwrap().reshapes, []);
+        assert_eq!(resize("/a", "7G").err().unwrap().summary, "/a cannot shrink from 8G to 7G");
+    }
+}

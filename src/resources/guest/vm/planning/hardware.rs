@@ -162,3 +162,37 @@ fn cold_import(goal: &Goal<'_>, slot: Slot) -> Option<String> {
     (!Qemu.can_hot_plug(goal.live, Key::Disk(slot), "disk"))
         .then(|| format!("{slot} cannot be plugged into a running VM"))
 }
+
+#[cfg(test)]
+mod tests {
+    use pve::Vmid;
+    use serde_json::json;
+
+    use super::*;
+
+    /// Each step, as the keys that it writes or else as what it does, and why the VM must be off.
+    fn plan(config: serde_json::Value, edits: &[Edit]) -> (Vec<String>, Option<String>) {
+        let (mut live, images) = (Qemu.expand(&config), Default::default());
+        live.set(Key::Node, "pve1");
+        let goal = Goal::new(Some(Vmid::new(100)), &live, edits, &images);
+        let steps = Qemu.steps(&goal).unwrap();
+        let name = |step: &Step| Some(step.keys().join(" ")).filter(|keys| !keys.is_empty()).unwrap_or(step.describe());
+        (steps.iter().map(name).collect(), goal.needs_power_off(&Qemu, &steps))
+    }
+
+    #[test]
+    fn the_boot_order_waits_for_its_new_disk() {
+        let edits =
+            [Edit::of_sub_key(Key::Disk(Slot::Scsi(0)), "storage", "lvm"), Edit::of_sub_key("boot", "order", "scsi0")];
+        assert_eq!(plan(json!({}), &edits).0, ["scsi0", "boot"]);
+    }
+
+    #[test]
+    fn a_device_of_the_host_leaves_before_the_vm_does() {
+        let config = json!({"usb0": "host=1-2", "usb1": "host=spice"});
+        let (steps, reason) = plan(config, &[Edit::of_key(Key::Node, Some("pve2")), Edit::of_key(Key::Usb(0), None)]);
+        assert_eq!(steps[..2], ["usb0", "migrate"]);
+        assert!(reason.unwrap().contains("usb0"));
+        assert_eq!(plan(json!({"usb1": "host=spice"}), &[Edit::of_key(Key::Node, Some("pve2"))]).1, None);
+    }
+}

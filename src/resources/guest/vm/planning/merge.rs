@@ -198,3 +198,35 @@ fn first_boot_order(vm: &Value) -> Option<Edit> {
     let order = Vec::from_iter(cd.into_iter().chain(first_disks).chain(card).map(Key::name));
     (!order.is_empty()).then(|| Edit::of_sub_key("boot", "order", &order.join(";")))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::table::Origin;
+
+    fn with_disks<const N: usize>(disks: [&[(&str, &str)]; N]) -> Value {
+        let disk = |fields: &[(&str, &str)]| Value::object(fields.iter().map(|(name, text)| (*name, (*text).into())));
+        Value::object([("disk", Value::list(disks.map(disk)))])
+    }
+
+    #[test]
+    fn a_disk_that_moves_gets_a_name_that_is_not_known_yet() {
+        let prior =
+            with_disks([&[("interface", "scsi0"), ("datastore_id", "a"), ("path_in_datastore", "vm-100-disk-0")]]);
+        let name_on = |storage| {
+            let config = with_disks([&[("interface", "scsi0"), ("datastore_id", storage)]]);
+            merge(&Record::new(Origin::Imported), &prior, &config).value.at("disk.path_in_datastore").clone()
+        };
+        assert_eq!([name_on("a"), name_on("b")], ["vm-100-disk-0".into(), Value::Unknown]);
+    }
+
+    #[test]
+    fn a_new_vm_boots_from_the_first_disk_of_each_bus() {
+        let order =
+            |config: Value| first_boot_order(&merge(&Record::new(Origin::Created), &Value::Null, &config).value)?.text;
+        let slot = |name| [("interface", name)];
+        assert_eq!(order(with_disks([&slot("virtio0"), &slot("scsi1"), &slot("scsi0")])).unwrap(), "scsi0;virtio0");
+        assert_eq!(order(with_disks([&slot("scsi3")])).unwrap(), "scsi3");
+        assert_eq!(order(with_disks([])), None);
+    }
+}
