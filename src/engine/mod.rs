@@ -46,7 +46,7 @@ use crate::context::ServedResource;
 use crate::table::kind::Text;
 use crate::table::{Attr, derived};
 
-pub const ID: Attr = derived("id", &Text, "What identifies it in the state.");
+pub const ID: Attr = derived("id", &Text, "The id of this object in the state.");
 /// The `id` of a type that lets a configuration write one, to no effect.
 pub const SETTABLE_ID: Attr = ID.also_computed();
 

@@ -14,10 +14,11 @@ const NAME: Pattern =
 const CONTENT: OneOf = OneOf(&["images", "rootdir", "iso", "vztmpl", "backup", "snippets", "import", "none"]);
 
 const STORAGE_ID: Attr = identifier("id", &NAME, "The name of the storage.");
-const CONTENTS: Attr = key("content", &Words::set(&CONTENT, ","), "content", "What it may hold.").chosen();
+const CONTENTS: Attr =
+    key("content", &Words::set(&CONTENT, ","), "content", "The types of content that the storage may hold.").chosen();
 const NODES: Attr =
     key("nodes", &WORD_SET, "nodes", "The nodes that have it. By default, all.").also_computed().implied("");
-const DISABLE: Attr = toggle("disable", "disable", false, "Turn it off.").quiet();
+const DISABLE: Attr = toggle("disable", "disable", false, "Turn the storage off.").quiet();
 const SHARED: Attr = toggle("shared", "shared", false, "Whether every node sees the same content.");
 const SERVER: Attr = fixed("server", "server", "The server's name or address.").required();
 const PASSWORD: Attr = key("password", &Text, "password", "That user's password.").required().sensitive().unreadable();
@@ -31,7 +32,7 @@ const PREALLOCATION: Attr = key(
     "How much of a new image is allocated at once.",
 );
 const BASE_PATH: Attr =
-    toggle("create_base_path", "create-base-path", true, "Make its folder if that is missing.").quiet();
+    toggle("create_base_path", "create-base-path", true, "Create the storage's folder if it is missing.").quiet();
 const SUBDIRS: Attr =
     toggle("create_subdirs", "create-subdirs", true, "Make a folder for each type of content.").quiet();
 const VOLUME_CHAIN: Attr =
@@ -40,7 +41,7 @@ const VOLUME_CHAIN: Attr =
         .quiet()
         .replaces()
         .since(9, 0);
-const BACKUPS: Attr = block("backups", Slots::Optional, RETENTION, "How many backups of a guest it keeps.")
+const BACKUPS: Attr = block("backups", Slots::Optional, RETENTION, "How many backups of each guest the storage keeps.")
     .written_as(Syntax::SingleBlock);
 
 const fn fixed(name: &'static str, pve_key: &'static str, doc: &'static str) -> Attr {
@@ -54,13 +55,13 @@ const fn keep(name: &'static str, sub_key: &'static str, doc: &'static str) -> A
 #[rustfmt::skip]
 const RETENTION: &[Attr] = &[
     sub("keep_all", &Flag, ("prune-backups", "keep-all"), "Keep every backup.").also_computed().or_implied("0").quiet(),
-    keep("keep_last", "keep-last", "Keep this many of the newest."),
-    keep("keep_hourly", "keep-hourly", "Keep the last of this many hours."),
-    keep("keep_daily", "keep-daily", "Keep the last of this many days."),
-    keep("keep_weekly", "keep-weekly", "Keep the last of this many weeks."),
-    keep("keep_monthly", "keep-monthly", "Keep the last of this many months."),
-    keep("keep_yearly", "keep-yearly", "Keep the last of this many years."),
-    key("max_protected_backups", &Int::at_least(-1), "max-protected-backups", "How many may be protected. -1 is no limit."),
+    keep("keep_last", "keep-last", "Keep this many of the newest backups."),
+    keep("keep_hourly", "keep-hourly", "Keep the newest backup of each hour, for this many hours."),
+    keep("keep_daily", "keep-daily", "Keep the newest backup of each day, for this many days."),
+    keep("keep_weekly", "keep-weekly", "Keep the newest backup of each week, for this many weeks."),
+    keep("keep_monthly", "keep-monthly", "Keep the newest backup of each month, for this many months."),
+    keep("keep_yearly", "keep-yearly", "Keep the newest backup of each year, for this many years."),
+    key("max_protected_backups", &Int::at_least(-1), "max-protected-backups", "How many backups of a guest may be protected. -1 is no limit."),
 ];
 
 #[rustfmt::skip]
@@ -107,12 +108,12 @@ const ZFS: &[Attr] = &[
 const BACKUP_SERVER: &[Attr] = &[
     STORAGE_ID, CONTENTS, NODES, DISABLE, SHARED.computed(), SERVER, USERNAME, PASSWORD, BACKUPS,
     fixed("datastore", "datastore", "The server's datastore.").required(),
-    key("namespace", &Line, "namespace", "A namespace in it."),
+    key("namespace", &Line, "namespace", "A namespace in the server's datastore."),
     key("fingerprint", &AnyCase(&Text), "fingerprint", "The SHA-256 of the server's certificate, if no authority signed it."),
     local("encryption_key", &Text, "The key to encrypt backups with, as JSON.").sensitive().must_be_recorded().replaces_when_recorded(),
-    local("generate_encryption_key", &Flag, "Have Proxmox make that key. Without a copy of it, no backup can be read.").history().replaces_when_recorded(),
-    derived("generated_encryption_key", &Text, "The key that Proxmox made.").sensitive(),
-    shown("encryption_key_fingerprint", &Text, "encryption-key", "The fingerprint of the key."),
+    local("generate_encryption_key", &Flag, "Have Proxmox generate the encryption key. Keep a copy of the key, since no backup can be read without it.").history().replaces_when_recorded(),
+    derived("generated_encryption_key", &Text, "The encryption key that Proxmox generated.").sensitive(),
+    shown("encryption_key_fingerprint", &Text, "encryption-key", "The fingerprint of the encryption key."),
 ];
 
 const fn storage(

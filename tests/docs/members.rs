@@ -6,14 +6,20 @@ use tfplug::{Presence, Type, Value};
 /// The environment variables that stand in for an argument, by its dotted name.
 type Variables<'a> = &'a [(&'a str, &'a [&'a str])];
 
+const EFFECT_LEGEND: &str = "\"Change while running\" says what a running guest does with a change. If the change \
+    needs a restart, Ferrox [restarts the guest](../guides/restarts.md) only if this type has `reboot_after_update` \
+    and it is true, and otherwise warns.\n\n";
+
 pub fn tables(attrs: &[Attr], variables: Variables<'_>) -> String {
     let (attributes, arguments): (Vec<&Attr>, Vec<&Attr>) = attrs.iter().partition(|attr| is_read_only(attr));
     let parts =
         [("Arguments", arguments), ("Attributes", attributes)].into_iter().filter(|(_, attrs)| !attrs.is_empty());
-    parts
-        .map(|(title, attrs)| format!("## {title}\n\n{}", with_nested("", &attrs, None, variables)))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let section = |(title, attrs): (&str, Vec<&Attr>)| {
+        let text = with_nested("", &attrs, None, variables);
+        let legend = if text.contains("| Change while running |") { EFFECT_LEGEND } else { "" };
+        format!("## {title}\n\n{legend}{text}")
+    };
+    parts.map(section).collect::<Vec<_>>().join("\n")
 }
 
 fn is_read_only(attr: &Attr) -> bool {
@@ -59,7 +65,7 @@ fn describe(effect: Effect) -> String {
         Effect::AtOnce => "At once".to_owned(),
         Effect::AtRestart | Effect::ReadAtBoot => "Needs a restart".to_owned(),
         Effect::AtOnceWhenAdded => "Needs a restart, unless the block is new".to_owned(),
-        Effect::AtOnceWhileOn => "At once, but to or from 0 needs a restart".to_owned(),
+        Effect::AtOnceWhileOn => "At once, but a change to or from 0 needs a restart".to_owned(),
         Effect::HotPlug(feature) => format!("Hot-plugged if the VM's `hotplug` has `{feature}`, else needs a restart"),
     }
 }
@@ -88,14 +94,25 @@ fn notes(attr: &Attr) -> Vec<String> {
     let default = attr.default_value();
     let has_default = attr.default.is_some_and(|text| !text.is_empty()) && !default.is_null();
     let notes = [
-        attr.kind().and_then(|kind| kind.limits()).map(|limits| format!("It must be {limits}.")),
+        attr.kind().and_then(|kind| kind.limits()).map(|limits| requirement(&limits)),
         has_default.then(|| format!("Default: `{}`.", literal(&default))),
         (attr.replace != Replace::Never).then(|| "A change replaces the resource.".to_owned()),
-        attr.since.map(|(major, minor)| format!("Needs Proxmox VE {major}.{minor}.")),
-        attr.until.map(|(major, minor)| format!("Proxmox VE {major}.{minor} has dropped it.")),
+        attr.since.map(|(major, minor)| format!("Needs Proxmox VE {major}.{minor} or later.")),
+        attr.until.map(|(major, minor)| format!("Proxmox VE {major}.{minor} and later do not have this setting.")),
         attr.deprecation.map(|advice| format!("**Deprecated.** {advice}")),
     ];
     notes.into_iter().flatten().collect()
+}
+
+/// The limits of a list or a map are said of its members.
+fn requirement(limits: &str) -> String {
+    let subjects = [("a list in which each item is ", "Each item"), ("a map in which each value is ", "Each value")];
+    let of_members = subjects.into_iter().find_map(|(prefix, subject)| Some((subject, limits.strip_prefix(prefix)?)));
+    let (subject, limits) = of_members.unwrap_or(("The value", limits));
+    match limits.strip_prefix("one of ") {
+        Some(only) if !only.contains(", ") => format!("{subject} must be {only}."),
+        _ => format!("{subject} must be {limits}."),
+    }
 }
 
 pub fn cell(text: &str) -> String {

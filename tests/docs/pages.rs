@@ -51,7 +51,9 @@ impl Section {
     pub fn page(&self, spec: &Spec) -> String {
         let title = format!("{} ({})", spec.names[0], self.title);
         let mut parts = vec![front_matter(&title, &first_sentence(spec.doc)), format!("# {title}\n\n{}\n", spec.doc)];
-        parts.extend(spec.names[1..].iter().map(|name| format!("It is also served as `{name}`.\n")));
+        parts.extend(
+            spec.names[1..].iter().map(|name| format!("This type is also available under the name `{name}`.\n")),
+        );
         parts.push(format!("## Example\n\n{}", hcl(&self.example_path(spec))));
         parts.push(format!("## Privileges\n\n{}\n", spec.privileges));
         parts.push(members::tables(spec.attrs, &[]));
@@ -93,7 +95,7 @@ fn guides() -> String {
 }
 
 pub fn index(sections: &[(Section, Vec<&Spec>)]) -> String {
-    let description = "Ferrox manages Proxmox VE 8.4 and 9, and takes the configurations and states of `bpg/proxmox`.";
+    let description = "Ferrox manages Proxmox VE 8.4 and 9, and reads configurations and states of `bpg/proxmox`.";
     let mut parts = vec![
         front_matter("Ferrox, a provider for Proxmox VE", description),
         format!("# Ferrox\n\n{description}\n"),

@@ -24,11 +24,15 @@ pub const TABLE: &[Attr] = &[
         &Words::ordered(&Text, ","),
         "Other nodes of the cluster, for when `endpoint` is down.",
     ),
-    local("api_token", &Text, "An API token, as `user@realm!name=secret`. It wins over a ticket and a password.")
-        .sensitive(),
-    local("auth_ticket", &Text, "A ticket from an earlier login. It wins over a password.").sensitive(),
-    local("csrf_prevention_token", &Text, "The token that came with `auth_ticket`.").sensitive(),
-    local("username", &Text, "Who logs in with `password`, as `user@realm`."),
+    local(
+        "api_token",
+        &Text,
+        "An API token, as `user@realm!name=secret`. It is used in preference to a ticket or a password.",
+    )
+    .sensitive(),
+    local("auth_ticket", &Text, "A ticket from an earlier login. It is used in preference to a password.").sensitive(),
+    local("csrf_prevention_token", &Text, "The CSRF token that came with `auth_ticket`.").sensitive(),
+    local("username", &Text, "The user who logs in with `password`, as `user@realm`."),
     local("password", &Text, "The password of `username`.").sensitive(),
     local("otp", &Text, "A TOTP code for `username`.")
         .deprecated("A code works once, and plan and apply each log in. Use api_token or auth_ticket."),
@@ -41,37 +45,63 @@ pub const TABLE: &[Attr] = &[
     local("max_requests_per_node", &Int::within(1, 1000), "How many API requests may be in flight to one node.")
         .or("8"),
     local("tmp_dir", &Text, "Where a file from a URL is kept until it is uploaded."),
-    block("ssh", Slots::Optional, SSH, "How to reach the nodes for snippets, backups and `disk.file_id`."),
-    local("random_vm_ids", &Flag, "Draw automatic vmids at random rather than taking the lowest free one.").or("0"),
-    local("random_vm_id_start", &VMID, "The lowest vmid drawn at random.").or("10000"),
-    local("random_vm_id_end", &VMID, "The highest vmid drawn at random.").or("99999"),
-    local("inherited_agent_timeout", &Span, "How long a start waits for an agent that no `agent` block enables.")
-        .or("2m"),
-    local("rebuild_guests_on_file_change", &Flag, "Let new content replace a file, and the guests made from it.")
-        .or("0"),
-    local("activate_foreign_network_changes", &Flag, "Let a reload activate what someone else left staged.").or("0"),
+    block("ssh", Slots::Optional, SSH, "How to reach the nodes over SSH, for snippets, backups and `disk.file_id`."),
+    local(
+        "random_vm_ids",
+        &Flag,
+        "For a guest without `vm_id`, choose a free vmid at random instead of the lowest free one.",
+    )
+    .or("0"),
+    local("random_vm_id_start", &VMID, "The lowest vmid that may be chosen at random.").or("10000"),
+    local("random_vm_id_end", &VMID, "The highest vmid that may be chosen at random.").or("99999"),
+    local(
+        "inherited_agent_timeout",
+        &Span,
+        "How long a VM's start waits for a guest agent that is inherited, not enabled by an `agent` block.",
+    )
+    .or("2m"),
+    local(
+        "rebuild_guests_on_file_change",
+        &Flag,
+        "When a file's content changes, replace the file, which also rebuilds the guests made from it.",
+    )
+    .or("0"),
+    local(
+        "activate_foreign_network_changes",
+        &Flag,
+        "Let a reload of a node's network also activate changes that someone else has staged.",
+    )
+    .or("0"),
 ];
 
 const SSH: &[Attr] = &[
     local("username", &Text, "The user on the nodes. By default the provider's `username`, without its realm."),
-    local("password", &Text, "That user's password. By default the provider's `password`.").sensitive(),
+    local("password", &Text, "The password of the SSH user. By default the provider's `password`.").sensitive(),
     local("private_key", &Text, "The text of a private key that has no passphrase.").sensitive(),
     local("agent", &Flag, "Try the keys of the SSH agent first.").or("0"),
-    local("agent_socket", &Text, "The agent's socket, or its pipe on Windows."),
-    local("agent_forwarding", &Flag, "Let commands on the node use the agent.").or("0"),
-    local("known_hosts_file", &Text, "Where host keys are checked and added, in place of `~/.ssh/known_hosts`."),
+    local("agent_socket", &Text, "The SSH agent's socket, or its pipe on Windows."),
+    local("agent_forwarding", &Flag, "Let commands on the node use your SSH agent.").or("0"),
+    local(
+        "known_hosts_file",
+        &Text,
+        "The file in which host keys are checked and added, in place of `~/.ssh/known_hosts`.",
+    ),
     local("socks5_server", &Text, "A SOCKS5 proxy for SSH, as `host:port`."),
     local("socks5_username", &Text, "The user on the SOCKS5 proxy."),
-    local("socks5_password", &Text, "That user's password.").sensitive(),
-    local("node_address_source", &OneOf(&["api", "dns"]), "Where to look up a node that has no `node` block.")
-        .or("api"),
+    local("socks5_password", &Text, "The password of the user on the SOCKS5 proxy.").sensitive(),
+    local(
+        "node_address_source",
+        &OneOf(&["api", "dns"]),
+        "Where to look up the address of a node that has no `node` block.",
+    )
+    .or("api"),
     block("node", Slots::Numbered(""), SSH_NODE, "The SSH address of one node."),
 ];
 
 const SSH_NODE: &[Attr] = &[
     local("name", &Text, "The node's name in the cluster.").required(),
-    local("address", &Text, "Its host name or IP address.").required(),
-    local("port", &Int::within(1, 65535), "Its SSH port.").or("22"),
+    local("address", &Text, "The node's host name or IP address.").required(),
+    local("port", &Int::within(1, 65535), "The node's SSH port.").or("22"),
 ];
 
 fn map_of_text() -> tfplug::Type {

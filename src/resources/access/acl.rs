@@ -16,12 +16,12 @@ const SUBJECTS: [(&str, &str); 3] = [("group_id", "group"), ("user_id", "user"),
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
     ID,
-    identifier("path", &PATH, "Where the role applies."),
-    identifier("role_id", &Text, "The role."),
-    local("user_id", &Text, "The user who gets it.").replaces(),
-    local("group_id", &Text, "The group that gets it.").replaces(),
-    local("token_id", &Text, "The token that gets it, as `user@realm!name`.").replaces(),
-    toggle("propagate", "propagate", true, "Apply it below the path too."),
+    identifier("path", &PATH, "The path on which the role is granted."),
+    identifier("role_id", &Text, "The role to grant."),
+    local("user_id", &Text, "The user who gets the role.").replaces(),
+    local("group_id", &Text, "The group that gets the role.").replaces(),
+    local("token_id", &Text, "The token that gets the role, as `user@realm!name`.").replaces(),
+    toggle("propagate", "propagate", true, "Grant the role on everything below the path too."),
 ];
 
 const SPEC: Spec = Spec {
@@ -38,21 +38,26 @@ pub static ACL: Object = Object::member(SPEC, "grant", "/access/acl/{role_id}", 
 
 const GRANTS: &str = "/access/acl";
 
-const GRANT_PATH: Attr = key("path", &PATH, "path", "Where the role applies.").required();
-const GRANT_ROLE: Attr = key("role_id", &Text, "roleid", "The role.").required();
+const GRANT_PATH: Attr = key("path", &PATH, "path", "The path on which the role is granted.").required();
+const GRANT_ROLE: Attr = key("role_id", &Text, "roleid", "The role to grant.").required();
 
 #[rustfmt::skip]
 const GRANT: &[Attr] = &[
     GRANT_PATH,
     GRANT_ROLE,
-    key("propagate", &Flag, "propagate", "Apply it below the path too.").or_implied("0"),
+    key("propagate", &Flag, "propagate", "Grant the role on everything below the path too.").or_implied("0"),
 ];
 
 /// What identifies a grant to one subject.
 const PATH_AND_ROLE: &[Attr] = &[GRANT_PATH, GRANT_ROLE];
 
-pub const INLINE: Attr = block("acl", Slots::Listed("acl"), GRANT, "A grant. Those made elsewhere are left alone.")
-    .written_as(Syntax::BlockSet);
+pub const INLINE: Attr = block(
+    "acl",
+    Slots::Listed("acl"),
+    GRANT,
+    "A grant of a role on a path. Grants that were made elsewhere are left alone.",
+)
+.written_as(Syntax::BlockSet);
 
 /// A kind of subject, and its name.
 type Subject<'a> = (&'a str, &'a str);

@@ -16,15 +16,16 @@ use crate::table::{self, Attr, Spec, derived, local};
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
     local("user_id", &USER_ID, "The user whose rights the token has.").required(),
-    local("name_prefix", &NAME, "How its name starts. A random ending keeps runs apart.").or("terraform"),
-    local("lifetime", &Span, "When it expires, should the run be killed before it can delete the token.").or("2h"),
+    local("name_prefix", &NAME, "The start of the token's name. A random ending gives each run its own token.").or("terraform"),
+    local("lifetime", &Span, "How long the token lasts if the run is killed before it can delete the token.").or("2h"),
     derived("id", &Text, "The token's full name, as `user@realm!name`."),
-    derived("value", &Text, "The token, as `api_token` takes it.").sensitive(),
+    derived("value", &Text, "The token, in the form that the provider's `api_token` takes.").sensitive(),
 ];
 
 pub static SPEC: Spec = Spec {
     names: &["proxmox_user_token"],
-    doc: "An API token that is made when a plan or an apply starts and deleted when it ends. It is in neither plan nor state.",
+    doc: "An API token that is made when a plan or an apply starts and deleted when it ends. \
+          It is in neither plan nor state.",
     attrs: TABLE,
     import_id: None,
     privileges: "`User.Modify` on `/access/groups`, unless the user is the login's own.",

@@ -17,7 +17,7 @@ const TABLE: &[Attr] = &[
     SETTABLE_ID,
     identifier("group_id", &NAME, "The name of the group."),
     key("comment", &Remark, "comment", "A note.").or(""),
-    shown("members", &WORD_SET, "members", "Its users. A user's `groups` puts it here.").implied(""),
+    shown("members", &WORD_SET, "members", "The users in the group. To add one, list the group in that user's `groups`.").implied(""),
     acl::INLINE,
 ];
 

@@ -11,13 +11,14 @@ use crate::table::kind::{Int, Pattern, Text};
 use crate::table::text::Remark;
 use crate::table::{Attr, Slots, Spec, Syntax, block, identifier, key, local, shown};
 
-const POOL_ID: Pattern = Pattern(r"[\w.-]+(/[\w.-]+){0,2}", "a name, or up to three joined by `/` for a nested pool");
+const POOL_ID: Pattern =
+    Pattern(r"[\w.-]+(/[\w.-]+){0,2}", "a name, or for a nested pool up to three names joined by `/`");
 
 #[rustfmt::skip]
 const MEMBER: &[Attr] = &[
-    shown("id", &Text, "id", "Such as `qemu/100`."),
-    shown("type", &Text, "type", "`qemu`, `lxc` or `storage`."),
-    shown("node_name", &Text, "node", "The node that it is on.").implied(""),
+    shown("id", &Text, "id", "The member's id, such as `qemu/100`."),
+    shown("type", &Text, "type", "The kind of member: `qemu`, `lxc` or `storage`."),
+    shown("node_name", &Text, "node", "The node that the member is on.").implied(""),
     shown("vm_id", &Int::ANY, "vmid", "A guest's vmid.").implied("0"),
     shown("datastore_id", &Text, "storage", "A storage's name.").implied(""),
 ];
@@ -27,7 +28,7 @@ const TABLE: &[Attr] = &[
     SETTABLE_ID,
     identifier("pool_id", &POOL_ID, "The name of the pool."),
     key("comment", &Remark, "comment", "A note.").or(""),
-    block("members", Slots::Listed("members"), MEMBER, "Its guests and storages.").written_as(Syntax::AttributeAsBlocks).computed(),
+    block("members", Slots::Listed("members"), MEMBER, "The guests and storages in the pool.").written_as(Syntax::AttributeAsBlocks).computed(),
 ];
 
 const SPEC: Spec = Spec {
@@ -44,14 +45,14 @@ pub static POOL: Object = Object::member(SPEC, "pool", "/pools/{pool_id}", "pool
 const MEMBERSHIP_TABLE: &[Attr] = &[
     ID,
     identifier("pool_id", &POOL_ID, "The pool."),
-    local("vm_id", &Int::at_least(100), "The guest to put in it, which leaves any other pool.").replaces(),
-    local("storage_id", &Text, "The storage to put in it.").replaces(),
-    shown("type", &Text, "type", "`vm` or `storage`."),
+    local("vm_id", &Int::at_least(100), "The guest to put in the pool. The guest leaves any other pool.").replaces(),
+    local("storage_id", &Text, "The storage to put in the pool.").replaces(),
+    shown("type", &Text, "type", "The kind of member: `vm` or `storage`."),
 ];
 
 const MEMBERSHIP_SPEC: Spec = Spec {
     names: both_names!("pool_membership"),
-    doc: "The place of one guest or storage in a pool.",
+    doc: "The membership of one guest or storage in a pool.",
     attrs: MEMBERSHIP_TABLE,
     import_id: Some("lab/vm/100"),
     privileges: "`Pool.Allocate` and `Pool.Audit` on the pool; `VM.Allocate` or `Datastore.Allocate` on the member.",

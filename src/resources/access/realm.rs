@@ -14,7 +14,7 @@ use crate::table::{Attr, Kind, Spec, identifier, key, local, toggle, write_only}
 
 const REALM: Attr = identifier("realm", &NAME, "The name of the realm, which follows the `@` in a user's id.");
 const COMMENT: Attr = key("comment", &Note::UNICODE, "comment", "A note, shown on the login page.");
-const DEFAULT: Attr = toggle("default", "default", false, "Offer it first on the login page.");
+const DEFAULT: Attr = toggle("default", "default", false, "Offer this realm first on the login page.");
 const PRIVILEGES: &str = "`Realm.Allocate` on `/access/realm`.";
 
 #[rustfmt::skip]
@@ -29,16 +29,16 @@ const LDAP_TABLE: &[Attr] = &[
     key("ssl_version", &OneOf(&["tlsv1", "tlsv1_1", "tlsv1_2", "tlsv1_3"]), "sslversion", "The version of TLS."),
     key("ca_path", &Line, "capath", "Where the nodes keep the certificates to trust."),
     key("cert_path", &Line, "cert", "Where the nodes keep their client certificate."),
-    key("cert_key_path", &Line, "certkey", "Where the nodes keep its key."),
-    key("bind_dn", &Line, "bind_dn", "Who Proxmox searches as."),
-    key("bind_password", &Text, "password", "That account's password.").sensitive().unreadable(),
-    key("base_dn", &Line, "base_dn", "Where the users are.").required(),
+    key("cert_key_path", &Line, "certkey", "Where the nodes keep the key of their client certificate."),
+    key("bind_dn", &Line, "bind_dn", "The account with which Proxmox searches the directory."),
+    key("bind_password", &Text, "password", "The password of the account with which Proxmox searches the directory.").sensitive().unreadable(),
+    key("base_dn", &Line, "base_dn", "The DN under which the users are.").required(),
     key("user_attr", &Line, "user_attr", "The attribute that holds a user's name.").also_computed().or("uid"),
     toggle("case_sensitive", "case-sensitive", true, "Tell user names apart by their case."),
-    key("filter", &Line, "filter", "Which users a sync takes."),
+    key("filter", &Line, "filter", "An LDAP filter for the users to sync."),
     key("user_classes", &Line, "user_classes", "The object classes of users."),
-    key("group_dn", &Line, "group_dn", "Where the groups are."),
-    key("group_filter", &Line, "group_filter", "Which groups a sync takes."),
+    key("group_dn", &Line, "group_dn", "The DN under which the groups are."),
+    key("group_filter", &Line, "group_filter", "An LDAP filter for the groups to sync."),
     key("group_classes", &Line, "group_classes", "The object classes of groups."),
     key("group_name_attr", &Line, "group_name_attr", "The attribute that holds a group's name."),
     key("sync_attributes", &Line, "sync_attributes", "Which attribute fills which field of a user, such as `email=mail`."),
@@ -85,8 +85,8 @@ pub static LDAP: Object = realm(LDAP_SPEC, "ldap");
 const OPENID_TABLE: &[Attr] = &[
     ID, REALM, COMMENT, DEFAULT,
     key("issuer_url", &Line, "issuer-url", "The address of the identity provider.").required(),
-    key("client_id", &Line, "client-id", "Proxmox's id there.").required(),
-    key("client_key", &Line, "client-key", "Its secret.").sensitive(),
+    key("client_id", &Line, "client-id", "Proxmox's client id at the identity provider.").required(),
+    key("client_key", &Line, "client-key", "Proxmox's client secret at the identity provider.").sensitive(),
     write_only::secret("client_key_wo", &Line),
     write_only::version("client_key_wo_version", "Change this to send `client_key_wo` again."),
     key("scopes", &Line, "scopes", "The scopes to ask for.").also_computed().implied("email profile"),
@@ -95,10 +95,10 @@ const OPENID_TABLE: &[Attr] = &[
     key("audiences", &Line, "audiences", "More audiences to accept in a token.").since(9, 1),
     toggle("query_userinfo", "query-userinfo", true, "Also take claims from the userinfo endpoint."),
     key("username_claim", &Line, "username-claim", "The claim that holds a user's name.").replaces(),
-    toggle("autocreate", "autocreate", false, "Make a user at the first login."),
+    toggle("autocreate", "autocreate", false, "Create a Proxmox user at a person's first login."),
     key("groups_claim", &Line, "groups-claim", "The claim that holds a user's groups."),
-    toggle("groups_autocreate", "groups-autocreate", false, "Make the groups that it names."),
-    toggle("groups_overwrite", "groups-overwrite", false, "Take a user out of all other groups."),
+    toggle("groups_autocreate", "groups-autocreate", false, "Create the groups that the groups claim names."),
+    toggle("groups_overwrite", "groups-overwrite", false, "Take a user out of all groups that the groups claim does not name."),
 ];
 
 const OPENID_SPEC: Spec = Spec {
@@ -119,16 +119,16 @@ const fn realm(spec: Spec, pve_type: &'static str) -> Object {
 const SYNC_TABLE: &[Attr] = &[
     ID, REALM,
     local("scope", &OneOf(&["users", "groups", "both"]), "What to sync."),
-    local("remove_vanished", &Text, "What to remove of those who are gone: `none`, or some of `acl;properties;entry`."),
+    local("remove_vanished", &Text, "What to remove when a user or group is gone from the directory: `none`, or some of `acl;properties;entry`."),
     local("enable_new", &Flag, "Let new users log in."),
     local("dry_run", &Flag, "Only log what would change."),
-    local("full", &Flag, "Remove users and fields that are gone.").deprecated("Use `remove_vanished`."),
-    local("purge", &Flag, "Remove the grants of those who are gone.").deprecated("Use `remove_vanished`."),
+    local("full", &Flag, "Remove users and fields that are gone from the directory.").deprecated("Use `remove_vanished`."),
+    local("purge", &Flag, "Remove the grants of users and groups that are gone from the directory.").deprecated("Use `remove_vanished`."),
 ];
 
 const SYNC_SPEC: Spec = Spec {
     names: both_names!("realm_sync"),
-    doc: "Syncs an LDAP realm's users and groups when it is created, and whenever it changes.",
+    doc: "Syncs an LDAP realm's users and groups when this resource is created, and whenever this resource changes.",
     attrs: SYNC_TABLE,
     import_id: Some("corp"),
     privileges: "`Realm.AllocateUser` and `Sys.Audit` on `/access/realm`, and `User.Modify` on `/access/groups`.",

@@ -16,12 +16,12 @@ pub const NAME: Pattern = Pattern(r"[A-Za-z][\w.-]+", "a letter followed by lett
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
     ID,
-    identifier("user_id", &USER_ID, "The user whose token it is."),
+    identifier("user_id", &USER_ID, "The user who owns the token."),
     identifier("token_name", &NAME, "The name of the token."),
     key("comment", &Remark, "comment", "A note."),
-    key("expiration_date", &Timestamp, "expire", "When the token ends.").implied("0"),
-    toggle("privileges_separation", "privsep", true, "Give it only what is granted both to it and to its user."),
-    derived("value", &Text, "The token, as `api_token` takes it. Proxmox shows it once, so an import lacks it.").sensitive(),
+    key("expiration_date", &Timestamp, "expire", "When the token expires.").implied("0"),
+    toggle("privileges_separation", "privsep", true, "Give the token only the privileges that are granted both to the token and to its user."),
+    derived("value", &Text, "The token, in the form that the provider's `api_token` takes. Proxmox shows the secret only once, so an imported token has no value here.").sensitive(),
 ];
 
 const SPEC: Spec = Spec {
@@ -29,7 +29,7 @@ const SPEC: Spec = Spec {
     doc: "An API token.",
     attrs: TABLE,
     import_id: Some("ci@pve!deploy"),
-    privileges: "`User.Modify` on `/access/groups`, unless it is the login's own.",
+    privileges: "`User.Modify` on `/access/groups`, unless the token belongs to the user who is logged in.",
 };
 
 pub static TOKEN: Object = Object::member(SPEC, "token", "/access/users/{user_id}/token/{token_name}", "tokenid")

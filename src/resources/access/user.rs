@@ -20,14 +20,14 @@ const TABLE: &[Attr] = &[
     SETTABLE_ID,
     identifier("user_id", &USER_ID, "The user's name and realm."),
     key("enabled", &Flag, "enable", "Whether the user may log in.").or_implied("1"),
-    key("expiration_date", &Timestamp, "expire", "When the account ends. The start of 1970 is never.").or_implied("0"),
+    key("expiration_date", &Timestamp, "expire", "When the account expires. `1970-01-01T00:00:00Z` means never.").or_implied("0"),
     key("first_name", &Remark, "firstname", "The first name.").or(""),
     key("last_name", &Remark, "lastname", "The last name.").or(""),
-    key("email", &Text, "email", "The address for mail.").or(""),
+    key("email", &Text, "email", "The email address.").or(""),
     key("comment", &Remark, "comment", "A note.").or(""),
     key("groups", &WORD_SET, "groups", "The groups that the user is in."),
     key("keys", &Text, "keys", "YubiKey ids, for a realm that asks for them.").or(""),
-    key("password", &PASSWORD, "password", "The password. Proxmox lets no API token change it later.").sensitive().unreadable(),
+    key("password", &PASSWORD, "password", "The password. To change it later, the provider must log in with a password, since Proxmox refuses that to an API token.").sensitive().unreadable(),
     write_only::secret("password_wo", &PASSWORD),
     write_only::version("password_wo_version", "Change this to send `password_wo` again."),
     acl::INLINE,
@@ -96,13 +96,13 @@ pub fn data_sources() -> Vec<ServedDataSource> {
     .query(|_| Params::new().with("full", true))
     .rows_with(&groups)
     .column("user_ids", "user_id", Type::List, "The name and realm of each user.")
-    .column("enabled", "enabled", Type::List, "Whether each may log in.")
-    .column("expiration_dates", "expiration_date", Type::List, "When each account ends.")
-    .column("first_names", "first_name", Type::List, "The first name of each.")
-    .column("last_names", "last_name", Type::List, "The last name of each.")
-    .column("emails", "email", Type::List, "The address of each.")
-    .column("comments", "comment", Type::List, "The note on each.")
-    .column("groups", "groups", Type::List, "The groups of each.")
-    .column("keys", "keys", Type::List, "The YubiKey ids of each.");
+    .column("enabled", "enabled", Type::List, "Whether each user may log in.")
+    .column("expiration_dates", "expiration_date", Type::List, "When each account expires.")
+    .column("first_names", "first_name", Type::List, "The first name of each user.")
+    .column("last_names", "last_name", Type::List, "The last name of each user.")
+    .column("emails", "email", Type::List, "The email address of each user.")
+    .column("comments", "comment", Type::List, "The note on each user.")
+    .column("groups", "groups", Type::List, "The groups of each user.")
+    .column("keys", "keys", Type::List, "The YubiKey ids of each user.");
     vec![Lookup::twin(&USER, "One user, with its groups and grants.").with(&groups).serve(), all.serve()]
 }

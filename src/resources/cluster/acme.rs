@@ -13,18 +13,18 @@ use crate::table::kind::{CONFIG_ID, Flag, Int, Text, WORD_LIST};
 use crate::table::{Attr, Kind, Pairs, Slots, Spec, Syntax, block, derived, identifier, key, local, shown, write_only};
 
 const ROOT_ONLY: &str = "A login as `root@pam`. Proxmox takes no API token for this.";
-const BINDING: &str = "For an authority that wants an external account.";
+const BINDING: &str = "A credential for a certificate authority that requires external account binding (EAB).";
 
 #[rustfmt::skip]
 const ACCOUNT_TABLE: &[Attr] = &[
     local("name", &CONFIG_ID, "The name of the account.").also_computed().or("default").replaces(),
-    key("contact", &Addresses, "contact", "The addresses for mail, separated by commas.").required(),
-    key("directory", &Text, "directory", "The authority's directory. By default, Let's Encrypt's.").history().replaces_when_recorded(),
-    key("tos", &Text, "tos", "The address of the terms of service, which this accepts.").history(),
+    key("contact", &Addresses, "contact", "The contact email addresses, separated by commas.").required(),
+    key("directory", &Text, "directory", "The URL of the authority's ACME directory. By default, that of Let's Encrypt.").history().replaces_when_recorded(),
+    key("tos", &Text, "tos", "The URL of the terms of service. Setting it accepts those terms.").history(),
     key("eab_kid", &Text, "eab-kid", BINDING).sensitive().unreadable().history().replaces_when_recorded(),
     key("eab_hmac_key", &Text, "eab-hmac-key", BINDING).sensitive().unreadable().history().replaces_when_recorded(),
-    shown("location", &Text, "location", "The account's address at the authority."),
-    shown("created_at", &Text, "created", "When it was registered."),
+    shown("location", &Text, "location", "The account's URL at the authority."),
+    shown("created_at", &Text, "created", "When the account was registered."),
 ];
 
 const ACCOUNT_SPEC: Spec = Spec {
@@ -78,10 +78,10 @@ const DATA: Pairs = Pairs(&Text, '=', '\n');
 const PLUGIN_TABLE: &[Attr] = &[
     identifier("plugin", &CONFIG_ID, "The name of the plugin."),
     key("api", &Text, "api", "The DNS provider, by its name in acme.sh, such as `cf`.").required(),
-    key("data", &DATA, "data", "The provider's settings and credentials."),
+    key("data", &DATA, "data", "The DNS provider's settings and credentials."),
     write_only::secret("data_wo", &DATA),
     write_only::version("data_wo_version", "Change this to send `data_wo` again."),
-    key("validation_delay", &Int::within(0, 172_800), "validation-delay", "Seconds to let a record spread.").also_computed().or_implied("30"),
+    key("validation_delay", &Int::within(0, 172_800), "validation-delay", "Seconds to wait for a new DNS record to spread before it is checked.").also_computed().or_implied("30"),
     key("disable", &Flag, "disable", "Turn the plugin off.").implied("0").quiet(),
     derived("digest", &Text, "A checksum of all plugins' settings. Setting it has no effect.").also_computed(),
 ];
@@ -118,23 +118,24 @@ impl Hooks for Plugin {
 
 #[rustfmt::skip]
 const REGISTRATION: &[Attr] = &[
-    shown("contact", &WORD_LIST, "contact", "Its addresses."),
-    shown("created_at", &Text, "created", "When it was registered."),
-    shown("status", &Text, "status", "Such as `valid`."),
+    shown("contact", &WORD_LIST, "contact", "The account's contact addresses."),
+    shown("created_at", &Text, "created", "When the account was registered."),
+    shown("status", &Text, "status", "The account's status, such as `valid`."),
 ];
 
 pub fn data_sources() -> Vec<ServedDataSource> {
-    let kind = [shown("type", &Text, "type", "`dns` or `standalone`.")];
-    let registration = block("account", Slots::Always, REGISTRATION, "What the authority holds.")
-        .written_as(Syntax::Object)
-        .computed();
+    let kind = [shown("type", &Text, "type", "The kind of plugin: `dns` or `standalone`.")];
+    let registration =
+        block("account", Slots::Always, REGISTRATION, "The account as the certificate authority has recorded it.")
+            .written_as(Syntax::Object)
+            .computed();
     [
         Lookup::twin(&ACCOUNT, "One ACME account.").with(&[registration]),
         Lookup::list(&ACCOUNT, both_names!("acme_accounts"), "Every ACME account.", "None.").column(
             "accounts",
             "name",
             Type::Set,
-            "The name of each.",
+            "The name of each account.",
         ),
         Lookup::one(&PLUGIN, both_names!("acme_plugin"), "One ACME plugin.", MODIFY).with(&kind),
         Lookup::list(&PLUGIN, both_names!("acme_plugins"), "Every ACME plugin.", MODIFY)

@@ -14,20 +14,20 @@ const fn setting(name: &'static str, kind: &'static dyn Kind, implied: &'static 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
     identifier("id", &CONFIG_ID, "The name of the job."),
-    key("schedule", &Line, "schedule", "When it runs, such as `sun 01:00`.").required(),
-    key("storage", &Text, "storage", "Where the backups go.").required(),
-    toggle("enabled", "enabled", true, "Whether it runs."),
+    key("schedule", &Line, "schedule", "When the job runs, such as `sun 01:00`.").required(),
+    key("storage", &Text, "storage", "The storage that gets the backups.").required(),
+    toggle("enabled", "enabled", true, "Whether the job runs."),
     toggle("repeat_missed", "repeat-missed", false, "Make up for a run that was missed."),
     toggle("all", "all", false, "Back up every guest.").quiet(),
     key("vmid", &WORD_LIST, "vmid", "In place of `all`: the vmids to back up."),
     key("pool", &Text, "pool", "In place of `all`: the pool to back up."),
-    key("node", &Text, "node", "Only the guests on this node."),
-    setting("mode", &OneOf(&["snapshot", "suspend", "stop"]), "snapshot", "What happens to a guest meanwhile."),
+    key("node", &Text, "node", "Back up only the guests on this node."),
+    setting("mode", &OneOf(&["snapshot", "suspend", "stop"]), "snapshot", "What happens to a guest while it is backed up."),
     setting("compress", &OneOf(&["0", "1", "gzip", "lzo", "zstd"]), "0", "The compression."),
     key("pigz", &Int::ANY, "pigz", "The threads for gzip. 1 is half of the cores."),
     key("zstd", &Int::ANY, "zstd", "The threads for zstd. 0 is half of the cores."),
     setting("bwlimit", &Int::at_least(0), "0", "The most KiB per second. 0 is no limit."),
-    setting("ionice", &Int::within(0, 8), "7", "The priority of its I/O. 8 is only when idle."),
+    setting("ionice", &Int::within(0, 8), "7", "The I/O priority of the backup. With 8, the backup reads and writes only when the disk is idle."),
     key("lockwait", &Int::at_least(0), "lockwait", "Minutes to wait for another backup on the node."),
     key("stopwait", &Int::at_least(0), "stopwait", "Minutes to wait for a guest to stop."),
     key("exclude_path", &Words::ordered(&Text, "\n"), "exclude-path", "Paths to leave out of containers."),
@@ -38,18 +38,18 @@ const TABLE: &[Attr] = &[
     key("prune_backups", &Pairs(&Text, '=', ','), "prune-backups", "How many backups to keep, such as `{ keep-daily = 7 }`.").also_computed(),
     key("maxfiles", &Int::at_least(1), "maxfiles", "How many backups to keep.").until(9, 2).deprecated("Use `prune_backups`."),
     key("mailto", &WORD_LIST, "mailto", "Who gets the report."),
-    setting("mailnotification", &OneOf(&["always", "failure"]), "always", "When it is sent."),
+    setting("mailnotification", &OneOf(&["always", "failure"]), "always", "When the report is sent."),
     key("pbs_change_detection_mode", &OneOf(&["legacy", "data", "metadata"]), "pbs-change-detection-mode", "How a backup server finds a container's changed files."),
     key("script", &Line, "script", "A program that runs at each stage. Only root@pam may set it."),
     key("tmpdir", &Line, "tmpdir", "A folder for temporary files. Only root@pam may set it."),
     local("starttime", &Text, "Has no effect.").deprecated("Proxmox refuses it beside `schedule`, so it is never sent. Put the time in `schedule`."),
-    block("fleecing", Slots::Device("fleecing"), FLEECING, "Spare a VM's writes the wait for the backup.").written_as(Syntax::Object),
+    block("fleecing", Slots::Device("fleecing"), FLEECING, "Fleecing: keep a VM's old blocks on a fast storage, so that its writes need not wait for the backup.").written_as(Syntax::Object),
     block("performance", Slots::Device("performance"), PERFORMANCE, "Tuning.").written_as(Syntax::Object),
 ];
 
 #[rustfmt::skip]
 const FLEECING: &[Attr] = &[
-    field("enabled", &Flag, "enabled", "Turn it on.").main().also_computed().implied("0"),
+    field("enabled", &Flag, "enabled", "Turn fleecing on.").main().also_computed().implied("0"),
     field("storage", &Text, "storage", "A fast storage for the old blocks."),
 ];
 

@@ -19,20 +19,20 @@ const TABLE: &[Attr] = &[
     ID,
     local("node_name", &Text, "Any node that runs Ceph.").required(),
     identifier("name", &Pattern(r"[^:/\s]+", "a name without `:`, `/` or spaces"), "The name of the pool."),
-    setting("application", &OneOf(&["rbd", "cephfs", "rgw"]), "What it is for."),
-    setting("size", &Int::within(1, 7), "How many copies it keeps."),
+    setting("application", &OneOf(&["rbd", "cephfs", "rgw"]), "What the pool is used for."),
+    setting("size", &Int::within(1, 7), "How many copies of the data the pool keeps."),
     setting("min_size", &Int::within(1, 7), "How many copies must be up for I/O to go on."),
-    setting("crush_rule", &Text, "The rule that places them."),
+    setting("crush_rule", &Text, "The CRUSH rule that places the copies."),
     setting("pg_num", &Int::within(1, 32768), "The number of placement groups."),
-    setting("pg_num_min", &Int::within(0, 32768), "The fewest that the autoscaler leaves."),
-    setting("pg_autoscale_mode", &OneOf(&["on", "off", "warn"]), "What the autoscaler does."),
-    key("target_size", &Capacity, "target_size", "The size that the autoscaler expects.").implied("0"),
-    key("target_size_ratio", &Decimal(f64::INFINITY), "target_size_ratio", "The share of the cluster that it expects."),
-    local("erasure_coding", &Text, "Make it erasure-coded, such as `k=2,m=1`. It is then two pools, ending in `-data` and `-metadata`.").history().replaces_when_recorded(),
+    setting("pg_num_min", &Int::within(0, 32768), "The fewest placement groups that the autoscaler may leave."),
+    setting("pg_autoscale_mode", &OneOf(&["on", "off", "warn"]), "Whether the autoscaler changes the number of placement groups, only warns, or is off."),
+    key("target_size", &Capacity, "target_size", "The size that the autoscaler should expect the pool to reach.").implied("0"),
+    key("target_size_ratio", &Decimal(f64::INFINITY), "target_size_ratio", "The share of the cluster's space that the autoscaler should expect the pool to use."),
+    local("erasure_coding", &Text, "Settings for erasure coding, such as `k=2,m=1`. Ceph then has two pools, whose names end in `-data` and `-metadata`.").history().replaces_when_recorded(),
     local("add_storages", &Flag, "Also make a storage of the same name.").history(),
-    local("remove_storages", &Flag, "On destroy, remove the storages that use it.").also_computed().or("0").must_be_recorded(),
-    local("remove_ecprofile", &Flag, "On destroy, remove its erasure-code profile.").also_computed().or("1").must_be_recorded(),
-    local("force_destroy", &Flag, "Destroy it even if it holds disks.").also_computed().or("0").must_be_recorded(),
+    local("remove_storages", &Flag, "On destroy, remove the storages that use the pool.").also_computed().or("0").must_be_recorded(),
+    local("remove_ecprofile", &Flag, "On destroy, remove the pool's erasure-code profile.").also_computed().or("1").must_be_recorded(),
+    local("force_destroy", &Flag, "Destroy the pool even if it holds disks.").also_computed().or("0").must_be_recorded(),
 ];
 
 const SPEC: Spec = Spec {
@@ -110,9 +110,9 @@ impl Hooks for Pool {
 #[rustfmt::skip]
 const STATUS: &[Attr] = &[
     local("node_name", &Text, "The node to ask. By default, the one behind the endpoint."),
-    shown("id", &Text, "fsid", "The same as `fsid`."),
+    shown("id", &Text, "fsid", "The Ceph cluster's id, which is also in `fsid`."),
     shown("fsid", &Text, "fsid", "The Ceph cluster's id."),
-    sub("health_status", &Text, ("health", "status"), "Such as `HEALTH_OK`.").computed(),
+    sub("health_status", &Text, ("health", "status"), "Ceph's health, such as `HEALTH_OK`.").computed(),
     shown("quorum_names", &WORD_LIST, "quorum_names", "The monitors that are in quorum."),
 ];
 

@@ -17,7 +17,7 @@ const NODES: Attr = key(
     "nodes",
     &Pairs(&Int::within(0, 1000), ':', ','),
     "nodes",
-    "The nodes, each with its priority or with null. Higher ones are preferred.",
+    "A map from each node to its priority, or to null. Nodes with a higher priority are preferred.",
 );
 const SID: Pattern = Pattern(r"(vm|ct):\d+", "a kind of guest and its vmid, such as `vm:100` or `ct:200`");
 
@@ -26,11 +26,11 @@ const RESOURCE_TABLE: &[Attr] = &[
     ID, COMMENT,
     identifier("resource_id", &SID, "The guest."),
     key("type", &OneOf(&["vm", "ct"]), "type", "The kind of guest, which `resource_id` already says.").chosen().history(),
-    key("state", &OneOf(&["started", "stopped", "disabled", "ignored", "enabled"]), "state", "The state to keep it in. It should agree with the guest's own `started`.").also_computed().or_implied("started"),
-    key("group", &Text, "group", "Its HA group, on Proxmox VE 8."),
+    key("state", &OneOf(&["started", "stopped", "disabled", "ignored", "enabled"]), "state", "The state to keep the guest in. It should agree with the guest's own `started`.").also_computed().or_implied("started"),
+    key("group", &Text, "group", "The guest's HA group, on Proxmox VE 8."),
     key("max_restart", &Int::within(0, 10), "max_restart", "How often to try a start on one node.").implied("1"),
-    key("max_relocate", &Int::within(0, 10), "max_relocate", "How many other nodes to try.").implied("1"),
-    key("failback", &Flag, "failback", "Move it back when a preferred node returns.").implied("1").since(9, 0),
+    key("max_relocate", &Int::within(0, 10), "max_relocate", "How many other nodes to try when the guest fails to start.").implied("1"),
+    key("failback", &Flag, "failback", "Move the guest back when a preferred node returns.").implied("1").since(9, 0),
 ];
 
 const RESOURCE_SPEC: Spec = Spec {
@@ -90,13 +90,13 @@ impl Hooks for Power {
 const GROUP_TABLE: &[Attr] = &[
     ID, COMMENT, NODES.required(),
     identifier("group", &CONFIG_ID, "The name of the group."),
-    toggle("restricted", "restricted", false, "Never run its guests on other nodes."),
+    toggle("restricted", "restricted", false, "Never run the group's guests on nodes outside the group."),
     toggle("no_failback", "nofailback", false, "Leave a guest where it is when a preferred node returns."),
 ];
 
 const GROUP_SPEC: Spec = Spec {
     names: both_names!("hagroup"),
-    doc: "The nodes that some HA guests prefer, on Proxmox VE 8.",
+    doc: "An HA group: the nodes on which its guests should run, on Proxmox VE 8.",
     attrs: GROUP_TABLE,
     import_id: Some("front"),
     privileges: PRIVILEGES,
@@ -111,16 +111,16 @@ const RULE_TABLE: &[Attr] = &[
     ID, NODES,
     key("comment", &Remark, "comment", "A note."),
     identifier("rule", &CONFIG_ID, "The name of the rule."),
-    key("type", &OneOf(&["node-affinity", "resource-affinity"]), "type", "Whether it ties guests to nodes or to each other.").required().replaces(),
+    key("type", &OneOf(&["node-affinity", "resource-affinity"]), "type", "Whether the rule ties guests to nodes or to each other.").required().replaces(),
     key("resources", &Words::set(&SID, ","), "resources", "The guests, which must be HA resources.").required(),
-    toggle("strict", "strict", false, "Never run them on nodes other than `nodes`.").quiet(),
-    key("affinity", &OneOf(&["positive", "negative"]), "affinity", "Whether they are kept together or apart."),
+    toggle("strict", "strict", false, "Never run the guests on nodes other than `nodes`.").quiet(),
+    key("affinity", &OneOf(&["positive", "negative"]), "affinity", "Whether the guests are kept together (`positive`) or apart (`negative`)."),
     toggle("disable", "disable", false, "Turn the rule off.").quiet(),
 ];
 
 const RULE_SPEC: Spec = Spec {
     names: both_names!("harule"),
-    doc: "Where some HA guests run, on Proxmox VE 9.",
+    doc: "A rule for where HA guests run, on Proxmox VE 9.",
     attrs: RULE_TABLE,
     import_id: Some("front"),
     privileges: PRIVILEGES,

@@ -15,12 +15,12 @@ const PRIVILEGES: &str = "`Mapping.Modify` on `/mapping`.";
 const NAME: Attr = identifier("name", &CONFIG_ID, "The name that guests use.");
 const COMMENT: Attr = key("comment", &Escaped, "description", "A note.");
 const NODE: Attr = field("node", &Text, "node", "The node.").required();
-const DEVICE_ID: Pattern = Pattern("(?i)[0-9a-f]{4}:[0-9a-f]{4}", "a vendor and a device, such as `8086:1572`");
-const DEVICE: Attr = field("id", &DEVICE_ID, "id", "What the device is.").required();
+const DEVICE_ID: Pattern = Pattern("(?i)[0-9a-f]{4}:[0-9a-f]{4}", "a vendor id and a device id, such as `8086:1572`");
+const DEVICE: Attr = field("id", &DEVICE_ID, "id", "The ids of the device's vendor and model.").required();
 const NOTE: Attr = field("comment", &Escaped, "description", "A note.");
 
 const fn map(entry: &'static [Attr]) -> Attr {
-    block("map", Slots::Listed("map"), entry, "What the name stands for on each node.")
+    block("map", Slots::Listed("map"), entry, "The device or folder that the mapping's name stands for on each node.")
         .written_as(Syntax::Set)
         .required()
 }
@@ -57,16 +57,16 @@ impl Hooks for Mapping {
 #[rustfmt::skip]
 const PCI_ENTRY: &[Attr] = &[
     NODE, DEVICE, NOTE,
-    field("path", &Text, "path", "Its address, such as `0000:01:00.0`.").required(),
-    field("iommu_group", &Int::ANY, "iommugroup", "Its IOMMU group. Proxmox checks it before a start."),
-    field("subsystem_id", &DEVICE_ID, "subsystem-id", "Its subsystem. Proxmox checks it before a start."),
+    field("path", &Text, "path", "The device's PCI address, such as `0000:01:00.0`.").required(),
+    field("iommu_group", &Int::ANY, "iommugroup", "The device's IOMMU group. Proxmox checks it before a guest starts."),
+    field("subsystem_id", &DEVICE_ID, "subsystem-id", "The device's subsystem id. Proxmox checks it before a guest starts."),
 ];
 const PCI_TABLE: &[Attr] = &[
     ID,
     NAME,
     COMMENT,
     map(PCI_ENTRY),
-    toggle("mediated_devices", "mdev", false, "Hand out mediated devices, and not the whole."),
+    toggle("mediated_devices", "mdev", false, "Give guests mediated devices instead of the whole device."),
 ];
 
 const PCI_SPEC: Spec = Spec {
@@ -79,8 +79,17 @@ const PCI_SPEC: Spec = Spec {
 
 pub static PCI: Object = mapping(PCI_SPEC, "/cluster/mapping/pci/{name}");
 
-const USB_ENTRY: &[Attr] =
-    &[NODE, DEVICE, NOTE, field("path", &Text, "path", "Its port, such as `1-2`. Without it, any port will do.")];
+const USB_ENTRY: &[Attr] = &[
+    NODE,
+    DEVICE,
+    NOTE,
+    field(
+        "path",
+        &Text,
+        "path",
+        "The device's USB port, such as `1-2`. If this is left out, the device may be on any port.",
+    ),
+];
 const USB_TABLE: &[Attr] = &[ID, NAME, COMMENT, map(USB_ENTRY)];
 
 const USB_SPEC: Spec = Spec {
@@ -109,14 +118,14 @@ pub static DIRECTORY: Object = mapping(DIRECTORY_SPEC, "/cluster/mapping/dir/{na
 #[rustfmt::skip]
 const CHECK: &[Attr] = &[
     derived("mapping_id", &Text, "The mapping."),
-    derived("severity", &Text, "`warning` or `error`."),
+    derived("severity", &Text, "How serious the problem is: `warning` or `error`."),
     derived("message", &Text, "What is wrong."),
 ];
 
 #[rustfmt::skip]
 const LISTING: &[Attr] = &[
     local("type", &OneOf(&["pci", "usb", "dir"]), "The kind of mapping.").required(),
-    local("check_node", &Text, "A node on which to check each of them."),
+    local("check_node", &Text, "A node on which to check each mapping."),
     derived("ids", &WORD_SET, "The name of each."),
     block("checks", Slots::Listed("checks"), CHECK, "What the check found.").written_as(Syntax::List).computed(),
 ];

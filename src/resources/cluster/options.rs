@@ -19,7 +19,7 @@ const TABLE: &[Attr] = &[
     key("console", &OneOf(&["applet", "vv", "html5", "xtermjs"]), "console", "The viewer that a console opens in."),
     key("email_from", &Line, "email_from", "The sender of notifications."),
     key("http_proxy", &Line, "http_proxy", "A proxy for the nodes' downloads."),
-    key("mac_prefix", &AnyCase(&Text), "mac_prefix", "How new MAC addresses start.").chosen(),
+    key("mac_prefix", &AnyCase(&Text), "mac_prefix", "The prefix of new MAC addresses.").chosen(),
     key("max_workers", &Int::at_least(1), "max_workers", "How many guests a bulk action handles at once on a node."),
     sub("migration_type", &OneOf(&["secure", "insecure"]), ("migration", "type"), "Whether migrations are encrypted.").main().implied("secure"),
     sub("migration_cidr", &Text, ("migration", "network"), "The network that migrations use."),
@@ -27,23 +27,23 @@ const TABLE: &[Attr] = &[
     sub("crs_ha", &OneOf(&["basic", "static", "dynamic"]), ("crs", "ha"), "How HA chooses a node.").chosen(),
     sub("crs_ha_rebalance_on_start", &Flag, ("crs", "ha-rebalance-on-start"), "Choose a node again whenever an HA guest starts."),
     sub("crs_ha_auto_rebalance", &Flag, ("crs", "ha-auto-rebalance"), "Move HA guests to even out the load.").since(9, 2),
-    sub("crs_ha_auto_rebalance_method", &OneOf(&["bruteforce", "topsis"]), ("crs", "ha-auto-rebalance-method"), "How those moves are chosen.").since(9, 2),
-    sub("crs_ha_auto_rebalance_threshold", &Int::within(0, 100), ("crs", "ha-auto-rebalance-threshold"), "The imbalance, in percent, that starts them.").since(9, 2),
-    sub("crs_ha_auto_rebalance_margin", &Int::within(0, 100), ("crs", "ha-auto-rebalance-margin"), "The least gain, in percent, that is worth a move.").since(9, 2),
-    sub("crs_ha_auto_rebalance_hold_duration", &Int::at_least(0), ("crs", "ha-auto-rebalance-hold-duration"), "For how many rounds the imbalance must last.").since(9, 2),
+    sub("crs_ha_auto_rebalance_method", &OneOf(&["bruteforce", "topsis"]), ("crs", "ha-auto-rebalance-method"), "How HA chooses which guests to move to even out the load.").since(9, 2),
+    sub("crs_ha_auto_rebalance_threshold", &Int::within(0, 100), ("crs", "ha-auto-rebalance-threshold"), "The imbalance of load, in percent, at which HA starts to move guests.").since(9, 2),
+    sub("crs_ha_auto_rebalance_margin", &Int::within(0, 100), ("crs", "ha-auto-rebalance-margin"), "The least gain in balance, in percent, for which HA moves a guest.").since(9, 2),
+    sub("crs_ha_auto_rebalance_hold_duration", &Int::at_least(0), ("crs", "ha-auto-rebalance-hold-duration"), "For how many of the HA manager's rounds an imbalance must last before a guest is moved.").since(9, 2),
     bandwidth("bandwidth_limit_default", "default", "The most KiB per second for any transfer that has no limit of its own."),
-    bandwidth("bandwidth_limit_clone", "clone", "The same for a clone."),
-    bandwidth("bandwidth_limit_migration", "migration", "The same for a migration."),
-    bandwidth("bandwidth_limit_move", "move", "The same for the move of a disk."),
-    bandwidth("bandwidth_limit_restore", "restore", "The same for a restore."),
-    block("next_id", Slots::Device("next-id"), NEXT_ID, "Where free vmids are looked for.").written_as(Syntax::Object),
+    bandwidth("bandwidth_limit_clone", "clone", "The most KiB per second for a clone."),
+    bandwidth("bandwidth_limit_migration", "migration", "The most KiB per second for a migration."),
+    bandwidth("bandwidth_limit_move", "move", "The most KiB per second for the move of a disk."),
+    bandwidth("bandwidth_limit_restore", "restore", "The most KiB per second for a restore."),
+    block("next_id", Slots::Device("next-id"), NEXT_ID, "The range in which Proxmox looks for a free vmid.").written_as(Syntax::Object),
     block("notify", Slots::Device("notify"), NOTIFY, "Notification settings from before Proxmox VE 8.1, which it keeps and no longer uses.").written_as(Syntax::Object),
 ];
 
 #[rustfmt::skip]
 const NEXT_ID: &[Attr] = &[
     field("lower", &Int::within(100, 999_999_999), "lower", "The lowest vmid."),
-    field("upper", &Int::within(100, 1_000_000_000), "upper", "The first vmid that is too high."),
+    field("upper", &Int::within(100, 1_000_000_000), "upper", "The end of the range. This vmid itself is not used."),
 ];
 
 const WHEN: OneOf = OneOf(&["always", "never"]);
@@ -51,11 +51,11 @@ const WHEN: OneOf = OneOf(&["always", "never"]);
 #[rustfmt::skip]
 const NOTIFY: &[Attr] = &[
     field("ha_fencing_mode", &WHEN, "fencing", "When to report that a node was fenced."),
-    field("ha_fencing_target", &Text, "target-fencing", "Where to report it."),
+    field("ha_fencing_target", &Text, "target-fencing", "Where to report that a node was fenced."),
     field("package_updates", &OneOf(&["auto", "always", "never"]), "package-updates", "When to report new packages."),
-    field("package_updates_target", &Text, "target-package-updates", "Where to report them."),
+    field("package_updates_target", &Text, "target-package-updates", "Where to report new packages."),
     field("replication", &WHEN, "replication", "When to report a failed replication."),
-    field("replication_target", &Text, "target-replication", "Where to report it."),
+    field("replication_target", &Text, "target-replication", "Where to report a failed replication."),
 ];
 
 const SPEC: Spec = Spec {
@@ -86,7 +86,7 @@ impl Hooks for Options {
 const VERSION: &[Attr] = &[
     shown("version", &Text, "version", "The version, such as `9.1.1`."),
     shown("release", &Text, "release", "The release, such as `9.1`."),
-    shown("repository_id", &Text, "repoid", "The commit that it was built from."),
+    shown("repository_id", &Text, "repoid", "The commit that this version was built from."),
 ];
 
 pub fn data_sources() -> Vec<ServedDataSource> {

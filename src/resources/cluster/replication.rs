@@ -16,16 +16,16 @@ const REMOVAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
-    identifier("id", &Pattern(r"[1-9]\d{2,8}-\d{1,9}", "a vmid and a number, such as `100-0`"), "The guest, and the job's number."),
+    identifier("id", &Pattern(r"[1-9]\d{2,8}-\d{1,9}", "a vmid and a number, such as `100-0`"), "The guest's vmid and the job's number."),
     key("target", &Text, "target", "The node that gets the copy.").required().replaces(),
     key("type", &OneOf(&["local"]), "type", "The kind of job.").required().replaces(),
-    key("schedule", &Line, "schedule", "When it runs.").also_computed().implied("*/15"),
+    key("schedule", &Line, "schedule", "When the job runs.").also_computed().implied("*/15"),
     key("rate", &Decimal(f64::INFINITY), "rate", "The most MB per second."),
     toggle("disable", "disable", false, "Pause the job.").quiet(),
     key("comment", &Note::UNICODE, "comment", "A note."),
     shown("guest", &Int::ANY, "guest", "The guest's vmid."),
     shown("jobnum", &Int::ANY, "jobnum", "The job's number."),
-    shown("source", &Text, "source", "The node that it copies from."),
+    shown("source", &Text, "source", "The node that the job copies from."),
 ];
 
 const SPEC: Spec = Spec {

@@ -74,7 +74,7 @@ const ENTRY_NAME: Attr = key("name", &ENTRY, "cidr", "An address, a network or a
 #[rustfmt::skip]
 const CIDR: &[Attr] = &[
     ENTRY_NAME,
-    key("nomatch", &Flag, "nomatch", "Leave it out of a wider entry.").or_implied("0"),
+    key("nomatch", &Flag, "nomatch", "Exclude this address or network from a wider entry of the set.").or_implied("0"),
     COMMENT,
 ];
 
@@ -85,7 +85,7 @@ const ADDRESS: &[Attr] = &[ENTRY_NAME];
 const SET_TABLE: &[Attr] = &[
     SETTABLE_ID, NODE_NAME, scope::VM_ID, scope::CONTAINER_ID, COMMENT,
     identifier("name", &lists::NAME, "The name that rules use, after a `+`."),
-    block("cidr", Slots::Listed("entries"), CIDR, "An entry.").written_as(Syntax::UnorderedBlocks),
+    block("cidr", Slots::Listed("entries"), CIDR, "An entry of the set.").written_as(Syntax::UnorderedBlocks),
 ];
 
 const SET_SPEC: Spec = Spec {

@@ -13,9 +13,10 @@ const INPUT_POLICY: Attr =
     key("input_policy", &POLICY, "policy_in", "What happens to incoming traffic that no rule matches.")
         .or_implied("DROP");
 const OUTPUT_POLICY: Attr =
-    key("output_policy", &POLICY, "policy_out", "The same for outgoing traffic.").or_implied("ACCEPT");
-const LOG_IN: Attr = log_level("log_level_in", "How incoming traffic that the policy stops is logged.");
-const LOG_OUT: Attr = log_level("log_level_out", "The same for outgoing traffic.");
+    key("output_policy", &POLICY, "policy_out", "What happens to outgoing traffic that no rule matches.")
+        .or_implied("ACCEPT");
+const LOG_IN: Attr = log_level("log_level_in", "The log level for incoming traffic that the policy stops.");
+const LOG_OUT: Attr = log_level("log_level_out", "The log level for outgoing traffic that the policy stops.");
 
 const fn log_level(name: &'static str, doc: &'static str) -> Attr {
     key(name, &LOG_LEVEL, name, doc).or_implied("nolog")
@@ -23,9 +24,9 @@ const fn log_level(name: &'static str, doc: &'static str) -> Attr {
 
 #[rustfmt::skip]
 const RATE_LIMIT: &[Attr] = &[
-    field("enabled", &Flag, "enable", "Limit the log at all.").main().or_implied("1"),
+    field("enabled", &Flag, "enable", "Limit how many packets are logged.").main().or_implied("1"),
     field("burst", &Int::at_least(0), "burst", "How many packets are logged before the rate applies.").or_implied("5"),
-    field("rate", &Pattern(r"[1-9]\d*/(second|minute|hour|day)", "a rate such as `5/minute`"), "rate", "How fast that allowance comes back.").or_implied("1/second"),
+    field("rate", &Pattern(r"[1-9]\d*/(second|minute|hour|day)", "a rate such as `5/minute`"), "rate", "How many packets are logged once `burst` is used up.").or_implied("1/second"),
 ];
 
 #[rustfmt::skip]
@@ -33,8 +34,8 @@ const CLUSTER_TABLE: &[Attr] = &[
     SETTABLE_ID, INPUT_POLICY, OUTPUT_POLICY,
     key("enabled", &Flag, "enable", "Turn the firewall on. Allow the API's port first, unless you reach it from the nodes' own network.").implied("0"),
     key("ebtables", &Flag, "ebtables", "Filter on the link layer too.").implied("1").unasked("0"),
-    key("forward_policy", &OneOf(&["ACCEPT", "DROP"]), "policy_forward", "The same for forwarded traffic.").or_implied("ACCEPT"),
-    block("log_ratelimit", Slots::Device("log_ratelimit"), RATE_LIMIT, "A limit on the log."),
+    key("forward_policy", &OneOf(&["ACCEPT", "DROP"]), "policy_forward", "What happens to forwarded traffic that no rule matches.").or_implied("ACCEPT"),
+    block("log_ratelimit", Slots::Device("log_ratelimit"), RATE_LIMIT, "A limit on how many packets are logged."),
 ];
 
 const CLUSTER_SPEC: Spec = Spec {
@@ -55,7 +56,7 @@ const NODE_TABLE: &[Attr] = &[
     ID, LOG_IN.also_computed(), LOG_OUT.also_computed(),
     identifier("node_name", &Text, "The node."),
     toggle("enabled", "enable", true, "Apply the firewall to the node.").or("1"),
-    log_level("log_level_forward", "The same for forwarded traffic.").also_computed(),
+    log_level("log_level_forward", "The log level for forwarded traffic that the policy stops.").also_computed(),
     log_level("smurf_log_level", "How smurf packets are logged.").also_computed(),
     log_level("tcp_flags_log_level", "How packets with illegal TCP flags are logged.").also_computed(),
     toggle("ndp", "ndp", true, "Allow IPv6 neighbour discovery.").or("1"),
@@ -81,12 +82,12 @@ pub static NODE: Object = Object::settings(NODE_SPEC, "firewall options of", "/n
 const GUEST_TABLE: &[Attr] = &[
     SETTABLE_ID, scope::VM_ID, scope::CONTAINER_ID, INPUT_POLICY, OUTPUT_POLICY, LOG_IN, LOG_OUT,
     local("node_name", &Text, "The node of the guest.").required(),
-    key("enabled", &Flag, "enable", "Apply the firewall to those of the guest's cards that ask for it.").or_implied("0"),
+    key("enabled", &Flag, "enable", "Apply the firewall to the guest's network cards that have `firewall = true`.").or_implied("0"),
     key("dhcp", &Flag, "dhcp", "Allow DHCP.").or_implied("0"),
     key("ndp", &Flag, "ndp", "Allow IPv6 neighbour discovery.").or("0").implied("1"),
     key("radv", &Flag, "radv", "Let the guest send router advertisements.").or("1").implied("0"),
-    key("macfilter", &Flag, "macfilter", "Drop what it sends from another MAC address.").or_implied("1"),
-    key("ipfilter", &Flag, "ipfilter", "Drop what it sends from another IP address.").implied("0"),
+    key("macfilter", &Flag, "macfilter", "Drop packets that the guest sends from a MAC address other than its own.").or_implied("1"),
+    key("ipfilter", &Flag, "ipfilter", "Drop packets that the guest sends from an IP address other than its own.").implied("0"),
 ];
 
 const GUEST_SPEC: Spec = Spec {

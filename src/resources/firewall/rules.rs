@@ -16,28 +16,29 @@ use crate::table::{self, Attr, Keys, Slots, Spec, block, derived, identifier, ke
 
 #[rustfmt::skip]
 const RULE: &[Attr] = &[
-    key("type", &OneOf(&["in", "out", "forward"]), "type", "The direction."),
+    key("type", &OneOf(&["in", "out", "forward"]), "type", "The direction of the traffic."),
     key("action", &OneOf(&["ACCEPT", "DROP", "REJECT"]), "action", "What happens to a packet that matches."),
-    key("security_group", &AnyCase(&Text), "group", "In place of `type` and `action`: a group whose rules stand here.").or(""),
+    key("security_group", &AnyCase(&Text), "group", "In place of `type` and `action`: a security group whose rules apply at this position.").or(""),
     key("enabled", &Flag, "enable", "Whether the rule is in force.").or("1").implied("0"),
-    key("source", &Line, "source", "Addresses, a range, an alias, or `+` and an IP set.").or(""),
-    key("dest", &Line, "dest", "The same for the destination.").or(""),
+    key("source", &Line, "source", "The source to match: addresses, a range, an alias, or `+` and the name of an IP set.").or(""),
+    key("dest", &Line, "dest", "The destination to match: addresses, a range, an alias, or `+` and the name of an IP set.").or(""),
     key("proto", &Line, "proto", "The protocol, such as `tcp`.").or(""),
     key("sport", &Line, "sport", "Source ports, such as `80,8000:8080`.").or(""),
     key("dport", &Line, "dport", "Destination ports.").or(""),
     key("macro", &AnyCase(&Text), "macro", "A named protocol and ports, such as `SSH`.").or(""),
     key("iface", &Line, "iface", "The interface. For a guest, a card such as `net0`.").or(""),
-    key("log", &LOG_LEVEL, "log", "How a match is logged.").or(""),
+    key("log", &LOG_LEVEL, "log", "The log level for packets that match.").or(""),
     key("comment", &Note::UNICODE, "comment", "A note.").or(""),
-    derived("pos", &Int::ANY, "Its position, from 0."),
+    derived("pos", &Int::ANY, "The rule's position, counted from 0."),
 ];
-const RULES_BLOCK: Attr = block("rule", Slots::Listed("rules"), RULE, "A rule. They are tried in this order.");
+const RULES_BLOCK: Attr =
+    block("rule", Slots::Listed("rules"), RULE, "A rule. Rules are tried in the order of their blocks.");
 
 const TABLE: &[Attr] = &[SETTABLE_ID, scope::NODE_NAME, scope::VM_ID, scope::CONTAINER_ID, RULES_BLOCK];
 
 const SPEC: Spec = Spec {
     names: &["proxmox_virtual_environment_firewall_rules"],
-    doc: "All the rules of the cluster, of a node or of a guest. Each of those can have one of these.",
+    doc: "All the firewall rules of the cluster, of a node or of a guest. Use at most one such resource for each.",
     attrs: TABLE,
     import_id: Some("vm/pve1/100"),
     privileges: PRIVILEGES,

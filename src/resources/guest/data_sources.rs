@@ -18,14 +18,14 @@ use crate::report::{self, OrReport};
 use crate::table::kind::{Flag, OneOf, Opaque, Text, Words};
 use crate::table::{self, Attr, Slots, Spec, Syntax, block, derived, local};
 
-const STATUS: Attr = derived("status", &Text, "`running` or `stopped`.");
+const STATUS: Attr = derived("status", &Text, "The guest's status: `running` or `stopped`.");
 const NODE: Attr = local("node_name", &Text, "The node that it is on.").required();
 const PRIVILEGES: &str = "`VM.Audit` on the guests.";
 
-const VM_ID: Attr = local("vm_id", &VMID, "Its vmid.").required();
-const NAME: Attr = derived("name", &Text, "Its name.");
-const TAG_LIST: Attr = derived("tags", &Opaque(|| Type::List(Box::new(Type::String))), "Its tags, sorted.");
-const TEMPLATE: Attr = derived("template", &Flag, "Whether it is a template.").also_computed();
+const VM_ID: Attr = local("vm_id", &VMID, "The guest's vmid.").required();
+const NAME: Attr = derived("name", &Text, "The guest's name.");
+const TAG_LIST: Attr = derived("tags", &Opaque(|| Type::List(Box::new(Type::String))), "The guest's tags, sorted.");
+const TEMPLATE: Attr = derived("template", &Flag, "Whether the guest is a template.").also_computed();
 
 const ONE: &[Attr] = &[SETTABLE_ID, NODE, VM_ID, NAME, TAG_LIST, STATUS.also_computed(), TEMPLATE];
 const ENTRY: &[Attr] = &[NODE, VM_ID, NAME, TAG_LIST, STATUS.also_computed(), TEMPLATE];
@@ -39,10 +39,10 @@ const FILTER: &[Attr] = &[
 const fn many(name: &'static str) -> [Attr; 5] {
     [
         SETTABLE_ID,
-        local("node_name", &Text, "AddressQuery only on this node."),
-        local("tags", &TAGS, "Tags that each must have."),
-        block("filter", Slots::Numbered(""), FILTER, "A condition that each must meet."),
-        block(name, Slots::Listed(name), ENTRY, "Those found, by node and vmid.")
+        local("node_name", &Text, "Look only on this node."),
+        local("tags", &TAGS, "Tags that a guest must have to be listed."),
+        block("filter", Slots::Numbered(""), FILTER, "A condition that a guest must meet to be listed."),
+        block(name, Slots::Listed(name), ENTRY, "The guests that were found, sorted by node and vmid.")
             .written_as(Syntax::AttributeAsBlocks)
             .computed(),
     ]
@@ -80,7 +80,7 @@ pub fn data_sources() -> Vec<ServedDataSource> {
     let mut attrs = outputs(BareVm.spec().attrs);
     attrs.retain(|attr| !["id", "timeouts"].contains(&attr.name));
     let timeouts = table::find(BareVm.spec().attrs, "timeouts");
-    attrs.extend([local("id", &VMID, "Its vmid.").required(), NODE, STATUS].iter().chain(timeouts));
+    attrs.extend([local("id", &VMID, "The guest's vmid.").required(), NODE, STATUS].iter().chain(timeouts));
     let doc = "The processors, display and CD drives of one VM.";
     let spec = Box::leak(Box::new(Spec {
         doc,

@@ -19,18 +19,18 @@ const DELETE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(1800)
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
     ID,
-    local("node_name", &Text, "A node that has the storage. On shared storage, it need not be the VM's.").required(),
+    local("node_name", &Text, "A node that has the storage. On shared storage, this need not be the VM's node.").required(),
     local("datastore_id", &STORAGE, "The storage.").required().replaces().sent_as("storage"),
-    local("name", &Pattern(r"\w[\w-]*", "made of letters, digits, `_` and `-`"), "What tells the volume from the others on the storage.").required().replaces(),
-    local("owner_vm_id", &VMID, "The vmid in the volume's name. No guest may ever have it.").also_computed().or("999999999").replaces(),
+    local("name", &Pattern(r"\w[\w-]*", "made of letters, digits, `_` and `-`"), "The part of the volume's name that sets it apart from the others on the storage.").required().replaces(),
+    local("owner_vm_id", &VMID, "The vmid in the volume's name. Never create a guest with this vmid, since destroying that guest could delete the volume.").also_computed().or("999999999").replaces(),
     key("size", &Gibibytes, "size", "The size in GiB. Proxmox can grow only a volume that its owner has attached, so this cannot change.").required(),
     key("file_format", &OneOf(&["raw", "qcow2", "vmdk"]), "format", "The format, on a storage that holds files. LVM takes `qcow2` from Proxmox VE 9 on.").also_computed().or("raw").replaces(),
-    key("path_in_datastore", &Text, "path", "What to give a VM's `disk` block under the same name.").computed(),
+    key("path_in_datastore", &Text, "path", "The value for `path_in_datastore` in a VM's `disk` block.").computed(),
 ];
 
 const SPEC: Spec = Spec {
     names: &["proxmox_disk"],
-    doc: "A disk with a life of its own: a VM attaches it, and it stays when that VM is replaced or destroyed.",
+    doc: "A disk that a VM can attach, and that stays when the VM is replaced or destroyed.",
     attrs: TABLE,
     import_id: Some("pve1/local-lvm/999999999/data"),
     privileges: "`Datastore.Allocate` and `Datastore.AllocateSpace` on the storage; `VM.Audit` on `/vms`.",

@@ -20,7 +20,11 @@ const TABLE: &[Attr] = &[
     local("node_name", &Text, "The node to reload.").required().replaces(),
     local("on_create", &Flag, "Reload when the applier is created.").or("1").also_computed(),
     local("on_destroy", &Flag, "Reload when the applier is destroyed.").or("1").also_computed(),
-    local("triggers", &Opaque(|| Type::Map(Box::new(Type::String))), "Values whose change makes it reload again."),
+    local(
+        "triggers",
+        &Opaque(|| Type::Map(Box::new(Type::String))),
+        "Any values. When one of them changes, the applier reloads the node again.",
+    ),
     TIMEOUT_RELOAD,
 ];
 

@@ -10,7 +10,7 @@ use crate::table::kind::{Pattern, Prose, require};
 
 pub const INTERFACE_NAME: Pattern = Pattern(
     r"[a-zA-Z][a-zA-Z0-9_]{1,20}([:.][0-9]+)?",
-    "an interface name such as `vmbr1` or `eno1.10`: a letter, then letters, digits or `_`, then `.<tag>` at most",
+    "an interface name such as `vmbr1` or `eno1.10`: a letter, then letters, digits or `_`, and an optional `.<tag>`",
 );
 
 /// Prose to which Proxmox adds a final line break.

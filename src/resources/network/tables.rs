@@ -33,7 +33,8 @@ macro_rules! interface_table {
                 .also_computed(),
             key("mtu", &Int::within(1280, 65520).or_unset(0), "mtu", "The largest packet, in bytes."),
             key("comment", &Comment, "comments", "A note that the web interface shows."),
-            local("reload", &Flag, "Activate each change. If false, it stays staged for `proxmox_network_applier`.")
+            local("reload", &Flag, "Reload the network after each change. If false, the change stays staged for \
+                `proxmox_network_applier`.")
                 .or("1")
                 .also_computed(),
             TIMEOUT_RELOAD,
@@ -52,15 +53,27 @@ const BRIDGE_TABLE: &[Attr] = interface_table![
 ];
 
 const VLAN_TABLE: &[Attr] = interface_table![
-    key("interface", &INTERFACE_NAME, "vlan-raw-device", "The parent, unless a name such as `eno1.10` gives it.")
-        .also_computed(),
-    key("vlan", &Int::within(1, 4094).or_unset(0), "vlan-id", "The tag, unless the name gives it, as `vlan10` does.")
-        .also_computed(),
+    key(
+        "interface",
+        &INTERFACE_NAME,
+        "vlan-raw-device",
+        "The parent interface. Not needed if the name gives it, as `eno1.10` does."
+    )
+    .also_computed(),
+    key(
+        "vlan",
+        &Int::within(1, 4094).or_unset(0),
+        "vlan-id",
+        "The VLAN tag. Not needed if the name gives it, as `vlan10` does."
+    )
+    .also_computed(),
 ];
 
 const BOND_TABLE: &[Attr] = interface_table![
     key("slaves", &NAMES, "slaves", "The interfaces that make up the bond.").required(),
-    key("bond_mode", &BOND_MODE, "bond_mode", "How traffic is spread over them.").implied("balance-rr").also_computed(),
+    key("bond_mode", &BOND_MODE, "bond_mode", "How traffic is spread over the bond's interfaces.")
+        .implied("balance-rr")
+        .also_computed(),
     key("bond_primary", &INTERFACE_NAME, "bond-primary", "The member that `active-backup` prefers."),
     key(
         "bond_xmit_hash_policy",

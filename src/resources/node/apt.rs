@@ -14,21 +14,22 @@ use crate::table::{Attr, Replace, Spec, identifier, shown, toggle};
 const PATH: &str = "/nodes/{node}/apt/repositories";
 const NODE: Attr = NODE_NAME.named("node");
 
-const FILE_PATH: Attr = identifier("file_path", &Text, "The file that lists it.");
-const INDEX: Attr = identifier("index", &Int::at_least(0), "Its place in that file, from 0.");
+const FILE_PATH: Attr = identifier("file_path", &Text, "The file that lists the package source.");
+const INDEX: Attr =
+    identifier("index", &Int::at_least(0), "The position of the package source in its file, counted from 0.");
 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
     ID, NODE,
     FILE_PATH,
     INDEX,
-    toggle("enabled", "Enabled", true, "Whether APT uses it.").or("1"),
-    shown("file_type", &Text, "FileType", "`list` or `sources`."),
-    shown("package_types", &WORD_LIST, "Types", "`deb`, `deb-src` or both."),
-    shown("uris", &WORD_LIST, "URIs", "Its addresses."),
-    shown("suites", &WORD_LIST, "Suites", "Its suites."),
-    shown("components", &WORD_LIST, "Components", "Its components."),
-    shown("comment", &Text, "Comment", "The comment above it.").implied(""),
+    toggle("enabled", "Enabled", true, "Whether APT uses the package source.").or("1"),
+    shown("file_type", &Text, "FileType", "The format of the file: `list` or `sources`."),
+    shown("package_types", &WORD_LIST, "Types", "The types of package: `deb`, `deb-src` or both."),
+    shown("uris", &WORD_LIST, "URIs", "The URIs of the package source."),
+    shown("suites", &WORD_LIST, "Suites", "The suites of the package source."),
+    shown("components", &WORD_LIST, "Components", "The components of the package source."),
+    shown("comment", &Text, "Comment", "The comment above the package source.").implied(""),
 ];
 
 const SPEC: Spec = Spec {
@@ -81,12 +82,12 @@ impl Hooks for Repository {
 #[rustfmt::skip]
 const STANDARD_TABLE: &[Attr] = &[
     ID, NODE,
-    identifier("handle", &Text, "Proxmox's name for it, such as `no-subscription` or `ceph-squid-enterprise`."),
-    shown("name", &Text, "name", "Its title."),
+    identifier("handle", &Text, "Proxmox's name for the package source, such as `no-subscription` or `ceph-squid-enterprise`."),
+    shown("name", &Text, "name", "The title of the package source."),
     shown("description", &Text, "description", "What it is for."),
-    shown("file_path", &Text, "path", "The file that lists it."),
-    shown("index", &Int::ANY, "index", "Its place in that file, from 0."),
-    shown("status", &Int::ANY, "status", "1 if APT uses it, else 0.").implied("0"),
+    shown("file_path", &Text, "path", "The file that lists the package source."),
+    shown("index", &Int::ANY, "index", "The position of the package source in its file, counted from 0."),
+    shown("status", &Int::ANY, "status", "1 if APT uses the package source, else 0.").implied("0"),
 ];
 
 const STANDARD_SPEC: Spec = Spec {

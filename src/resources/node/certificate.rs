@@ -9,24 +9,24 @@ use crate::engine::{Hooks, ID, Object, SETTABLE_ID, Target, Write, both_names};
 use crate::table::kind::{Flag, Int, Text, WORD_LIST};
 use crate::table::{Attr, Keys, Kind, Slots, Spec, Syntax, Timestamp, block, field, key, local, shown, sub};
 
-const ISSUER: Attr = shown("issuer", &Text, "issuer", "Who signed it.");
-const SUBJECT: Attr = shown("subject", &Text, "subject", "Whom it is for.");
+const ISSUER: Attr = shown("issuer", &Text, "issuer", "Who signed the certificate.");
+const SUBJECT: Attr = shown("subject", &Text, "subject", "Whom the certificate was issued to.");
 const NAMES: Attr =
-    shown("subject_alternative_names", &WORD_LIST, "san", "The names that it is valid for.").implied("");
-const FINGERPRINT: Attr = shown("fingerprint", &Text, "fingerprint", "Its SHA-256.");
-const START: Attr = shown("not_before", &Timestamp, "notbefore", "When it becomes valid.");
-const END: Attr = shown("not_after", &Timestamp, "notafter", "When it ends.");
+    shown("subject_alternative_names", &WORD_LIST, "san", "The names that the certificate is valid for.").implied("");
+const FINGERPRINT: Attr = shown("fingerprint", &Text, "fingerprint", "The certificate's SHA-256 fingerprint.");
+const START: Attr = shown("not_before", &Timestamp, "notbefore", "When the certificate becomes valid.");
+const END: Attr = shown("not_after", &Timestamp, "notafter", "When the certificate expires.");
 
 #[rustfmt::skip]
 const UPLOADED_TABLE: &[Attr] = &[
     SETTABLE_ID, NODE_NAME, ISSUER, SUBJECT, NAMES, FINGERPRINT.named("ssl_fingerprint"), START.named("start_date"), END.named("expiration_date"),
     key("certificate", &Pem, "pem", "The certificate, in PEM.").required(),
-    key("certificate_chain", &Text, "chain", "The certificates between it and its root, in PEM.").or("").unreadable(),
-    key("private_key", &Text, "key", "Its key, in PEM.").required().sensitive().unreadable(),
+    key("certificate_chain", &Text, "chain", "The intermediate certificates, in PEM.").or("").unreadable(),
+    key("private_key", &Text, "key", "The certificate's private key, in PEM.").required().sensitive().unreadable(),
     local("overwrite", &Flag, "Replace a certificate that the node already has.").or("0"),
-    shown("file_name", &Text, "filename", "Its file on the node."),
+    shown("file_name", &Text, "filename", "The certificate's file on the node."),
     shown("public_key_type", &Text, "public-key-type", "The kind of key."),
-    shown("public_key_size", &Int::ANY, "public-key-bits", "The key's bits."),
+    shown("public_key_size", &Int::ANY, "public-key-bits", "The length of the key, in bits."),
 ];
 
 const UPLOADED_SPEC: Spec = Spec {
@@ -106,8 +106,8 @@ impl Hooks for Uploaded {
 
 #[rustfmt::skip]
 const DOMAIN: &[Attr] = &[
-    field("domain", &Text, "domain", "The name.").main().required(),
-    field("plugin", &Text, "plugin", "The DNS plugin that answers for it. Without one, the node answers over HTTP."),
+    field("domain", &Text, "domain", "The domain name.").main().required(),
+    field("plugin", &Text, "plugin", "The DNS plugin that answers the challenge for this domain. Without one, the node answers over HTTP."),
     field("alias", &Text, "alias", "Another domain to put the challenge in."),
 ];
 const MOST_DOMAINS: usize = 6;

@@ -15,15 +15,15 @@ const LOAD: Decimal = Decimal(f64::INFINITY);
 #[rustfmt::skip]
 const NODE: &[Attr] = &[
     local("node_name", &Text, "The node.").required(),
-    sub("cpu_count", &Int::ANY, ("cpuinfo", "cpus"), "Its logical processors.").computed(),
-    sub("cpu_cores", &Int::ANY, ("cpuinfo", "cores"), "Its cores.").computed(),
-    sub("cpu_sockets", &Int::ANY, ("cpuinfo", "sockets"), "Its sockets.").computed(),
-    sub("cpu_model", &Text, ("cpuinfo", "model"), "The model of its processors.").computed(),
-    shown("cpu_utilization", &LOAD, "cpu", "How busy they are, from 0 to 1."),
-    sub("memory_total", &Int::ANY, ("memory", "total"), "Its memory in bytes.").computed(),
-    sub("memory_used", &Int::ANY, ("memory", "used"), "The bytes in use.").computed(),
-    sub("memory_available", &Int::ANY, ("memory", "free"), "The bytes that are free.").computed(),
-    shown("uptime", &Int::ANY, "uptime", "Seconds since it booted."),
+    sub("cpu_count", &Int::ANY, ("cpuinfo", "cpus"), "The number of the node's logical processors.").computed(),
+    sub("cpu_cores", &Int::ANY, ("cpuinfo", "cores"), "The number of the node's cores.").computed(),
+    sub("cpu_sockets", &Int::ANY, ("cpuinfo", "sockets"), "The number of the node's CPU sockets.").computed(),
+    sub("cpu_model", &Text, ("cpuinfo", "model"), "The model of the node's processors.").computed(),
+    shown("cpu_utilization", &LOAD, "cpu", "How busy the node's processors are, from 0 to 1."),
+    sub("memory_total", &Int::ANY, ("memory", "total"), "The node's memory in bytes.").computed(),
+    sub("memory_used", &Int::ANY, ("memory", "used"), "The bytes of memory in use.").computed(),
+    sub("memory_available", &Int::ANY, ("memory", "free"), "The bytes of memory that are free.").computed(),
+    shown("uptime", &Int::ANY, "uptime", "Seconds since the node booted."),
 ];
 
 #[rustfmt::skip]
@@ -61,33 +61,33 @@ impl Kind for Online {
 
 #[rustfmt::skip]
 const PCI_DEVICE: &[Attr] = &[
-    shown("id", &Text, "id", "Its address."),
-    shown("class", &Text, "class", "Its class, such as `0x030000`."),
-    shown("vendor", &Text, "vendor", "Its vendor's id."),
-    shown("vendor_name", &Text, "vendor_name", "Its vendor's name."),
-    shown("device", &Text, "device", "Its own id."),
-    shown("device_name", &Text, "device_name", "Its own name."),
+    shown("id", &Text, "id", "The device's PCI address."),
+    shown("class", &Text, "class", "The device's class, such as `0x030000`."),
+    shown("vendor", &Text, "vendor", "The id of the device's vendor."),
+    shown("vendor_name", &Text, "vendor_name", "The name of the device's vendor."),
+    shown("device", &Text, "device", "The id of the device's model."),
+    shown("device_name", &Text, "device_name", "The name of the device's model."),
     shown("subsystem_vendor", &Text, "subsystem_vendor", "The id of the card's maker."),
     shown("subsystem_vendor_name", &Text, "subsystem_vendor_name", "The name of the card's maker."),
     shown("subsystem_device", &Text, "subsystem_device", "The card's id."),
     shown("subsystem_device_name", &Text, "subsystem_device_name", "The card's name."),
-    shown("iommu_group", &Int::ANY, "iommugroup", "Its IOMMU group, or -1."),
-    shown("mdev", &Flag, "mdev", "Whether it offers mediated devices.").implied("0"),
+    shown("iommu_group", &Int::ANY, "iommugroup", "The device's IOMMU group, or -1 if it has none."),
+    shown("mdev", &Flag, "mdev", "Whether the device offers mediated devices.").implied("0"),
 ];
 
 #[rustfmt::skip]
 const PCI_FILTERS: &[Attr] = &[
-    local("id", &Text, "How its address starts."),
-    local("class", &Text, "How its class starts."),
-    local("vendor_id", &Text, "How its vendor's id starts."),
-    local("device_id", &Text, "How its own id starts."),
+    local("id", &Text, "Only devices whose PCI address starts with this."),
+    local("class", &Text, "Only devices whose class starts with this."),
+    local("vendor_id", &Text, "Only devices whose vendor id starts with this."),
+    local("device_id", &Text, "Only devices whose device id starts with this."),
 ];
 
 #[rustfmt::skip]
 const PCI: &[Attr] = &[
     local("node_name", &Text, "The node.").required(),
     local("pci_class_blacklist", &WORD_LIST, "The classes to leave out. By default, memory controllers, bridges and processors."),
-    block("filters", Slots::Optional, PCI_FILTERS, "What each device must have.").written_as(Syntax::Object),
+    block("filters", Slots::Optional, PCI_FILTERS, "Conditions that a device must meet to be listed.").written_as(Syntax::Object),
     block("devices", Slots::Listed("items"), PCI_DEVICE, "The devices.").written_as(Syntax::List).computed(),
 ];
 
@@ -119,14 +119,14 @@ pub fn data_sources() -> Vec<ServedDataSource> {
     let nodes = Lookup::list(&NODES, &["proxmox_virtual_environment_nodes"], "Every node, sorted by name.", AUDIT)
         .id(SETTABLE_ID, "nodes")
         .column("names", "name", Type::List, "The name of each node.")
-        .column("online", "online", Type::List, "Whether each is up.")
-        .column("cpu_count", "cpus", Type::List, "The logical processors of each.")
-        .column("cpu_utilization", "load", Type::List, "How busy they are, from 0 to 1.")
-        .column("memory_available", "memory", Type::List, "All the memory of each, in bytes.")
-        .column("memory_used", "used", Type::List, "The bytes in use.")
-        .column("ssl_fingerprints", "fingerprint", Type::List, "The SHA-256 of each one's certificate.")
-        .column("support_levels", "level", Type::List, "The subscription of each.")
-        .column("uptime", "uptime", Type::List, "Seconds since each booted.");
+        .column("online", "online", Type::List, "Whether each node is up.")
+        .column("cpu_count", "cpus", Type::List, "The number of logical processors of each node.")
+        .column("cpu_utilization", "load", Type::List, "How busy each node's processors are, from 0 to 1.")
+        .column("memory_available", "memory", Type::List, "The total memory of each node, in bytes.")
+        .column("memory_used", "used", Type::List, "The bytes of memory in use on each node.")
+        .column("ssl_fingerprints", "fingerprint", Type::List, "The SHA-256 fingerprint of each node's certificate.")
+        .column("support_levels", "level", Type::List, "The subscription level of each node.")
+        .column("uptime", "uptime", Type::List, "Seconds since each node booted.");
     let devices =
         Lookup::at("/nodes/{node_name}/hardware/pci", PCI, &["proxmox_hardware_pci"], "A node's PCI devices.", AUDIT);
     vec![

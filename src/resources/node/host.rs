@@ -63,8 +63,8 @@ impl Hooks for Resolver {
 const TIME_TABLE: &[Attr] = &[
     SETTABLE_ID, NODE_NAME,
     key("time_zone", &Text, "timezone", "The time zone, such as `Europe/Vienna`.").required(),
-    derived("utc_time", &Text, "The node's time in UTC. A resource keeps that of its last change."),
-    derived("local_time", &Text, "The same moment in its time zone."),
+    derived("utc_time", &Text, "The node's time in UTC. In a resource, this is the time of the resource's last change."),
+    derived("local_time", &Text, "The node's time in its own time zone. In a resource, this is the time of the resource's last change."),
 ];
 
 const TIME_SPEC: Spec = Spec {
@@ -102,7 +102,7 @@ const HOST_NAME: Pattern = Pattern("[.a-zA-Z0-9-]+", "a host name");
 #[rustfmt::skip]
 const ENTRY: &[Attr] = &[
     key("address", &Pattern("[0-9a-fA-F.:]+", "an IP address"), "address", "The address.").required(),
-    key("hostnames", &Words::ordered(&HOST_NAME, ","), "names", "Its names.").required(),
+    key("hostnames", &Words::ordered(&HOST_NAME, ","), "names", "The host names of the address.").required(),
 ];
 
 #[rustfmt::skip]

@@ -24,15 +24,15 @@ const TABLE: &[Attr] = &[
     ID, NODE_NAME,
     identifier("name", &Text, "The name of the pool."),
     layout("devices", &Words::ordered(&Text, ","), "The disks, which must be unused.").required(),
-    layout("raidlevel", &OneOf(&["single", "mirror", "raid10", "raidz", "raidz2", "raidz3", "draid", "draid2", "draid3"]), "How they are combined.").required(),
+    layout("raidlevel", &OneOf(&["single", "mirror", "raid10", "raidz", "raidz2", "raidz3", "draid", "draid2", "draid3"]), "How the disks are combined.").required(),
     layout("ashift", &Int::within(9, 16), "The size of a sector, as a power of two."),
     layout("compression", &OneOf(&["on", "off", "gzip", "lz4", "lzjb", "zle", "zstd"]), "The compression."),
     local("add_storage", &Flag, "Also make a storage of the same name.").history(),
     block("draid_config", Slots::Optional, DRAID, "The layout of a dRAID.").written_as(Syntax::Object).history(),
     local("cleanup_config", &Flag, "On destroy, take the node out of the storages on the pool.").also_computed().or("0").must_be_recorded(),
     local("cleanup_disks", &Flag, "On destroy, wipe the disks so that they can be used again.").also_computed().or("0").must_be_recorded(),
-    shown("state", &Text, "state", "Its health, such as `ONLINE`."),
-    shown("errors", &Text, "errors", "What ZFS says of its data."),
+    shown("state", &Text, "state", "The pool's health, such as `ONLINE`."),
+    shown("errors", &Text, "errors", "What ZFS reports about errors in the pool's data."),
 ];
 
 const SPEC: Spec = Spec {

@@ -13,14 +13,16 @@ use crate::table::{Attr, Spec, derived, local};
 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
-    derived("id", &Text, "When it was created, in milliseconds since 1970."),
-    local("on_create", &Flag, "Apply when this is created.").also_computed().or("1").replaces(),
-    local("on_destroy", &Flag, "Apply when this is destroyed.").also_computed().or("1").replaces(),
+    derived("id", &Text, "When the applier was created, in milliseconds since 1970."),
+    local("on_create", &Flag, "Apply the SDN edits when the applier is created.").also_computed().or("1").replaces(),
+    local("on_destroy", &Flag, "Apply the SDN edits when the applier is destroyed.").also_computed().or("1").replaces(),
 ];
 
 const SPEC: Spec = Spec {
     names: both_names!("sdn_applier"),
-    doc: "Applies all SDN edits. Proxmox then reloads every node's network, which also activates whatever is staged there. If a node is offline or fails to reload, the apply fails and the next one tries again. Use `replace_triggered_by` to run it again.",
+    doc: "Applies all SDN edits. Proxmox then reloads every node's network, which also activates whatever is \
+          staged there. If a node is offline or fails to reload, the apply fails and the next one tries again. Use \
+          `replace_triggered_by` to run the applier again.",
     attrs: TABLE,
     import_id: None,
     privileges: "`SDN.Allocate` and `SDN.Audit` on `/sdn`. To learn of a reload that fails, `Sys.Audit` on `/nodes`.",

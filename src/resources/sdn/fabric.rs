@@ -12,7 +12,7 @@ use crate::table::{Attr, Kind, Spec, identifier, key, shown};
 #[rustfmt::skip]
 const CONTROLLER_TABLE: &[Attr] = &[
     identifier("id", &CONFIG_ID, "The name of the controller."),
-    key("asn", &Int::within(0, 4_294_967_295), "asn", "Its autonomous system.").required(),
+    key("asn", &Int::within(0, 4_294_967_295), "asn", "The number of the controller's autonomous system.").required(),
     key("peers", &WORD_SET, "peers", "The address of each node."),
     key("fabric", &Text, "fabric", "In place of `peers`: the fabric that links the nodes.").since(9, 0),
     shown("digest", &Text, "digest", "A checksum of all controllers' settings."),
@@ -43,9 +43,9 @@ const PREFIX: Attr =
 #[rustfmt::skip]
 const OPENFABRIC_TABLE: &[Attr] = &[
     FABRIC_ID, PREFIX,
-    key("ip6_prefix", &Address::CIDR6, "ip6_prefix", "The same for IPv6."),
-    key("hello_interval", &Int::within(1, 600), "hello_interval", "Seconds between greetings."),
-    key("csnp_interval", &Int::within(1, 600), "csnp_interval", "Seconds between summaries of the database."),
+    key("ip6_prefix", &Address::CIDR6, "ip6_prefix", "The network that the nodes' IPv6 addresses are in."),
+    key("hello_interval", &Int::within(1, 600), "hello_interval", "Seconds between hello packets."),
+    key("csnp_interval", &Int::within(1, 600), "csnp_interval", "Seconds between CSNP packets, which summarise the link-state database."),
 ];
 
 const OSPF_TABLE: &[Attr] =
@@ -60,7 +60,7 @@ const INTERFACES: Attr =
         .implied("");
 
 const OPENFABRIC_NODE_TABLE: &[Attr] =
-    &[ID, FABRIC, NODE, INTERFACES, ADDRESS, key("ip6", &Address::V6, "ip6", "The same for IPv6.")];
+    &[ID, FABRIC, NODE, INTERFACES, ADDRESS, key("ip6", &Address::V6, "ip6", "The node's IPv6 address in the fabric.")];
 const OSPF_NODE_TABLE: &[Attr] = &[ID, FABRIC, NODE, INTERFACES, ADDRESS.required()];
 
 const fn fabric(
@@ -100,10 +100,14 @@ pub static OPENFABRIC_NODE: Object = node(
     both_names!("sdn_fabric_node_openfabric"),
     OPENFABRIC_NODE_TABLE,
     &Protocol("openfabric"),
-    "A node's place in an OpenFabric fabric.",
+    "A node's membership in an OpenFabric fabric.",
 );
-pub static OSPF_NODE: Object =
-    node(both_names!("sdn_fabric_node_ospf"), OSPF_NODE_TABLE, &Protocol("ospf"), "A node's place in an OSPF fabric.");
+pub static OSPF_NODE: Object = node(
+    both_names!("sdn_fabric_node_ospf"),
+    OSPF_NODE_TABLE,
+    &Protocol("ospf"),
+    "A node's membership in an OSPF fabric.",
+);
 
 /// Every write must name it.
 struct Protocol(&'static str);

@@ -32,10 +32,10 @@ impl Kind for Alias {
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
     identifier("id", &SHORT_NAME, "The name of the VNet, which guests use as a bridge."),
-    key("zone", &Text, "zone", "Its zone.").required(),
-    key("tag", &Int::within(1, 16_777_215), "tag", "Its VLAN or VXLAN id."),
+    key("zone", &Text, "zone", "The zone that the VNet is in.").required(),
+    key("tag", &Int::within(1, 16_777_215), "tag", "The VNet's VLAN or VXLAN id."),
     key("alias", &Alias, "alias", "A longer name."),
-    key("vlan_aware", &Flag, "vlanaware", "Let guests use VLANs inside it.").implied("0"),
+    key("vlan_aware", &Flag, "vlanaware", "Let guests use VLANs inside the VNet.").implied("0"),
     key("isolate_ports", &Flag, "isolate-ports", "Keep the guests on one node from reaching each other.").implied("0"),
 ];
 
@@ -61,12 +61,12 @@ const DHCP_RANGE: Attr = block("dhcp_range", Slots::Device("dhcp-range"), RANGE,
 
 #[rustfmt::skip]
 const SUBNET_TABLE: &[Attr] = &[
-    shown("id", &Text, "id", "Proxmox's name for it, such as `lab-10.0.0.0-24`."),
-    identifier("vnet", &Text, "Its VNet."),
+    shown("id", &Text, "id", "Proxmox's name for the subnet, such as `lab-10.0.0.0-24`."),
+    identifier("vnet", &Text, "The VNet that the subnet is in."),
     identifier("cidr", &Pattern(r"[0-9a-fA-F.:]+/\d+", "a network such as `10.0.0.0/24`"), "The network."),
-    key("gateway", &Line, "gateway", "Its gateway."),
-    key("snat", &Flag, "snat", "Hide it behind the node's address.").implied("0"),
-    key("dns_zone_prefix", &Line, "dnszoneprefix", "What goes between a guest's name and the zone's domain."),
+    key("gateway", &Line, "gateway", "The subnet's gateway."),
+    key("snat", &Flag, "snat", "Use source NAT, so that traffic leaves the subnet with the node's address.").implied("0"),
+    key("dns_zone_prefix", &Line, "dnszoneprefix", "The part of a guest's DNS name between its host name and the zone's domain."),
     key("dhcp_dns_server", &Line, "dhcp-dns-server", "The name server that DHCP hands out."),
     DHCP_RANGE,
 ];

@@ -10,27 +10,30 @@ use crate::engine::{self, Hooks, Lookup, Object, Target, both_names};
 use crate::table::kind::{Flag, Int, Line, OneOf, Text, WORD_SET};
 use crate::table::{Attr, Spec, Syntax, identifier, key, local, shown, toggle};
 
-const BRIDGE: Attr = key("bridge", &Line, "bridge", "The bridge that each node has for it.").required();
+const BRIDGE: Attr = key("bridge", &Line, "bridge", "The bridge that carries the zone on each node.").required();
 
 /// The attributes of every zone, and then its own.
 macro_rules! zone {
     ($($own:expr),* $(,)?) => {
         &[
             identifier("id", &SHORT_NAME, "The name of the zone."),
-            key("nodes", &WORD_SET, "nodes", "The nodes that have it. By default, all.").also_computed().implied(""),
-            key("mtu", &Int::at_least(0).or_unset(0), "mtu", "The MTU of its VNets.").also_computed(),
-            key("ipam", &Line, "ipam", "What hands out its addresses, such as `pve`."),
-            key("dns", &Line, "dns", "The DNS server that gets its guests' names."),
-            key("reverse_dns", &Line, "reversedns", "The DNS server that gets their addresses."),
-            key("dns_zone", &Line, "dnszone", "The domain of those names."),
+            key("nodes", &WORD_SET, "nodes", "The nodes that have the zone. By default, all.")
+                .also_computed()
+                .implied(""),
+            key("mtu", &Int::at_least(0).or_unset(0), "mtu", "The MTU of the zone's VNets.").also_computed(),
+            key("ipam", &Line, "ipam", "The IPAM that hands out the zone's addresses, such as `pve`."),
+            key("dns", &Line, "dns", "The DNS server in which the names of the zone's guests are registered."),
+            key("reverse_dns", &Line, "reversedns", "The DNS server for reverse lookups of the guests' addresses."),
+            key("dns_zone", &Line, "dnszone", "The domain under which the guests' names are registered."),
             shown("state", &Text, "state", "`new` or `changed` while an edit waits for an applier."),
-            shown("pending", &Flag, "is-pending", "Whether one waits.").implied("0"),
+            shown("pending", &Flag, "is-pending", "Whether an edit is waiting for an applier.").implied("0"),
             $($own),*
         ]
     };
 }
 
-const SIMPLE_TABLE: &[Attr] = zone![key("dhcp", &OneOf(&["dnsmasq"]), "dhcp", "The DHCP server for its subnets.")];
+const SIMPLE_TABLE: &[Attr] =
+    zone![key("dhcp", &OneOf(&["dnsmasq"]), "dhcp", "The DHCP server for the zone's subnets.")];
 const VLAN_TABLE: &[Attr] = zone![BRIDGE];
 const VXLAN_TABLE: &[Attr] = zone![key("peers", &WORD_SET, "peers", "The address of each node.").required()];
 
@@ -38,18 +41,18 @@ const VXLAN_TABLE: &[Attr] = zone![key("peers", &WORD_SET, "peers", "The address
 const QINQ_TABLE: &[Attr] = zone![
     BRIDGE,
     key("service_vlan", &Int::within(1, 4094), "tag", "The outer VLAN.").required(),
-    key("service_vlan_protocol", &OneOf(&["802.1q", "802.1ad"]), "vlan-protocol", "How it is tagged.").also_computed().or_implied("802.1q"),
+    key("service_vlan_protocol", &OneOf(&["802.1q", "802.1ad"]), "vlan-protocol", "The protocol with which the outer VLAN is tagged.").also_computed().or_implied("802.1q"),
 ];
 
 #[rustfmt::skip]
 const EVPN_TABLE: &[Attr] = zone![
     key("controller", &Line, "controller", "The EVPN controller.").required(),
-    key("vrf_vxlan", &Int::within(1, 16_777_215), "vrf-vxlan", "The VXLAN id for routing between its VNets.").required(),
+    key("vrf_vxlan", &Int::within(1, 16_777_215), "vrf-vxlan", "The VXLAN id for routing between the zone's VNets.").required(),
     key("exit_nodes", &WORD_SET, "exitnodes", "The nodes that route to the outside.").also_computed().implied(""),
-    key("primary_exit_node", &Line, "exitnodes-primary", "The one of them to prefer."),
+    key("primary_exit_node", &Line, "exitnodes-primary", "The exit node to prefer."),
     toggle("exit_nodes_local_routing", "exitnodes-local-routing", false, "Let the exit nodes themselves reach the guests."),
     toggle("advertise_subnets", "advertise-subnets", false, "Announce whole subnets, for guests that stay silent."),
-    toggle("disable_arp_nd_suppression", "disable-arp-nd-suppression", false, "Flood ARP and neighbour discovery, for addresses that float."),
+    toggle("disable_arp_nd_suppression", "disable-arp-nd-suppression", false, "Flood ARP and neighbour discovery, for addresses that move between guests."),
     key("rt_import", &Line, "rt-import", "Route targets to import, separated by commas."),
 ];
 

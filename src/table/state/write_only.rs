@@ -13,7 +13,16 @@ use crate::table::{Attr, Kind, local};
 
 /// Declares `x_wo`. It follows `x` in the table.
 pub const fn secret(name: &'static str, kind: &'static dyn Kind) -> Attr {
-    Attr { is_write_only: true, ..local(name, kind, "The same, kept out of plans and state.").sensitive().unreadable() }
+    Attr {
+        is_write_only: true,
+        ..local(
+            name,
+            kind,
+            "The write-only form of the argument of this name without `_wo`. It is stored in neither plan nor state.",
+        )
+        .sensitive()
+        .unreadable()
+    }
 }
 
 /// Declares `x_wo_version`. A version that nothing has recorded, as after an import, is a change.

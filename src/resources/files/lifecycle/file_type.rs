@@ -17,7 +17,7 @@ use crate::table::{Attr, Spec, derived, local};
 pub const ID: Attr = derived("id", &Text, "The file's volume id, as `datastore_id:content_type/file_name`.");
 pub const NODE_NAME: Attr = local("node_name", &Text, "The node that gets the file.").required().replaces();
 pub const DATASTORE_ID: Attr =
-    local("datastore_id", &Text, "The storage that holds it.").required().replaces().sent_as("storage");
+    local("datastore_id", &Text, "The storage that holds the file.").required().replaces().sent_as("storage");
 
 pub struct FileSpec {
     pub spec: Spec,

@@ -21,15 +21,15 @@ const FILTERS: &[Attr] = &[
 const DATASTORE: &[Attr] = &[
     local("id", &Text, "The storage's name.").required(),
     local("node_name", &Text, "The node that was asked.").required(),
-    local("type", &Text, "Its type, such as `dir` or `lvmthin`.").required(),
-    derived("content_types", &CONTENT_TYPES, "The types of content that it takes."),
-    local("active", &Flag, "Whether it can be used now."),
-    local("enabled", &Flag, "Whether it is enabled on the node."),
+    local("type", &Text, "The storage's type, such as `dir` or `lvmthin`.").required(),
+    derived("content_types", &CONTENT_TYPES, "The types of content that the storage takes."),
+    local("active", &Flag, "Whether the storage can be used now."),
+    local("enabled", &Flag, "Whether the storage is enabled on the node."),
     local("shared", &Flag, "Whether all nodes see the same content."),
-    local("space_total", &Int::ANY, "Its capacity in bytes."),
+    local("space_total", &Int::ANY, "The storage's capacity in bytes."),
     local("space_used", &Int::ANY, "The bytes in use."),
     local("space_available", &Int::ANY, "The bytes that are free."),
-    local("space_used_fraction", &Decimal(1.0), "The share that is in use."),
+    local("space_used_fraction", &Decimal(1.0), "The share of the capacity that is in use, from 0 to 1."),
 ];
 
 pub static SPEC: Spec = Spec {
@@ -38,12 +38,12 @@ pub static SPEC: Spec = Spec {
     attrs: &[
         local("node_name", &Text, "The node to ask.").required(),
         block("filters", Slots::Optional, FILTERS, "Which storages to list.").written_as(Syntax::Object),
-        block("datastores", Slots::Numbered(""), DATASTORE, "What was found, sorted by name.")
+        block("datastores", Slots::Numbered(""), DATASTORE, "The storages that were found, sorted by name.")
             .written_as(Syntax::List)
             .also_computed(),
     ],
     import_id: None,
-    privileges: "`Datastore.Audit` or `Datastore.AllocateSpace` on each storage. Others are left out.",
+    privileges: "`Datastore.Audit` or `Datastore.AllocateSpace` on each storage. A storage without either is left out.",
 };
 
 fn describe(node: &str, storage: &StorageStatus) -> Value {

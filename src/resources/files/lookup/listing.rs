@@ -18,9 +18,9 @@ const PRIVILEGES: &str =
 const NODE_NAME: Attr = local("node_name", &Text, "The node to ask.").required();
 const DATASTORE_ID: Attr = local("datastore_id", &Text, "The storage to look at.").required();
 const ID: Attr = derived("id", &Text, "The file's volume id.");
-const SIZE: Attr = derived("file_size", &Int::ANY, "Its size in bytes.");
-const FORMAT: Attr = derived("file_format", &Text, "Its format, such as `iso` or `qcow2`.");
-const VMID: Attr = derived("vmid", &Int::ANY, "The guest that it belongs to, if any.");
+const SIZE: Attr = derived("file_size", &Int::ANY, "The file's size in bytes.");
+const FORMAT: Attr = derived("file_format", &Text, "The file's format, such as `iso` or `qcow2`.");
+const VMID: Attr = derived("vmid", &Int::ANY, "The guest that the file belongs to, if any.");
 
 pub static FILE: Spec = Spec {
     names: &["proxmox_virtual_environment_file", "proxmox_file"],
@@ -29,7 +29,7 @@ pub static FILE: Spec = Spec {
         NODE_NAME,
         DATASTORE_ID,
         local("content_type", &CONTENT_TYPES, "The type of the file.").required(),
-        local("file_name", &Text, "Its name.").required(),
+        local("file_name", &Text, "The file's name.").required(),
         ID,
         SIZE,
         FORMAT,
@@ -41,8 +41,8 @@ pub static FILE: Spec = Spec {
 
 const ENTRY: &[Attr] = &[
     ID,
-    derived("content_type", &Text, "Its type."),
-    derived("file_name", &Text, "Its name. Empty for a disk that is not a file."),
+    derived("content_type", &Text, "The file's type of content."),
+    derived("file_name", &Text, "The file's name. Empty for a disk that is not a file."),
     SIZE,
     FORMAT,
     VMID,
@@ -56,7 +56,9 @@ pub static FILES: Spec = Spec {
         DATASTORE_ID,
         local("content_type", &CONTENT_TYPES, "List only this type of content."),
         local("file_name_regex", &Text, "List only the files whose name holds a match of this regular expression."),
-        block("files", Slots::Numbered(""), ENTRY, "What was found, sorted by id.").written_as(Syntax::List).computed(),
+        block("files", Slots::Numbered(""), ENTRY, "The files and disks that were found, sorted by id.")
+            .written_as(Syntax::List)
+            .computed(),
     ],
     import_id: None,
     privileges: PRIVILEGES,

@@ -24,7 +24,7 @@ const TABLE: &[Attr] = &[
     NODE_NAME,
     DATASTORE_ID,
     local("reference", &REFERENCE, "The image to pull.").required().history().since(9, 1),
-    local("file_name", &Pattern(r".+\.tar", "a name that ends in `.tar`"), "The name to store it under. By default `<image>_<tag>.tar`.").chosen().sent_as("filename"),
+    local("file_name", &Pattern(r".+\.tar", "a name that ends in `.tar`"), "The name to store the image under. By default `<image>_<tag>.tar`.").chosen().sent_as("filename"),
     local("overwrite", &Flag, "Pull the image again when the stored file's size changes.").or("1").also_computed(),
     OVERWRITE_UNMANAGED,
     UPLOAD_TIMEOUT,

@@ -20,7 +20,7 @@ use crate::table::{Edit, Kind, Planned, Record, Spec, write_only};
 
 static SPEC: Spec = Spec {
     names: &["proxmox_virtual_environment_container"],
-    doc: "A container, made from an archive or as a clone, or a template.",
+    doc: "A container or a container template, made from an archive or as a clone.",
     attrs: CONTAINER,
     import_id: Some("pve1/200"),
     privileges: "`VM.Allocate`, `VM.Audit`, `VM.Config.*` and `VM.PowerMgmt` on `/vms`; `Datastore.AllocateSpace` and \

@@ -20,21 +20,21 @@ pub const CONTAINER: &[Attr] = &[
     attributes::CLONE, attributes::DESCRIPTION, attributes::TAG_LIST, attributes::POOL_ID, attributes::TEMPLATE, attributes::PROTECTION,
     attributes::IS_STARTED, attributes::ON_BOOT.named("start_on_boot"), attributes::STARTUP, attributes::REBOOT_AFTER_UPDATE,
     attributes::STOP_ON_DESTROY, attributes::PURGE_ON_DESTROY,
-    key("unprivileged", &Flag, "unprivileged", "Map the container's root to an ordinary user of the node. A clone has its template's.").or_implied("0").replaces_when_recorded().needs_restart(),
-    key("hook_script_file_id", &VOLUME, "hookscript", "An executable snippet that runs as it starts and stops.").or("").at_once().root_only(),
-    key("environment_variables", &Pairs(&Text, '=', '\0'), "env", "The environment of its first process.").since(9, 1).needs_restart(),
-    block("operating_system", Slots::Always, OPERATING_SYSTEM, "What the container is made from. A clone needs none.").needs_restart(),
+    key("unprivileged", &Flag, "unprivileged", "Map the container's root to an ordinary user of the node. A clone keeps its template's setting.").or_implied("0").replaces_when_recorded().needs_restart(),
+    key("hook_script_file_id", &VOLUME, "hookscript", "An executable snippet that runs as the container starts and stops.").or("").at_once().root_only(),
+    key("environment_variables", &Pairs(&Text, '=', '\0'), "env", "The environment variables of the container's first process.").since(9, 1).needs_restart(),
+    block("operating_system", Slots::Always, OPERATING_SYSTEM, "The archive that the container is made from. A clone does not need this block.").needs_restart(),
     block("initialization", Slots::Always, INITIALIZATION, "What Proxmox sets up inside the container.").needs_restart(),
     block("console", Slots::Always, CONSOLE, "The console.").needs_restart(),
     block("cpu", Slots::Always, CPU, "The processors.").at_once(),
     block("memory", Slots::Always, MEMORY, "The memory.").at_once(),
-    block("features", Slots::Device("features"), FEATURES, "What the container may do. In a privileged container, `nesting` is for root@pam too.").needs_restart(),
+    block("features", Slots::Device("features"), FEATURES, "What the container may do. In a privileged container, even `nesting` can be changed only by root@pam.").needs_restart(),
     block("disk", Slots::Always, DISK, "The root volume.").needs_restart(),
     block("mount_point", Slots::Named("mount"), MOUNT_POINT, "Another volume, or a folder of the node. Removing the block keeps the volume.").at_most(256).takes_effect(Effect::AtOnceWhenAdded),
     block("device_passthrough", Slots::Numbered("dev"), DEVICE, "A device of the node.").at_most(128).needs_restart(),
     block("idmap", Slots::Listed(ID_MAPS), ID_MAP, "A range of users or groups mapped to the node's. It is written over SSH.").read_at_boot(),
     block("network_interface", Slots::Numbered("net"), NETWORK_INTERFACE, "A network interface. The first is `net0`.").at_most(32).at_once(),
-    block("wait_for_ip", Slots::Optional, WAIT_FOR_IP, "What a start waits for, up to `timeout_create`. By default, any address for ten seconds."),
+    block("wait_for_ip", Slots::Optional, WAIT_FOR_IP, "The addresses that a start waits for, up to `timeout_create`. By default, a start waits ten seconds for any address."),
     derived("ipv4", &BY_INTERFACE, "An IPv4 address of each interface, by its name."),
     derived("ipv6", &BY_INTERFACE, "An IPv6 address of each interface, by its name."),
     local("timeout_create", &SECONDS, "Seconds to wait for the creation, and for a start.").or("1800"),
@@ -55,8 +55,8 @@ const INITIALIZATION: &[Attr] = &[
     key("hostname", &DNS_NAME, "hostname", "The host name. By default, `CT` and the vmid.").chosen().or("").at_once(),
     key("entrypoint", &Text, "entrypoint", "The command to run in place of `/sbin/init`.").or("").since(9, 1),
     block("dns", Slots::Optional, DNS, "Name resolution. By default the container gets its node's."),
-    block("ip_config", Slots::Numbered("ipconfig"), IP_CONFIG, "The addresses of the interface at the same position.").at_most(32).at_once(),
-    block("user_account", Slots::Optional, USER_ACCOUNT, "Root's credentials. Only a creation from an archive takes them, so a change replaces the container."),
+    block("ip_config", Slots::Numbered("ipconfig"), IP_CONFIG, "The addresses of one interface. The first block is for the first `network_interface`, and so on.").at_most(32).at_once(),
+    block("user_account", Slots::Optional, USER_ACCOUNT, "Root's credentials. Proxmox takes them only when it creates a container from an archive, so a change replaces the container."),
 ];
 
 #[rustfmt::skip]
@@ -99,9 +99,9 @@ const CONSOLE: &[Attr] = &[
 #[rustfmt::skip]
 const CPU: &[Attr] = &[
     key("architecture", &OneOf(&["amd64", "i386", "arm64", "armhf", "riscv32", "riscv64"]), "arch", "The architecture.").or_implied("amd64").needs_restart(),
-    key("cores", &Int::within(1, 8192), "cores", "The cores that it may use.").or("1"),
-    key("limit", &Decimal(8192.0), "cpulimit", "The most host CPUs' worth of time to use. 0 is no limit.").or("0"),
-    key("units", &Int::within(1, 500_000).or_unset(0), "cpuunits", "Its weight when CPUs are scarce.").also_computed(),
+    key("cores", &Int::within(1, 8192), "cores", "The number of cores that the container may use.").or("1"),
+    key("limit", &Decimal(8192.0), "cpulimit", "A limit on CPU time, as a number of host CPUs. 0 is no limit.").or("0"),
+    key("units", &Int::within(1, 500_000).or_unset(0), "cpuunits", "The container's share of CPU time, relative to other guests, when CPUs are scarce.").also_computed(),
 ];
 
 const MEMORY: &[Attr] = &[
@@ -114,15 +114,15 @@ const fn switch(name: &'static str, sub_key: &'static str, doc: &'static str) ->
 }
 
 const FEATURES: &[Attr] = &[
-    switch("nesting", "nesting", "Reconciler containers inside it. Recent versions of systemd want this."),
-    switch("fuse", "fuse", "Mount FUSE file systems.").root_only(),
-    switch("keyctl", "keyctl", "Use the kernel's key rings, as Docker does.").root_only(),
-    switch("mknod", "mknod", "Make some device nodes.").root_only(),
+    switch("nesting", "nesting", "Allow containers inside this container. Recent versions of systemd need this."),
+    switch("fuse", "fuse", "Let the container mount FUSE file systems.").root_only(),
+    switch("keyctl", "keyctl", "Let the container use the kernel's key rings, as Docker does.").root_only(),
+    switch("mknod", "mknod", "Let the container create certain device nodes.").root_only(),
     field(
         "mount",
         &Words::unordered(&Text, ";"),
         "mount",
-        "The types of file system that it may mount, such as `nfs`.",
+        "The types of file system that the container may mount, such as `nfs`.",
     )
     .root_only(),
 ];
@@ -140,26 +140,26 @@ const DISK: &[Attr] = &[
 
 #[rustfmt::skip]
 const MOUNT_POINT: &[Attr] = &[
-    attr("path", &ABSOLUTE, Pve::Slot, "Where it is mounted in the container, which identifies it.").required(),
-    field("volume", &Text, "source", "A storage for a new volume, the id of an existing one, or a path of the node. Another storage moves the volume.").required().root_only_for(RootOnly::PATH),
+    attr("path", &ABSOLUTE, Pve::Slot, "Where the volume is mounted in the container. Ferrox identifies the mount point by this path.").required(),
+    field("volume", &Text, "source", "A storage for a new volume, the id of an existing volume, or a path on the node. Naming another storage moves the volume.").required().root_only_for(RootOnly::PATH),
     field("size", &Capacity, "size", "The size of a volume, such as `10G`. It can only grow.").chosen().at_once(),
     field("path_in_datastore", &Text, "volid", "The volume's id.").computed().at_once(),
     switch("acl", "acl", "Turn POSIX ACLs on."),
-    switch("backup", "backup", "Include it in backups."),
+    switch("backup", "backup", "Include the volume in backups."),
     switch("quota", "quota", "Turn user quotas on."),
-    switch("read_only", "ro", "Mount it read-only."),
+    switch("read_only", "ro", "Mount the volume read-only."),
     switch("shared", "shared", "Say that every node has this path, so that the container may migrate."),
-    field("replicate", &Flag, "replicate", "Include it in replication.").or_implied("1").quiet(),
+    field("replicate", &Flag, "replicate", "Include the volume in replication.").or_implied("1").quiet(),
     field("mount_options", &OPTIONS, "mountoptions", "Options of the mount."),
 ];
 
 #[rustfmt::skip]
 const DEVICE: &[Attr] = &[
     field("path", &Pattern("/dev/.+", "a path under `/dev`"), "path", "The device.").main().required().root_only(),
-    field("mode", &Pattern("0[0-7]{3}", "four octal digits, such as `0660`"), "mode", "Its permissions in the container.").or_implied("0660"),
-    field("uid", &Int::at_least(0), "uid", "Its owner in the container.").implied("0"),
-    field("gid", &Int::at_least(0), "gid", "Its group in the container.").implied("0"),
-    switch("deny_write", "deny-write", "Forbid writing to it."),
+    field("mode", &Pattern("0[0-7]{3}", "four octal digits, such as `0660`"), "mode", "The device's permissions in the container.").or_implied("0660"),
+    field("uid", &Int::at_least(0), "uid", "The user id of the device's owner in the container.").implied("0"),
+    field("gid", &Int::at_least(0), "gid", "The id of the device's group in the container.").implied("0"),
+    switch("deny_write", "deny-write", "Forbid writing to the device."),
 ];
 
 const ID_MAP: &[Attr] = &[
@@ -171,15 +171,15 @@ const ID_MAP: &[Attr] = &[
 
 #[rustfmt::skip]
 const NETWORK_INTERFACE: &[Attr] = &[
-    attr("enabled", &Flag, Pve::Switch, "Whether the interface exists. A disabled one keeps the others' numbers.").or("1"),
-    field("name", &Pattern(r"[\w.-]+", "the name of an interface, such as `eth0`"), "name", "Its name in the container.").required(),
-    field("bridge", &Text, "bridge", "The bridge or VNet that it is plugged into.").or("vmbr0"),
+    attr("enabled", &Flag, Pve::Switch, "Whether the interface exists. Disabling one does not renumber the interfaces after it.").or("1"),
+    field("name", &Pattern(r"[\w.-]+", "the name of an interface, such as `eth0`"), "name", "The interface's name in the container.").required(),
+    field("bridge", &Text, "bridge", "The bridge or VNet that the interface is plugged into.").or("vmbr0"),
     field("mac_address", &MAC, "hwaddr", "The MAC address.").chosen(),
-    switch("firewall", "firewall", "Apply Proxmox's firewall to it."),
-    switch("host_managed", "host-managed", "Have the node set its addresses, for a container that cannot.").since(9, 1),
+    switch("firewall", "firewall", "Apply Proxmox's firewall to the interface."),
+    switch("host_managed", "host-managed", "Have the node set the interface's addresses, for a container that cannot set them itself.").since(9, 1),
     field("mtu", &Int::within(64, 65535).or_unset(0), "mtu", "The MTU.").or("0"),
     field("rate_limit", &Decimal(f64::INFINITY), "rate", "The most MB per second. 0 is no limit.").or("0"),
-    field("vlan_id", &VLAN, "tag", "The VLAN of its traffic.").or("0"),
+    field("vlan_id", &VLAN, "tag", "The VLAN of the interface's traffic.").or("0"),
 ];
 
 const WAIT_FOR_IP: &[Attr] = &[attributes::WAIT_FOR_IPV4, attributes::WAIT_FOR_IPV6];

@@ -9,7 +9,7 @@ use crate::table::{Attr, Slots, block, derived, field, key, local};
 
 pub const ID: Attr = key("id", &Text, VMID, "The vmid, as text.").computed();
 pub const VM_ID: Attr =
-    key("vm_id", &kinds::VMID, VMID, "The vmid. A free one is drawn if this is left out.").chosen().replaces();
+    key("vm_id", &kinds::VMID, VMID, "The vmid. If this is left out, Ferrox chooses a free one.").chosen().replaces();
 pub const NODE_NAME: Attr =
     local("node_name", &Text, "The node to run on. Changing it replaces the guest unless `migrate` is set.")
         .chosen()
@@ -17,7 +17,7 @@ pub const NODE_NAME: Attr =
 pub const ALLOWED_NODES: Attr = local(
     "allowed_nodes",
     &Words::unordered(&Text, ","),
-    "In place of `node_name`: a new guest goes to the one of these with the most free memory.",
+    "In place of `node_name`: the nodes to choose from. A new guest goes to the one with the most free memory.",
 );
 pub const CURRENT_NODE_NAME: Attr =
     derived("current_node_name", &Text, "The node that the guest is on, which HA may have changed.");
@@ -45,20 +45,32 @@ pub const ON_BOOT: Attr = key("on_boot", &Flag, "onboot", "Start the guest when 
     .implied("0")
     .never_inherited()
     .at_once();
-pub const STARTUP: Attr =
-    block("startup", Slots::Device("startup"), ORDER, "The guest's place in the node's start and shutdown.").at_once();
-pub const REBOOT_AFTER_UPDATE: Attr =
-    local("reboot_after_update", &Flag, "Allow a restart when a change is waiting for one.").or("1");
+pub const STARTUP: Attr = block(
+    "startup",
+    Slots::Device("startup"),
+    ORDER,
+    "The guest's place in the order in which its node starts and shuts down guests.",
+)
+.at_once();
+pub const REBOOT_AFTER_UPDATE: Attr = local(
+    "reboot_after_update",
+    &Flag,
+    "Let Ferrox restart the guest when a change takes effect only after a restart.",
+)
+.or("1");
 pub const STOP_ON_DESTROY: Attr =
     local("stop_on_destroy", &Flag, "Cut the power on destroy instead of shutting down.").or("0");
-pub const PURGE_ON_DESTROY: Attr =
-    local("purge_on_destroy", &Flag, "Also take the guest out of HA, backup and replication jobs.")
-        .or("1")
-        .must_be_recorded();
+pub const PURGE_ON_DESTROY: Attr = local(
+    "purge_on_destroy",
+    &Flag,
+    "On destroy, also take the guest out of HA, and out of backup and replication jobs.",
+)
+.or("1")
+.must_be_recorded();
 pub const SWEEP_ON_DESTROY: Attr = local(
     "delete_unreferenced_disks_on_destroy",
     &Flag,
-    "Also delete volumes that bear the vmid and that no guest has attached.",
+    "On destroy, also delete volumes that have the guest's vmid in their names and that no guest has attached.",
 )
 .or("1")
 .must_be_recorded();
@@ -72,16 +84,16 @@ const SOURCE: &[Attr] = &[
     local("vm_id", &kinds::VMID, "The template or guest to copy.").history().replaces_when_recorded(),
     local("name", &Text, "In place of `vm_id`: the name of the template.").history().replaces_when_recorded(),
     local("tags", &TAGS, "In place of `vm_id`, alone or with `name`: tags that the template has.").history().replaces_when_recorded(),
-    local("node_name", &Text, "The node that it is on. It is found if this is left out.").or("").history(),
+    local("node_name", &Text, "The node that the template is on. If this is left out, Ferrox finds the node.").or("").history(),
     local("datastore_id", &Text, "The storage for a full clone's disks.").or("").history().replaces_when_recorded().sent_as("storage"),
-    local("full", &Flag, "Copy the disks. A linked clone shares its template's instead.").or("1").history().replaces_when_recorded(),
+    local("full", &Flag, "Copy the disks. If false, the clone is a linked clone, which shares its template's disks.").or("1").history().replaces_when_recorded(),
     local("retries", &Int::at_least(0), "How often to try a clone whose task fails. Waiting for a lock does not count.").or("1").history(),
 ];
 
 const ORDER: &[Attr] = &[
     field("order", &POSITION, "order", "Lower numbers start first and stop last.").main().or("-1"),
     field("up_delay", &POSITION, "up", "Seconds before the next guest starts.").or("-1"),
-    field("down_delay", &POSITION, "down", "Seconds that the node waits for it to shut down.").or("-1"),
+    field("down_delay", &POSITION, "down", "Seconds that the node waits for the guest to shut down.").or("-1"),
 ];
 
 pub fn is_given(value: &Value) -> bool {

@@ -15,7 +15,7 @@ use crate::table::kind::{Decimal, Flag, Int, OneOf, Span, Text, Words};
 use crate::table::{self, Attr, Edit, Kind, Planned, Record, Slots, Spec, Syntax, block, field, key, local, sub};
 
 pub const ID: Attr =
-    key("id", &kinds::VMID, VMID, "The vmid. A free one is drawn if this is left out.").chosen().replaces();
+    key("id", &kinds::VMID, VMID, "The vmid. If this is left out, Ferrox chooses a free one.").chosen().replaces();
 pub const NODE_NAME: Attr = local("node_name", &Text, "The node to run on. Changing it replaces the VM.").required();
 pub const NAME: Attr = key("name", &DNS_NAME, "name", "The VM's name.").at_once();
 pub const DESCRIPTION: Attr = Attr { default: None, ..attributes::DESCRIPTION };
@@ -44,8 +44,8 @@ const PROCESSORS: &[Attr] = &[
     sub("type", &Text, ("cpu", "cputype"), "The model that the guest sees, such as `host`.").main(),
     sub("flags", &Words::set(&CPU_FLAG, ";"), ("cpu", "flags"), "Features to turn on or off."),
     key("vcpus", &COUNT, "vcpus", "How many of the cores are plugged in.").hot_plugs("cpu"),
-    key("limit", &Decimal(128.0), "cpulimit", "The most host CPUs' worth of time to use.").at_once(),
-    key("units", &Int::within(1, 262_144), "cpuunits", "The VM's weight when CPUs are scarce.").at_once(),
+    key("limit", &Decimal(128.0), "cpulimit", "A limit on CPU time, as a number of host CPUs.").at_once(),
+    key("units", &Int::within(1, 262_144), "cpuunits", "The VM's share of CPU time, relative to other guests, when CPUs are scarce.").at_once(),
     key("numa", &Flag, "numa", "Show the guest a NUMA topology.").implied("0"),
     key("affinity", &CPU_SET, "affinity", "The host CPUs that may run the guest.").root_only(),
     key("architecture", &OneOf(&["x86_64", "aarch64"]), "arch", "The architecture.").root_only(),
@@ -60,7 +60,7 @@ const ENTROPY: &[Attr] = &[
 
 const DISPLAY: &[Attr] = &[
     field("type", &Text, "type", "The kind of card, such as `qxl`, `serial0` or `none`.").main(),
-    field("memory", &Int::within(4, 512), "memory", "Its memory in MiB."),
+    field("memory", &Int::within(4, 512), "memory", "The card's memory in MiB."),
     field("clipboard", &OneOf(&["vnc"]), "clipboard", "Share the clipboard over VNC."),
 ];
 
@@ -71,15 +71,16 @@ const MEDIUM: &[Attr] =
         .at_once()];
 
 const LIMITS: &[Attr] = &[
-    local("create", &Span, "For the creation.").or("30m"),
-    local("update", &Span, "For each change.").or("30m"),
-    local("delete", &Span, "For the shutdown before a destroy.").or("10m"),
+    local("create", &Span, "How long to wait for the creation.").or("30m"),
+    local("update", &Span, "How long to wait for each change.").or("30m"),
+    local("delete", &Span, "How long to wait for the shutdown before a destroy.").or("10m"),
     local("read", &Span, "Has no effect: a read never waits for the guest.").history(),
 ];
 
 static SPEC: Spec = Spec {
     names: &["proxmox_vm", "proxmox_virtual_environment_vm2"],
-    doc: "A VM with neither disks nor network cards, which is never started. Most want `proxmox_virtual_environment_vm`.",
+    doc: "A VM with neither disks nor network cards, which is never started. For most uses, \
+          choose `proxmox_virtual_environment_vm`.",
     attrs: TABLE,
     import_id: Some("pve1/100"),
     privileges: "`VM.Allocate`, `VM.Audit` and `VM.Config.*` on `/vms`.",

@@ -17,7 +17,7 @@ use crate::resources::guest::planning::settings::{Image, Reader, Settings, Sourc
 use crate::table::kind::{Decimal, Flag, Int, OneOf, Pattern, Text, Words};
 use crate::table::{self, Attr, Edit, Effect, Planned, Record, Slots, Spec, Syntax, block, field, key, local, sub};
 
-const CARD_SLOT: Pattern = Pattern(r"net([12]?\d|3[01])", "`net0` to `net31`");
+const CARD_SLOT: Pattern = Pattern(r"net([12]?\d|3[01])", "a slot from `net0` to `net31`");
 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
@@ -25,8 +25,8 @@ const TABLE: &[Attr] = &[
     block("clone", Slots::Optional, CLONE, "What to copy.").written_as(Syntax::Object).required().history(),
     bare::CPU, bare::RNG, bare::VGA, bare::CDROM, bare::TIMEOUTS,
     block("memory", Slots::Optional, MEMORY, "The memory.").written_as(Syntax::Object).needs_restart(),
-    block("disk", Slots::Named("disk"), DISK, "Disks, by their slots. One that leaves the map stays in the VM.").written_as(Syntax::Map).hot_plugs("disk"),
-    block("network", Slots::Keyed("net"), CARD, "Network cards, by their slots. One that leaves the map stays in the VM.").written_as(Syntax::Map).hot_plugs("network"),
+    block("disk", Slots::Named("disk"), DISK, "Disks, by their slots. A disk that you remove from this map stays in the VM.").written_as(Syntax::Map).hot_plugs("disk"),
+    block("network", Slots::Keyed("net"), CARD, "Network cards, by their slots. A card that you remove from this map stays in the VM.").written_as(Syntax::Map).hot_plugs("network"),
     block("delete", Slots::Optional, DELETE, "Devices that the VM must not have.").written_as(Syntax::Object),
     attributes::STOP_ON_DESTROY.also_computed(), attributes::PURGE_ON_DESTROY.also_computed(), attributes::SWEEP_ON_DESTROY.also_computed().or("0"),
 ];
@@ -38,8 +38,8 @@ const fn of_the_copy(attr: Attr) -> Attr {
 #[rustfmt::skip]
 const CLONE: &[Attr] = &[
     of_the_copy(local("source_vm_id", &kinds::VMID, "The template or VM to copy.").required()),
-    local("source_node_name", &Text, "The node that it is on. It is found if this is left out.").history(),
-    of_the_copy(local("full", &Flag, "Copy the disks. A linked clone shares its template's instead.").also_computed().or("1")),
+    local("source_node_name", &Text, "The node that the template is on. If this is left out, Ferrox finds the node.").history(),
+    of_the_copy(local("full", &Flag, "Copy the disks. If false, the clone is a linked clone, which shares its template's disks.").also_computed().or("1")),
     of_the_copy(local("snapshot_name", &Text, "The snapshot to copy.").sent_as("snapname")),
     of_the_copy(local("target_datastore", &STORAGE, "The storage for a full clone's disks.").sent_as("storage")),
     of_the_copy(local("target_format", &FORMAT, "The format of a full clone's disks.").sent_as("format")),
@@ -52,7 +52,7 @@ const CLONE: &[Attr] = &[
 const MEMORY: &[Attr] = &[
     sub("size", &Int::at_least(16), ("memory", "current"), "Memory in MiB.").main().hot_plugs("memory"),
     key("balloon", &Int::at_least(0), "balloon", "The least MiB that ballooning leaves the guest. 0 turns it off.").takes_effect(Effect::AtOnceWhileOn),
-    key("shares", &Int::within(0, 50_000), "shares", "The VM's weight when ballooning hands memory out."),
+    key("shares", &Int::within(0, 50_000), "shares", "The VM's share, relative to other VMs, of the memory that ballooning hands out."),
     key("hugepages", &OneOf(&["2", "1024", "any"]), "hugepages", "The size of huge pages in MiB.").root_only(),
     key("keep_hugepages", &Flag, "keephugepages", "Keep the huge pages reserved while the VM is off.").implied("0").quiet().root_only(),
 ];
@@ -67,7 +67,7 @@ const DISK: &[Attr] = &[
     field("media", &OneOf(&["disk"]), "media", "The kind of drive. CD drives are in `cdrom`.").implied("disk").quiet().at_once(),
     field("aio", &OneOf(&["io_uring", "native", "threads"]), "aio", "How the host does the I/O.").implied("io_uring").needs_restart(),
     field("backup", &Flag, "backup", "Include the disk in backups.").implied("1").at_once(),
-    field("cache", &CACHE, "cache", "How the host caches it.").implied("none").needs_restart(),
+    field("cache", &CACHE, "cache", "How the host caches the disk.").implied("none").needs_restart(),
     field("discard", &OneOf(&["ignore", "on"]), "discard", "Whether trimming frees space on the storage.").implied("ignore").needs_restart(),
     field("iothread", &Flag, "iothread", "Give a SCSI or VirtIO disk a thread of its own.").implied("0").quiet().needs_restart(),
     field("replicate", &Flag, "replicate", "Include the disk in replication.").implied("1").at_once(),
@@ -77,12 +77,12 @@ const DISK: &[Attr] = &[
 
 #[rustfmt::skip]
 const CARD: &[Attr] = &[
-    field("model", &Text, "model", "The kind of card. A new one is `virtio`.").or("virtio"),
+    field("model", &Text, "model", "The kind of card. By default, a new card is `virtio`.").or("virtio"),
     field("mac_address", &MAC, "macaddr", "The MAC address.").chosen(),
-    field("bridge", &Text, "bridge", "The bridge or VNet that it is plugged into.").at_once(),
-    field("firewall", &Flag, "firewall", "Apply Proxmox's firewall to it.").implied("0").at_once(),
-    field("link_down", &Flag, "link_down", "Pull the cable.").implied("0").at_once(),
-    field("mtu", &Int::within(1, 65520), "mtu", "The MTU of a VirtIO card. 1 takes the bridge's."),
+    field("bridge", &Text, "bridge", "The bridge or VNet that the interface is plugged into.").at_once(),
+    field("firewall", &Flag, "firewall", "Apply Proxmox's firewall to the interface.").implied("0").at_once(),
+    field("link_down", &Flag, "link_down", "Disconnect the card, as if its cable were pulled.").implied("0").at_once(),
+    field("mtu", &Int::within(1, 65520), "mtu", "The MTU of a VirtIO card. 1 means the bridge's MTU."),
     field("queues", &Int::within(0, 64), "queues", "The number of packet queues."),
     field("rate_limit", &Decimal(f64::INFINITY), "rate", "The most MB per second.").at_once(),
     field("tag", &VLAN, "tag", "The VLAN of untagged traffic.").at_once(),

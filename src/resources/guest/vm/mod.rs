@@ -25,15 +25,15 @@ use crate::resources::files::Snippets;
 use crate::table::kind::Span;
 use crate::table::{Edit, Planned, Record, Spec};
 
-const PRIVILEGES: &str = "`VM.Allocate`, `VM.Audit`, `VM.Config.*` and `VM.PowerMgmt` on `/vms`; `Datastore.AllocateSpace` and \
-                 `Datastore.Audit` on its storages; `SDN.Use` on its bridges. To clone, `VM.Clone`; to migrate, \
-                 `VM.Migrate`; for addresses, `VM.GuestAgent.Audit` (`VM.Monitor` on Proxmox VE 8). For a \
-                 custom CPU model, also one that a clone inherits, `Mapping.Use` on `/mapping/cpu/<name>` (before Proxmox \
-                 VE 9.2, `Sys.Audit` on `/nodes`).";
+const PRIVILEGES: &str = "`VM.Allocate`, `VM.Audit`, `VM.Config.*` and `VM.PowerMgmt` on `/vms`; \
+    `Datastore.AllocateSpace` and `Datastore.Audit` on its storages; `SDN.Use` on its bridges. To clone, `VM.Clone`; \
+    to migrate, `VM.Migrate`; for addresses, `VM.GuestAgent.Audit` (`VM.Monitor` on Proxmox VE 8). For a custom CPU \
+    model, even one that a clone inherits, `Mapping.Use` on `/mapping/cpu/<name>` (before Proxmox VE 9.2, `Sys.Audit` \
+    on `/nodes`).";
 
 static SPEC: Spec = Spec {
     names: &["proxmox_virtual_environment_vm"],
-    doc: "A virtual machine, made from nothing or as a clone, or a template.",
+    doc: "A virtual machine or a VM template, made from scratch or as a clone.",
     attrs: VM,
     import_id: Some("pve1/100"),
     privileges: PRIVILEGES,

@@ -14,33 +14,33 @@ const TABLE: &[Attr] = &[
     ID.also_computed(),
     NODE_NAME,
     DATASTORE_ID,
-    local("content_type", &OneOf(CONTENT_TYPES), "What the file is. By default the ending of its name decides. `snippets` and `backup` need SSH.").chosen().history().replaces().sent_as("content"),
+    local("content_type", &OneOf(CONTENT_TYPES), "The file's type of content. By default the ending of its name decides. `snippets` and `backup` need SSH.").chosen().history().replaces().sent_as("content"),
     block("source_file", Slots::Optional, SOURCE_FILE, "Take the content from a file on this machine, or from a URL."),
     block("source_raw", Slots::Optional, SOURCE_RAW, "Take the content from the configuration."),
     local("file_mode", &MODE, "The mode of a snippet or backup. The SSH user must be root, or own the folder."),
-    local("overwrite", &Flag, "Write over a file that has the name already, and undo changes made on the storage.").or("1"),
-    local("upload_mode", &OneOf(&["stream", "sftp"]), "How a snippet or backup travels. `sftp` cannot use sudo.").or("stream"),
+    local("overwrite", &Flag, "Overwrite an existing file of the same name, and undo changes that others make to the stored file.").or("1"),
+    local("upload_mode", &OneOf(&["stream", "sftp"]), "How a snippet or backup is sent over SSH. `sftp` cannot use sudo.").or("stream"),
     local("timeout_upload", &Int::at_least(1), "The seconds that a transfer may take.").or("1800"),
     derived("file_name", &Text, "The name under which the file is stored."),
-    derived("file_size", &Int::ANY, "Its size in bytes."),
+    derived("file_size", &Int::ANY, "The file's size in bytes."),
     derived("file_tag", &Text, "The SHA-256 digest of what was last transferred."),
-    derived("file_modification_date", &Text, "When `source_file` had last been changed, as of the last transfer."),
+    derived("file_modification_date", &Text, "The modification time that `source_file` had at the last transfer."),
 ];
 
 #[rustfmt::skip]
 const SOURCE_FILE: &[Attr] = &[
     local("path", &Text, "A path on this machine, or an HTTP or HTTPS URL that this machine fetches.").required(),
-    local("file_name", &FileName, "The name to store it under. By default the last part of `path`.").or("").sent_as("filename"),
+    local("file_name", &FileName, "The name to store the file under. By default the last part of `path`.").or("").sent_as("filename"),
     local("checksum", &AnyCase(&SHA256), "The SHA-256 digest that the source must have.").or(""),
     local("decompression_algorithm", &OneOf(&["gz", "xz", "zst", "bz2"]), "Unpack the source on this machine before it is sent."),
     local("insecure", &Flag, "Accept any TLS certificate of the URL's server.").or("0"),
     local("min_tls", &TLS_VERSIONS, "The oldest TLS version to accept from that server. By default 1.3.").or(""),
-    local("changed", &Flag, "Turning this on sends the file once more. Changes of the source are seen without it.").or("0"),
+    local("changed", &Flag, "Turning this on sends the file once more. Ferrox notices a changed source without it.").or("0"),
 ];
 
 const SOURCE_RAW: &[Attr] = &[
     local("data", &Text, "The content.").required(),
-    local("file_name", &FileName, "The name to store it under.").required().sent_as("filename"),
+    local("file_name", &FileName, "The name to store the file under.").required().sent_as("filename"),
     local("resize", &Int::within(0, 1 << 30), "Pad the content with spaces to this many bytes.").or("0"),
 ];
 

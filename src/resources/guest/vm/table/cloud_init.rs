@@ -13,17 +13,17 @@ const fn snippet(name: &'static str, part: &'static str, doc: &'static str) -> A
 
 #[rustfmt::skip]
 pub const INITIALIZATION: &[Attr] = &[
-    sub("datastore_id", &STORAGE, ("cloudinit", "storage"), "The storage for the drive.").or("local-lvm"),
+    sub("datastore_id", &STORAGE, ("cloudinit", "storage"), "The storage for the cloud-init drive.").or("local-lvm"),
     sub("interface", &CD_SLOT, ("cloudinit", "slot"), "The drive's slot. By default `ide2`, or the next that is free.").chosen(),
     sub("file_format", &FORMAT, ("cloudinit", "format"), "The drive's format, on a storage that holds files.").chosen(),
-    key("type", &OneOf(&["nocloud", "configdrive2", "opennebula"]), "citype", "The layout of the data.").also_computed().read_at_boot(),
+    key("type", &OneOf(&["nocloud", "configdrive2", "opennebula"]), "citype", "The format in which the drive presents the cloud-init data.").also_computed().read_at_boot(),
     key("upgrade", &Flag, "ciupgrade", "Upgrade the guest's packages on its first boot.").also_computed().implied("1").quiet().read_at_boot(),
-    snippet("user_data_file_id", "user", "A snippet that replaces the user data, `user_account` and the host name included."),
+    snippet("user_data_file_id", "user", "A snippet that replaces the user data that Proxmox generates, including `user_account` and the host name."),
     snippet("vendor_data_file_id", "vendor", "A snippet that adds to the user data."),
     snippet("network_data_file_id", "network", "A snippet that replaces `ip_config` and `dns`."),
     snippet("meta_data_file_id", "meta", "A snippet with `instance-id` and `local-hostname`."),
-    block("dns", Slots::Optional, DNS, "Name resolution. By default the guest gets its node's.").read_at_boot(),
-    block("ip_config", Slots::Numbered("ipconfig"), IP_CONFIG, "The addresses of the network card at the same position.").at_most(32).read_at_boot(),
+    block("dns", Slots::Optional, DNS, "DNS settings. By default the guest gets those of its node.").read_at_boot(),
+    block("ip_config", Slots::Numbered("ipconfig"), IP_CONFIG, "The addresses of one network card. The first block is for the first `network_device`, and so on.").at_most(32).read_at_boot(),
     block("user_account", Slots::Optional, USER_ACCOUNT, "The guest's first user.").read_at_boot(),
 ];
 

@@ -16,16 +16,16 @@ pub const DISK: &[Attr] = &[
     field("file_format", &FORMAT, "format", "The format, on a storage that holds files.").chosen().at_once(),
     field("path_in_datastore", &Text, "volume", "An existing volume to attach, or a device's path on the node.").chosen().root_only_for(RootOnly::PATH),
     local("import_from", &VOLUME, "An `import` file or another disk to fill a new disk from.").or("").history(),
-    local("file_id", &VOLUME, "Any image to fill a new disk from. One stored as `iso` takes SSH or root@pam.").or("").history().replaces_when_recorded(),
+    local("file_id", &VOLUME, "Any image to fill a new disk from. An image stored as `iso` content needs SSH, or a login as root@pam.").or("").history().replaces_when_recorded(),
     field("aio", &OneOf(&["io_uring", "native", "threads"]), "aio", "How the host does the I/O.").or_implied("io_uring").needs_restart(),
     field("backup", &Flag, "backup", "Include the disk in backups.").or_implied("1").at_once(),
-    field("cache", &CACHE, "cache", "How the host caches it.").or_implied("none").needs_restart(),
+    field("cache", &CACHE, "cache", "How the host caches the disk.").or_implied("none").needs_restart(),
     field("discard", &OneOf(&["ignore", "on"]), "discard", "Whether trimming frees space on the storage.").or_implied("ignore").needs_restart(),
     field("iothread", &Flag, "iothread", "Give a SCSI or VirtIO disk a thread of its own.").or_implied("0").quiet().needs_restart(),
     field("queues", &Int::at_least(2).or_unset(0), "queues", "The number of queues of a SCSI disk.").or("0").needs_restart(),
     field("replicate", &Flag, "replicate", "Include the disk in replication.").or_implied("1").at_once(),
     field("serial", &SERIAL, "serial", "The serial number that the guest sees.").or("").at_once(),
-    field("ssd", &Flag, "ssd", "Present the disk as an SSD. VirtIO disks cannot be.").or_implied("0").quiet().needs_restart(),
+    field("ssd", &Flag, "ssd", "Present the disk as an SSD. This is not possible for a VirtIO disk.").or_implied("0").quiet().needs_restart(),
     block("speed", Slots::Optional, SPEED, "Limits on the disk's throughput.").at_once(),
 ];
 
@@ -51,8 +51,8 @@ pub const CDROM: &[Attr] = &[
 pub const EFI_DISK: &[Attr] = &[
     field("datastore_id", &STORAGE, "storage", "The storage. Changing it moves the volume.").or("local-lvm").at_once(),
     field("file_format", &FORMAT, "format", "The format, on a storage that holds files.").chosen().at_once(),
-    field("type", &OneOf(&["2m", "4m"]), "efitype", "Its size; Secure Boot needs `4m`. Changing it resets the variables.").or_implied("2m"),
-    field("pre_enrolled_keys", &Flag, "pre-enrolled-keys", "Start with Secure Boot's usual keys. Changing it resets the variables.").or_implied("0"),
+    field("type", &OneOf(&["2m", "4m"]), "efitype", "The size of the EFI volume. Secure Boot needs `4m`. A change resets the UEFI variables.").or_implied("2m"),
+    field("pre_enrolled_keys", &Flag, "pre-enrolled-keys", "Start with Secure Boot's usual keys. A change resets the UEFI variables.").or_implied("0"),
 ];
 
 #[rustfmt::skip]

@@ -17,8 +17,8 @@ pub const CPU: &[Attr] = &[
     sub("type", &Text, ("cpu", "cputype"), "The model that the guest sees, such as `host` or `x86-64-v2-AES`.").main().or("qemu64").implied("kvm64"),
     sub("flags", &Words::unordered(&CPU_FLAG, ";"), ("cpu", "flags"), "Features to turn on or off."),
     key("hotplugged", &COUNT, "vcpus", "How many of the cores are plugged in.").or("0").hot_plugs("cpu"),
-    key("limit", &Decimal(128.0), "cpulimit", "The most host CPUs' worth of time to use. 0 is no limit.").or("0").at_once(),
-    key("units", &Int::within(1, 262_144).or_unset(0), "cpuunits", "The VM's weight when CPUs are scarce.").also_computed().at_once(),
+    key("limit", &Decimal(128.0), "cpulimit", "A limit on CPU time, as a number of host CPUs. 0 is no limit.").or("0").at_once(),
+    key("units", &Int::within(1, 262_144).or_unset(0), "cpuunits", "The VM's share of CPU time, relative to other guests, when CPUs are scarce.").also_computed().at_once(),
     key("numa", &Flag, "numa", "Show the guest a NUMA topology.").or_implied("0"),
     key("affinity", &CPU_SET, "affinity", "The host CPUs that may run the guest.").or("").root_only(),
     key("architecture", &OneOf(&["x86_64", "aarch64"]), "arch", "The architecture.").or_implied("x86_64").quiet().root_only(),
@@ -35,11 +35,11 @@ pub const MEMORY: &[Attr] = &[
 
 #[rustfmt::skip]
 pub const NUMA: &[Attr] = &[
-    attr("device", &Pattern("numa[0-7]", "`numa0` to `numa7`"), Pve::Slot, "Which node this is.").required(),
-    field("cpus", &RANGES, "cpus", "The guest's CPUs in it.").required(),
-    field("memory", &Int::at_least(0), "memory", "Its memory in MiB.").required(),
-    field("hostnodes", &RANGES, "hostnodes", "The host's nodes that back it."),
-    field("policy", &OneOf(&["preferred", "bind", "interleave"]), "policy", "How memory is taken from them.").or("preferred"),
+    attr("device", &Pattern("numa[0-7]", "a slot from `numa0` to `numa7`"), Pve::Slot, "Which of the guest's NUMA nodes this block describes.").required(),
+    field("cpus", &RANGES, "cpus", "The guest's CPUs in this NUMA node.").required(),
+    field("memory", &Int::at_least(0), "memory", "The memory of this NUMA node, in MiB.").required(),
+    field("hostnodes", &RANGES, "hostnodes", "The host's NUMA nodes that provide the memory."),
+    field("policy", &OneOf(&["preferred", "bind", "interleave"]), "policy", "How memory is taken from the host's NUMA nodes.").or("preferred"),
 ];
 
 pub const OPERATING_SYSTEM: &[Attr] =
@@ -59,7 +59,7 @@ pub const SMBIOS: &[Attr] = &[
 pub const AMD_SEV: &[Attr] = &[
     field("type", &OneOf(&["std", "es", "snp"]), "type", "The generation of SEV.").main().or("std").root_only(),
     field("allow_smt", &Flag, "allow-smt", "Allow simultaneous multithreading, for `snp`.").or_implied("1").quiet(),
-    field("kernel_hashes", &Flag, "kernel-hashes", "Measure the kernel too.").or_implied("0"),
+    field("kernel_hashes", &Flag, "kernel-hashes", "Include the kernel's hashes in the measurement of the guest at launch.").or_implied("0"),
     field("no_debug", &Flag, "no-debug", "Forbid debugging the guest.").or_implied("0"),
     field("no_key_sharing", &Flag, "no-key-sharing", "Forbid sharing keys with other guests.").or_implied("0"),
 ];
