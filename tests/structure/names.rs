@@ -98,7 +98,7 @@ fn undeclared_names(file: &SourceFile, declared: &BTreeSet<String>) -> Vec<Strin
 }
 
 fn is_test_code(file: &SourceFile) -> bool {
-file.module().iter().any(|name| ["golden", "toy"].contains(name))
+    file.module().iter().any(|name| ["golden", "toy"].contains(name))
 }
 
 #[test]
@@ -106,9 +106,8 @@ fn every_name_is_declared_or_listed() {
     let (files, mut found) = (source::all(), String::new());
     for area in AREAS {
         let declared = declared_by(area.name);
-        let own = files
-            .iter()
-            .filter(|file| file.module().starts_with(&["resources", area.name]) && !is_test_code(file));
+        let own =
+            files.iter().filter(|file| file.module().starts_with(&["resources", area.name]) && !is_test_code(file));
         let words = BTreeSet::from_iter(own.flat_map(|file| undeclared_names(file, &declared)));
         found.extend(words.iter().map(|word| format!("{} {word}\n", area.name)));
     }

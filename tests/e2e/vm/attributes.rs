@@ -225,14 +225,7 @@ fn each_attribute_is_set_changed_and_removed() {
 
 #[test]
 fn the_rows_leave_out_only_what_other_tests_cover() {
-    let elsewhere = [
-        "vm_id",
-        "pool_id",
-        "template",
-        "started",
-        "disk.path_in_datastore",
-        
-    ];
+    let elsewhere = ["vm_id", "pool_id", "template", "started", "disk.path_in_datastore"];
     assert_eq!(attribute_table::untested(VM, &rows()), elsewhere);
 }
 

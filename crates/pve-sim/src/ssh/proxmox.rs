@@ -22,16 +22,19 @@ pub(super) async fn run(login: &Login, program: &str, words: &[&str]) -> Output 
     let outcome = match (program, &operands[..]) {
         ("pvesm", ["apiinfo"]) => Ok("APIVER 12\nAPIAGE 3\n".to_owned()),
         ("pvesm", ["path", volid]) => login.cluster.with(|state| state.storage.path(volid)).map(|path| path + "\n"),
-        ("pvesm", ["free", volid]) => {
-            let storage = volid.split(':').next().unwrap_or_default();
-            let path = format!("/nodes/{}/storage/{storage}/content/{volid}", login.node);
-            login.cluster.call("DELETE", &path, &Value::Null).await.map(|_| format!("Removed volume '{volid}'\n"))
-        }
+        ("pvesm", ["free", volid]) => free(login, volid).await,
         ("qm", [] | ["help"]) => Ok("USAGE: qm <COMMAND> [ARGS] [OPTIONS]\n".to_owned()),
         ("qm", _) => qm::run(&login.cluster, &login.nodes, &operands, options).await.unwrap_or_else(unknown),
         _ => unknown(),
     };
     outcome.map_or_else(|error| Output::failure(DIED, error.to_string()), Output::success)
+}
+
+/// It takes names that no path of the API can hold.
+async fn free(login: &Login, volid: &str) -> crate::Result<String> {
+    let _lock = login.cluster.lock_storage(&login.node, volid.split(':').next().unwrap_or_default()).await?;
+    login.cluster.with(|state| state.storage.free(&login.node, volid))?;
+    Ok(format!("Removed volume '{volid}'\n"))
 }
 
 /// An option is `-name value`, `--name value` or `--name=value`.
