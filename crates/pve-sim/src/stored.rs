@@ -61,3 +61,8 @@ pub fn texts_in(value: &mut Value) -> Vec<&mut String> {
         _ => Vec::new(),
     }
 }
+
+/// The name of a file as a listing has it: Perl takes each of its bytes for a character.
+pub fn read_as_bytes(name: &str) -> String {
+    name.bytes().map(char::from).collect()
+}

@@ -114,7 +114,8 @@ impl Lab {
     pub fn assert_file(&self, volid: &str, bytes: &[u8]) {
         let volid = fill(volid);
         let listed = self.get(&format!("/nodes/$NODE/storage/{}/content", volid.split(':').next().unwrap()));
-        let file = listed.as_array().unwrap().iter().find(|file| file["volid"] == volid);
+        let file =
+            listed.as_array().unwrap().iter().find(|file| pve::latin1::mend(file["volid"].as_str().unwrap()) == volid);
         assert_eq!(file.unwrap_or_else(|| panic!("{volid} is not in {listed}"))["size"], bytes.len(), "{volid}");
         if self.sim.real().is_none() {
             let name = percent_encoding::utf8_percent_encode(&volid, percent_encoding::NON_ALPHANUMERIC);

@@ -8,13 +8,18 @@ use crate::harness::*;
 const DHCP: &str = "ip_config { ipv4 { address = \"dhcp\" } }";
 
 /// A template of the image and a clone of it, which is complete once it has an address and cloud-init has finished.
-fn template_and_clone([template, clone]: [u32; 2], body: &str) -> String {
+fn template_and_clone(ids: [u32; 2], body: &str) -> String {
+    with_clone_on("$NODE", ids, body)
+}
+
+fn with_clone_on(node: &str, [template, clone]: [u32; 2], body: &str) -> String {
     let system = disk("scsi0", "import_from = \"$CLOUD_IMAGE\"");
     let agent = "agent { enabled = true; wait_for_cloud_init = true; wait_for_ip { ipv4 = true } }";
     let patience = "timeout_shutdown_vm = 300; timeout_reboot = 300";
+    let source = format!("clone {{ vm_id = {VM}.v{template}.vm_id }}");
     // Debian's cloud images need a serial port.
     vm(template, &format!("template = true; started = false; serial_device {{ }}; {system}"))
-        + &vm(clone, &format!("clone {{ vm_id = {VM}.v{template}.vm_id }}; {agent}; {patience}; {CARD}{body}"))
+        + &vm(clone, &format!("node_name = \"{node}\"; {source}; {agent}; {patience}; {CARD}{body}"))
 }
 
 fn ask(lab: &Lab, vmid: u32, question: &str) -> Value {
@@ -88,6 +93,29 @@ fn new_memory_and_cloud_init_settings_take_one_graceful_restart() {
         update.assert_silent_on("was powered off").assert_silent_on("Cloud-init has warnings");
         assert_eq!(lab.get(&format!("/nodes/$NODE/qemu/{id}/status/current"))["maxmem"], 640 << 20);
         assert_eq!(lab.starts(id), 2);
+    });
+}
+
+#[test]
+fn the_ha_manager_moves_a_guest_and_then_restarts_it_gracefully() {
+    let needs = [Need::Disposable, Need::CloudImage, Need::Bridge, Need::OtherNode, Need::SharedStorage];
+    anywhere(&needs, |lab, ids @ [_, id]| {
+        let resource_id = format!("resource_id = \"vm:${{{VM}.v{id}.vm_id}}\"; state = \"started\"");
+        let hcl = |node: &str, cores: u32| {
+            let drives = disk("scsi0", "datastore_id = \"$SHARED_STORAGE\"")
+                + &format!("initialization {{ datastore_id = \"$SHARED_STORAGE\"; {DHCP} }}");
+            let body = format!("name = \"ha\"; migrate = true; cpu {{ cores = {cores} }}; {drives}");
+            with_clone_on(node, ids, &body) + &resource("proxmox_haresource", "a", &resource_id)
+        };
+        assert_ready(lab, &lab.apply(&hcl("$NODE", 1)), id, "ha");
+        eventually(|| lab.get(&format!("/nodes/$NODE/qemu/{id}/status/current"))["ha"]["state"] == "started");
+
+        lab.apply(&hcl("$OTHER_NODE", 2)).assert_silent_on("powered off");
+        let status = lab.get(&format!("/nodes/$OTHER_NODE/qemu/{id}/status/current"));
+        assert_eq!(json!([status["status"], status["cpus"], status["ha"]["state"]]), json!(["running", 2, "started"]));
+
+        lab.destroy().assert_silent_on("powered off");
+        assert_eq!((lab.vmids(), lab.get("/cluster/ha/resources")), (vec![], json!([])));
     });
 }
 

@@ -114,8 +114,7 @@ fn list_volumes(state: &mut State, call: &Call) -> Result<Value> {
             && state.storage.check_access(&state.access, &call.caller, None, &volume.volid).is_ok()
     };
     let describe = |volume: &Volume| {
-        let mut row =
-            json!({"volid": volume.volid, "content": volume.content, "format": volume.format, "size": volume.size});
+        let mut row = json!({"volid": crate::stored::read_as_bytes(&volume.volid), "content": volume.content, "format": volume.format, "size": volume.size});
         match config.kind {
             StorageKind::Lvm | StorageKind::LvmThin => row["ctime"] = volume.ctime.to_string().into(),
             StorageKind::ZfsPool | StorageKind::Rbd => {}

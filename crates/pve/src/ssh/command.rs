@@ -102,6 +102,8 @@ impl Shell<'_> {
         let feed = async {
             // A command that ends early breaks the pipe, and its own output says why.
             let send = async {
+                // Proxmox's commands decode their arguments by the locale, and a node's own may be ASCII.
+                writer.set_env(false, "LC_ALL", "C.UTF-8").await?;
                 writer.exec(true, line).await?;
                 if let Some(input) = input {
                     writer.data(input).await?;

@@ -12,6 +12,9 @@ use crate::{
     ApiPath, Client, Deadline, Error, Method, Outcome, Params, Result, TaskEnd, TaskFilter, VolumeId, lenient, path,
 };
 
+/// How long a shared storage may go on listing a file that was deleted.
+const LISTING_TIME: std::time::Duration = std::time::Duration::from_secs(30);
+
 /// A storage as one node sees it.
 #[derive(Clone, Copy, Debug)]
 pub struct Storage<'a> {
@@ -164,7 +167,12 @@ impl Storage<'_> {
         if !has_a_route(volume) {
             let (shell, id) = (self.client.ssh(self.node), volume.to_string());
             deadline.limit(&format!("the deletion of {id}"), shell.run(&["pvesm", "free", &id], true)).await??;
-            return Ok(TaskEnd::default());
+            // It reports success for a file that it did not find, as when it has misread the name.
+            let is_gone = || async { Ok(self.find(volume).await?.is_none().then(TaskEnd::default)) };
+            return self
+                .client
+                .poll(deadline.min(Deadline::after(LISTING_TIME)), &format!("{id} to go after `pvesm free`"), is_gone)
+                .await;
         }
         let delete = || self.client.run_task(Method::Delete, self.path("content").join(volume), (), deadline);
         match delete().await {
