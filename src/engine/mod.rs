@@ -6,7 +6,8 @@
 //! 1. Write its [table](crate::table). Attributes that stand in the path are each an `identifier`.
 //!    [`ID`] is filled in. `.unreadable()` marks a secret that Proxmox never returns (give it
 //!    `.replaces_when_recorded()`, never `.replaces()`), and `.history()` a key that only a create takes.
-//!    [`Slots::Listed`](crate::table::Slots::Listed) is an array of property strings, and [`Pairs`](crate::table::Pairs) is a map.
+//!    [`Slots::Listed`](crate::table::Slots::Listed) is an array of property strings, and
+//!    [`Pairs`](crate::table::Pairs) is a map.
 //!    [`write_only`](crate::table::write_only) keeps a secret out of plans and state.
 //! 2. Declare a `static` [`Object::member`] of a collection, or [`Object::settings`] that always exist, and name its
 //!    oddities with the builder's methods. What those cannot say goes into [`Hooks`].

@@ -49,7 +49,7 @@ pub use error::{Error, Outcome, Result, root_cause};
 pub use guest::handle::Guest;
 pub use payload::Payload;
 pub use per_key::PerKey;
-pub use refusal::{Refusal, Subject, UnfreedDisk, tells_of_power_cut};
+pub use refusal::{Refusal, Subject, UnfreedDisk, tells_of_failed_node, tells_of_power_cut};
 pub use request::{ApiPath, Method, Params, ToParam};
 pub use task::{Finished, Task, TaskEnd, TaskFilter};
 pub use tokio_util::sync::CancellationToken;

@@ -43,7 +43,7 @@ async fn apply_if(target: &Target<'_>, setting: &str) -> pve::Result<()> {
     let Some(task) = client.run_named_task(Method::Put, &target.path, (), deadline).await?.task else { return Ok(()) };
     let log = client.task_log(&task).await?;
     let checks = by_node(&log).into_iter().map(|(node, lines)| async move {
-        let problem = match lines.iter().any(|line| line.starts_with("command 'pvesh ")) {
+        let problem = match lines.iter().any(|line| pve::tells_of_failed_node(line)) {
             true => lines.join(" "),
             false => describe(&last_reload(client, node, deadline).await.err()?),
         };

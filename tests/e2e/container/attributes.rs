@@ -51,10 +51,10 @@ pub fn rows() -> Vec<Row> {
             json!({"mp0": null, "unused0": "local-zfs:subvol-#-disk-0"}),
         ),
         row(
-            r#"mount_point { path = "/a"; volume = "/mnt/a"; shared = true; replicate = false; mount_options = ["noexec"] }"#,
-            json!({"mp0": "/mnt/a,mp=/a,shared=1,replicate=0,mountoptions=noexec"}),
-            r#"mount_point { path = "/a"; volume = "/mnt/b" }"#,
-            json!({"mp0": "/mnt/b,!shared=1,!replicate=0,!mountoptions"}),
+            r#"mount_point { path = "/a"; volume = "/srv"; shared = true; replicate = false; mount_options = ["noexec"] }"#,
+            json!({"mp0": "/srv,mp=/a,shared=1,replicate=0,mountoptions=noexec"}),
+            r#"mount_point { path = "/a"; volume = "/opt" }"#,
+            json!({"mp0": "/opt,!shared=1,!replicate=0,!mountoptions"}),
             json!({"mp0": null}),
         ),
         row(

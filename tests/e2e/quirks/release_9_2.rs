@@ -79,3 +79,22 @@ fn a_qcow2_disk_on_lvm_has_its_format_in_its_name() {
         lab.destroy();
     });
 }
+
+#[test]
+fn the_machine_that_proxmox_pins_for_windows_fits_the_architecture() {
+    on_release(Release::V9_2, |lab| {
+        lab.log_in_as_root();
+        let hcl = |vmid, architecture: &str, system: &str| {
+            vm(
+                vmid,
+                &format!(
+                    "started = false; cpu {{ architecture = \"{architecture}\" }}; operating_system {{ type = \"{system}\" }}"
+                ),
+            )
+        };
+        lab.apply(&(hcl(100, "aarch64", "win11") + &hcl(101, "aarch64", "l26")));
+        lab.apply(&(hcl(100, "aarch64", "win11") + &hcl(101, "x86_64", "win11")));
+        let board = |vmid| lab.guest(vmid)["config"]["machine"].as_str().unwrap().split('-').next().unwrap().to_owned();
+        assert_eq!([board(100), board(101)], ["virt", "pc"]);
+    });
+}

@@ -77,6 +77,6 @@ fn add_generated(section: &mut Section, state: &State) {
         *machine = print_props(MACHINE, &parse_props(MACHINE, machine, state.version).unwrap_or_default());
     }
     if machine::is_windows(section.get("ostype")) {
-        section.extend(machine::pinned(section, state.version).map(|machine| ("machine".to_owned(), machine)));
+        section.extend(machine::pinned(section, state.release()).map(|machine| ("machine".to_owned(), machine)));
     }
 }

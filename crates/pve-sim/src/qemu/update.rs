@@ -198,7 +198,7 @@ impl Update {
             "boot" => self.stage_boot_order(config, value)?,
             "ostype" => {
                 let is_chosen = self.set.contains_key("machine") || config.waiting_keys().contains(&"machine".into());
-                let pinned = machine::pinned(&config.current, state.version);
+                let pinned = machine::pinned(&config.current, state.release());
                 if let Some(pinned) = pinned.filter(|_| machine::is_windows(Some(&value)) && !is_chosen) {
                     config.stage("machine", pinned);
                 }

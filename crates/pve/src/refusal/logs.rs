@@ -23,6 +23,11 @@ pub fn tells_of_power_cut(line: &str) -> bool {
     line.contains("terminating now")
 }
 
+/// Whether a line in the log of an SDN apply says that the call to one node failed. The task ends with OK all the same.
+pub fn tells_of_failed_node(line: &str) -> bool {
+    line.starts_with("command 'pvesh ")
+}
+
 /// The path and the privilege that a 403 names.
 pub fn missing_privilege(message: &str) -> Option<(String, String)> {
     let (check, _) = message.strip_prefix("Permission check failed (")?.rsplit_once(')')?;
@@ -51,6 +56,12 @@ mod tests {
     fn a_log_tells_a_cut_from_a_shutdown() {
         assert!(tells_of_power_cut("VM quit/powerdown failed - terminating now with SIGTERM"));
         assert!(!tells_of_power_cut("TASK OK"));
+    }
+
+    #[test]
+    fn a_log_tells_of_a_node_that_was_not_reached() {
+        assert!(tells_of_failed_node("command 'pvesh set /nodes/pve2/network' failed: exit code 255"));
+        assert!(!tells_of_failed_node("pve2: reloading network config"));
     }
 
     #[test]

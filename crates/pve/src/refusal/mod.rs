@@ -7,7 +7,7 @@ mod logs;
 mod phrases;
 mod race;
 
-pub use logs::{UnfreedDisk, tells_of_power_cut};
+pub use logs::{UnfreedDisk, tells_of_failed_node, tells_of_power_cut};
 pub(crate) use logs::{is_sudo_refusal, missing_privilege};
 
 use crate::Error;

@@ -62,9 +62,12 @@ pub struct Machine;
 
 impl Machine {
     /// Whether `live` is `wanted` with a version, which Proxmox adds for a Windows guest.
-    pub fn is_pinned_form(live: &str, wanted: &str) -> bool {
+    pub fn is_pinned_form(live: &str, wanted: &str, architecture: Option<&str>) -> bool {
         let (live, wanted) = (Self::parts(live), Self::parts(wanted));
         let family = match wanted.0 {
+            // Proxmox VE 9.2 takes the default of the architecture, and earlier releases that of x86.
+            "" if architecture == Some("aarch64") && live.0.starts_with("virt-") => "virt-",
+            "virt" => "virt-",
             "" | "pc" => "pc-i440fx-",
             "q35" => "pc-q35-",
             _ => return false,

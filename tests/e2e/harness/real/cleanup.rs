@@ -60,7 +60,12 @@ pub fn leftovers(remote: &Remote) -> Vec<String> {
 pub fn remove_all(lab: &Lab, remote: &Remote) {
     let attempt = |method: &str, path: &str, params: Value| drop(remote.call(method, path, &params));
     for path in remote.our_guests().iter().map(path_of) {
-        if remote.get(&format!("{path}/config")).get("protection").is_some_and(|flag| flag == 1) {
+        let config = remote.get(&format!("{path}/config"));
+        // A create for which Proxmox could not start a task leaves its lock.
+        if let Some(root) = config.get("lock").and_then(|_| remote.as_root()) {
+            drop(root.call("PUT", &format!("{path}/config"), &json!({"delete": "lock", "skiplock": 1})));
+        }
+        if config.get("protection").is_some_and(|flag| flag == 1) {
             attempt("PUT", &format!("{path}/config"), json!({"protection": 0}));
         }
         if remote.get(&format!("{path}/status/current"))["status"] == "running" {

@@ -31,8 +31,10 @@ pub(super) fn run(needs: &[Need], vmids: &[u32], test: impl FnOnce(&Lab)) {
     if !lacking.is_empty() {
         return report::not_run(&lacking.join(", "));
     }
+    if let Some(leftover) = cleanup::leftovers(&REMOTE).first() {
+        return report::not_run(&format!("the removal of {leftover}"));
+    }
     let row = report::Row::begin();
-    assert_ground_is_free();
     let lab = Lab::on_real_cluster(&Cli::all()[0], &REMOTE, Fence::around(needs, vmids));
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         test(&lab);

@@ -24,6 +24,19 @@ pub fn root_password() -> Option<String> {
 }
 
 impl Remote {
+    /// The same cluster under root's own login, which alone may lift a guest's lock.
+    pub fn as_root(&self) -> Option<Self> {
+        let credentials =
+            pve::Credentials::Password { username: "root@pam".into(), password: root_password()?.into(), otp: None };
+        let mut config = pve::Config::new(self.client.endpoint(), credentials);
+        (config.insecure, config.ca_pem) = (!self.client.checks_certificates(), setting("PROXMOX_VE_CA_CERTIFICATE"));
+        Some(Self {
+            runtime: Runtime::new().unwrap(),
+            client: Client::new(config, Default::default()).ok()?,
+            release: self.release,
+        })
+    }
+
     pub fn connect() -> Self {
         let runtime = Runtime::new().unwrap();
         let context = runtime.block_on(async { ferrox::provider::connect(&tfplug::Value::Null, Default::default()) });

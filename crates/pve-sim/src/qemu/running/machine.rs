@@ -1,5 +1,6 @@
 //! The machines and CPU models that a node's QEMU offers.
 
+use crate::Release;
 use serde_json::{Value, json};
 
 use crate::api::{Call, Perm, Router};
@@ -50,14 +51,15 @@ pub fn check(machine: &str) -> Result<()> {
 }
 
 /// The `machine` with a version, which a Windows guest needs; `None` if it has one.
-pub fn pinned(section: &Section, version: Version) -> Option<String> {
+pub fn pinned(section: &Section, release: Release) -> Option<String> {
     let machine = section.get("machine").map_or("", String::as_str);
     let board = match main_option(machine, "type") {
+        None if release >= Release::V9_2 && section.get("arch").is_some_and(|arch| arch == "aarch64") => "virt",
         None | Some("pc") => "pc-i440fx",
         Some("q35") => "pc-q35",
         Some("virt") => "virt",
         Some(_) => return None,
     };
     let options = machine.split(',').filter(|part| part.contains('=') && !part.starts_with("type="));
-    Some(options.fold(format!("{board}-{}", qemu_version(version)), |text, part| format!("{text},{part}")))
+    Some(options.fold(format!("{board}-{}", qemu_version(release.version())), |text, part| format!("{text},{part}")))
 }

@@ -50,6 +50,7 @@ impl Hardware for Qemu {
             steps.push(Step::Migrate { node: node.to_owned(), storages: storage_moves });
         }
         steps.extend(reshapes);
+        steps.extend(Step::configuring(architecture_first(&mut patch)));
         // One write cannot both empty a slot and fill it.
         let refilled = patch.delete.extract_if(.., |key| patch.set.contains_key(key)).collect();
         steps.extend(Step::configuring(ConfigPatch { delete: refilled, is_slow: true, ..ConfigPatch::default() }));
@@ -131,7 +132,11 @@ fn add_settings(goal: &Goal<'_>, patch: &mut ConfigPatch) {
     for (key, wanted) in goal.changed_keys() {
         let is_pinned = key == Key::Setting("machine")
             && is_windows(goal.wanted.get("ostype"))
-            && Machine::is_pinned_form(goal.live.get(key).unwrap_or_default(), wanted.unwrap_or_default());
+            && Machine::is_pinned_form(
+                goal.live.get(key).unwrap_or_default(),
+                wanted.unwrap_or_default(),
+                goal.wanted.get("arch"),
+            );
         if key.is_outside_the_config() || key == Key::Setting("template") || key.is_drive() || is_pinned {
             continue;
         }
@@ -140,6 +145,14 @@ fn add_settings(goal: &Goal<'_>, patch: &mut ConfigPatch) {
             None => patch.delete.push(key.name()),
         }
     }
+}
+
+/// Proxmox pins the machine of a new Windows guest by the architecture that the VM had before the write.
+fn architecture_first(patch: &mut ConfigPatch) -> ConfigPatch {
+    let becomes_windows = is_windows(patch.set.get("ostype").map(String::as_str));
+    let set = patch.set.extract_if(.., |key, _| becomes_windows && key == "arch").collect();
+    let delete = patch.delete.extract_if(.., |key| becomes_windows && key == "arch").collect();
+    ConfigPatch { set, delete, is_slow: false }
 }
 
 /// What ties the VM to its old node and is going anyway.

@@ -120,7 +120,11 @@ fn keep_what_cannot_change(vm: &mut Value, prior: &Value, config: &Value) {
         }
     }
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let is_pinned = Machine::is_pinned_form(&text(prior.get("machine")), &text(vm.get("machine")));
+    let is_pinned = Machine::is_pinned_form(
+        &text(prior.get("machine")),
+        &text(vm.get("machine")),
+        vm.at("cpu.architecture").as_str(),
+    );
     if is_pinned && !vm.get("machine").is_unknown() && is_windows(vm.at("operating_system.type").as_str()) {
         vm.set("machine", prior.get("machine").clone());
     }
