@@ -50,10 +50,25 @@ impl Arguments<'_> {
         // One secret may be a part of another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         for secret in secrets.into_iter().map(str::trim).filter(|secret| !secret.is_empty()) {
-            diagnostic.detail = diagnostic.detail.replace(secret, "(sensitive)");
+            diagnostic.detail = masked(&diagnostic.detail, secret);
         }
         diagnostic
     }
+}
+
+/// A short secret may be a part of some word by chance, and a mask in that word would give it away.
+fn masked(text: &str, secret: &str) -> String {
+    let is_in_words = |letter: char| letter.is_alphanumeric() || matches!(letter, '-' | '_');
+    let (mut result, mut done) = (String::new(), 0);
+    for (start, _) in text.match_indices(secret) {
+        let end = start + secret.len();
+        let is_a_part = text[..start].ends_with(is_in_words) || text[end..].starts_with(is_in_words);
+        if secret.len() >= 8 || !is_a_part {
+            result.extend([&text[done..start], "(sensitive)"]);
+            done = end;
+        }
+    }
+    result + &text[done..]
 }
 
 pub trait OrReport<T> {
@@ -97,6 +112,7 @@ fn cure(error: &Error) -> Option<String> {
         }
         Error::Auth { .. } => "Check the provider's username, password and otp, or get a fresh auth_ticket.",
         _ if error.is(Refusal::RestrictedTag) || error.is(Refusal::PhantomTag) => RESTRICTED_TAG,
+        _ if error.is_not_found(Subject::Pool) => "Check pool_id, or create the pool first.",
         Error::Permission { path, privilege, .. } => return Some(grant(path.as_deref(), privilege.as_deref())),
         Error::NodeUnreachable { .. } => "Check that the node is up and that the other nodes can reach it.",
         Error::Ssh { step, .. } => ssh_cure(*step)?,
@@ -177,6 +193,13 @@ fn ssh_cure(step: SshStep) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_short_secret_is_masked_only_where_it_stands_alone() {
+        assert_eq!(masked("storage 'local-x', password=local", "local"), "storage 'local-x', password=(sensitive)");
+        assert_eq!(masked("POST /nodes: 'e'", "e"), "POST /nodes: '(sensitive)'");
+        assert_eq!(masked("x%3Dhunter22y", "hunter22"), "x%3D(sensitive)y");
+    }
 
     #[test]
     fn a_failed_task_shows_its_log_and_a_cure() {

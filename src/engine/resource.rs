@@ -82,6 +82,7 @@ impl Resource<Context> for &'static Object {
         };
         context.check_version(attrs, config, diagnostics).await?;
         let table::Planned { mut value, mut requires_replace } = table::plan(attrs, &record, start, config);
+        write_only::keep_out_of_plan(attrs, config, &mut value);
 
         self.hooks.plan(&mut Draft {
             context,

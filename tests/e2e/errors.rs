@@ -106,3 +106,20 @@ fn a_secret_that_proxmox_quotes_is_masked() {
         lab.write("");
     });
 }
+
+#[test]
+fn a_name_that_reads_like_a_refusal_is_only_a_name() {
+    scenario(|lab| {
+        let user = resource("proxmox_virtual_environment_user", "a", "user_id = \"already@pve\"; keys = \"0\"");
+        let token = "user_id = proxmox_virtual_environment_user.a.user_id; token_name = \"aa\"";
+        lab.api("POST", "/pools", json!({"poolid": "already"}));
+        let guest = vm(100, "pool_id = \"already\"");
+        lab.apply(&(user + &resource("proxmox_user_token", "a", token) + &snippet("already", "\"a\"") + &guest));
+        lab.api("DELETE", "/access/users/already@pve", json!({}));
+        lab.api("PUT", "/pools", json!({"poolid": "already", "vms": "100", "delete": 1}));
+        lab.api("DELETE", "/pools", json!({"poolid": "already"}));
+        lab.apply_fails(&guest).assert_says("create the pool first");
+        lab.destroy();
+        assert_eq!((lab.vmids(), lab.volumes("pve1")), (vec![], vec![]));
+    });
+}

@@ -133,3 +133,39 @@ fn an_ephemeral_token_works_during_the_run_and_is_gone_after_it() {
         assert!(!lab.state_file().to_string().contains("ci@pve!"));
     });
 }
+
+#[test]
+fn a_write_only_secret_that_proxmox_gives_back_enters_no_state() {
+    on_recent_clis(|lab| {
+        let realm = |secret: &str| {
+            let body = format!("realm = \"aa\"; issuer_url = \"https://a.test\"; client_id = \"a\"; {secret}");
+            resource("proxmox_realm_openid", "a", &body)
+        };
+        lab.apply(&realm(&format!("client_key_wo = \"{MARKER}\"; client_key_wo_version = 1")));
+        lab.run(&["state", "rm", "proxmox_realm_openid.a"]).expect(0);
+        lab.run(&["import", "proxmox_realm_openid.a", "aa"]).expect(0);
+        lab.apply_again();
+        assert!(!lab.state_file().to_string().contains(MARKER));
+
+        lab.apply(&realm(""));
+        lab.apply_again();
+        assert!(!lab.state_file().to_string().contains(MARKER));
+        assert_eq!(lab.get("/access/domains/aa")["client-key"], MARKER);
+
+        lab.apply(&realm("client_key = \"plain\""));
+        assert_eq!(lab.state("proxmox_realm_openid.a")["client_key"], "plain");
+    });
+}
+
+#[test]
+fn a_password_that_a_container_will_not_take_is_warned_of() {
+    on_recent_clis(|lab| {
+        lab.add_images();
+        let with = |secret: &str| container(200, &format!("initialization {{ user_account {{ {secret} }} }}"));
+        let warning = "The container keeps its password";
+        lab.apply(&with("password_wo = \"first\"; password_wo_version = 1")).assert_silent_on(warning);
+        lab.apply(&with("password = \"second\"")).assert_says(warning);
+        lab.apply(&with("password_wo = \"third\"; password_wo_version = 1")).assert_says(warning);
+        assert!(lab.has_password(200, "first"));
+    });
+}

@@ -26,7 +26,7 @@ const TABLE: &[Attr] = &[
     key("email", &Text, "email", "The email address.").or(""),
     key("comment", &Remark, "comment", "A note.").or(""),
     key("groups", &WORD_SET, "groups", "The groups that the user is in."),
-    key("keys", &Text, "keys", "YubiKey ids, for a realm that asks for them.").or(""),
+    key("keys", &Remark, "keys", "YubiKey ids, for a realm that asks for them.").or(""),
     key("password", &PASSWORD, "password", "The password. To change it later, the provider must log in with a password, since Proxmox refuses that to an API token.").sensitive().unreadable(),
     write_only::secret("password_wo", &PASSWORD),
     write_only::version("password_wo_version", "Change this to send `password_wo` again."),

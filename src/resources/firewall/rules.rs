@@ -116,7 +116,7 @@ async fn write_rules(target: &Target<'_>, wanted: &[Value]) -> pve::Result<()> {
     for (tag, old, new) in compare(&read(target).await?) {
         position += old.len();
         for index in new.filter(|_| tag != DiffTag::Equal) {
-            insert(target, &wanted[index], position).await?;
+            insert(target, &wanted[index], position).await.map_err(|error| naming_rule(index, error))?;
             position += 1;
         }
     }
@@ -128,6 +128,14 @@ async fn write_rules(target: &Target<'_>, wanted: &[Value]) -> pve::Result<()> {
         target.send(Method::Delete, &target.path.join(old.start), guard).await?;
     }
     Ok(())
+}
+
+/// Proxmox names the parameter that it refused, and cannot know which block that came from.
+fn naming_rule(index: usize, error: Error) -> Error {
+    match error.parameter_errors() {
+        [] => error,
+        _ => Error::Invalid(format!("Proxmox refused rule[{index}]. {error}")),
+    }
 }
 
 /// Proxmox puts a new rule at the top, so it stays disabled until it is in its place.
@@ -201,7 +209,12 @@ impl Hooks for Rules {
                 "There are rules already, which were left as they are. Import them, or remove them".into(),
             ));
         }
-        write_rules(&write.target, write.target.value.get("rule").items()).await
+        let written = write_rules(&write.target, write.target.value.get("rule").items()).await;
+        if write.prior.is_null() && matches!(written, Err(Error::Invalid(_))) {
+            // No state will hold the rules before the refused one, and they would stop the corrected apply.
+            write_rules(&write.target, &[]).await?;
+        }
+        written
     }
 
     async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {

@@ -87,11 +87,23 @@ fn collect(attrs: &'static [Attr], slot: &str, object: Transition<'_>, edits: &m
     }
 }
 
-/// Notes which of the secrets among `attrs` the configuration gives in their write-only form.
+/// Notes which of the secrets among `attrs` were last sent in their write-only form.
 pub fn note_use(attrs: &'static [Attr], config: &Value, record: &mut Record) {
-    for (secret, _) in pairs(attrs) {
-        record.notes.remove(secret.name);
-        record.notes.extend((!config.get(secret.name).is_null()).then(|| (secret.name.to_owned(), String::new())));
+    for (secret, plain) in pairs(attrs) {
+        if !config.get(secret.name).is_null() {
+            record.notes.insert(secret.name.to_owned(), String::new());
+        } else if plain.is_written(config.get(plain.name)) {
+            record.notes.remove(secret.name);
+        }
+    }
+}
+
+/// Drops a secret that an import has read from the plan, if the configuration gives it in its write-only form.
+pub fn keep_out_of_plan(attrs: &'static [Attr], config: &Value, planned: &mut Value) {
+    for (secret, plain) in pairs(attrs) {
+        if secret.is_written(config.get(secret.name)) && config.get(plain.name).is_null() {
+            planned.set(plain.name, Value::Null);
+        }
     }
 }
 

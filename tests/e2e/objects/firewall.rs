@@ -135,3 +135,20 @@ fn a_set_that_exists_is_neither_adopted_nor_erased() {
         assert_eq!(lab.get("/cluster/firewall/ipset/admins")[0]["cidr"], "192.0.2.1");
     });
 }
+
+#[test]
+fn a_refused_rule_is_named_and_leaves_no_rule_in_the_way() {
+    anywhere(&[], |lab, [id]| {
+        lab.make_vm(id, json!({}));
+        let hcl = |port: &str| {
+            let second = format!("rule {{ type = \"in\"; action = \"DROP\"; proto = \"tcp\"; dport = \"{port}\" }}");
+            let body = format!("vm_id = {id}; rule {{ type = \"in\"; action = \"ACCEPT\" }}; {second}");
+            on_node("proxmox_virtual_environment_firewall_rules", "a", &body)
+        };
+        let rules = || lab.get(&format!("/nodes/$NODE/qemu/{id}/firewall/rules"));
+        lab.apply_fails(&hcl("bogus")).assert_says("rule[1]").assert_says("dport");
+        assert_eq!(rules(), json!([]));
+        lab.apply(&hcl("22"));
+        assert!(lifecycle::has(&rules(), &json!([{"action": "ACCEPT"}, {"dport": "22"}])));
+    });
+}

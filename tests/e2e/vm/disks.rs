@@ -159,7 +159,7 @@ fn a_lasting_disk_stays_while_a_guest_that_is_migrating_has_it() {
         let volume = lab.volumes("pve1").remove(0);
         lab.make_vm(101, json!({"scsi0": volume}));
         let migration = json!({"method": "POST", "path": "/nodes/pve1/qemu/101/migrate", "params": {"target": "pve2"}});
-        lab.fault(json!({"path": "/nodes/pve1/qemu/101/config", "effect": "call", "call": migration}));
+        lab.fault(json!({"path": "/nodes/pve1/qemu/101/pending", "effect": "call", "call": migration}));
         lab.run(&["destroy", "-auto-approve"]).expect(1).assert_says("Guest 101 has it attached");
         assert_eq!((lab.volumes("pve1"), &lab.guest(101)["node"]), (vec![volume], &json!("pve2")));
     });

@@ -30,3 +30,25 @@ fn a_busy_card_is_a_warning_and_no_restart_that_the_plan_did_not_show() {
         assert_eq!(lab.starts(100), 1);
     });
 }
+
+#[test]
+fn a_lasting_disk_is_not_freed_while_its_removal_from_a_vm_is_pending() {
+    scenario(|lab| {
+        lab.script("100", json!({"refuses_unplug": true}));
+        let data = on_node("proxmox_disk", "a", "datastore_id = \"local-lvm\"; name = \"data\"; size = 1");
+        let attached = disk(
+            "scsi1",
+            "datastore_id = \"local-lvm\"; path_in_datastore = proxmox_disk.a.path_in_datastore; size = 1",
+        );
+        let system = disk("scsi0", "size = 1");
+        lab.apply(&(data.clone() + &vm(100, &(system.clone() + &attached))));
+        lab.apply(&(data + &vm(100, &system))).assert_says("needs a restart");
+        lab.apply_fails(&vm(100, &system)).assert_says("Guest 100 has it attached");
+        assert_eq!(lab.volumes("pve1"), ["local-lvm:vm-999999999-data", "local-zfs:vm-100-disk-0"]);
+
+        lab.api("POST", "/nodes/pve1/qemu/100/status/stop", json!({}));
+        lab.api("POST", "/nodes/pve1/qemu/100/status/start", json!({}));
+        lab.apply_again();
+        assert_eq!(lab.volumes("pve1"), ["local-zfs:vm-100-disk-0"]);
+    });
+}

@@ -1,5 +1,7 @@
 //! Proxmox's words for each refusal.
 
+use std::ops::Range;
+
 use super::Refusal::{self, *};
 use super::Subject::*;
 use crate::Error;
@@ -24,6 +26,7 @@ const FAILED: &[Reporter] = &[Status(500), Status(400), Status(404), Task, Comma
 const FORBIDDEN: &[Reporter] = &[Status(403), Status(500), Status(400), Task, Command];
 
 const HOT_PLUG: &str = "hotplug problem - ";
+const QUOTED_ERROR: &str = "error was ";
 const BOOT_DISK: &str = "can't unplug bootdisk";
 const BUSY_DEVICE: &str = "still busy in guest?";
 
@@ -65,8 +68,7 @@ const RULES: &[(&[Reporter], &[&str], Refusal)] = &[
     (FAILED, &["already at specified size"], AlreadyThatSize),
     (FAILED, &["already exists"], AlreadyExists),
     (FAILED, &["File exists"], AlreadyExists),
-    (FAILED, &["already"], AlreadySo),
-    (FAILED, &["Configuration file 'nodes/"], NotFound(Guest)),
+        (FAILED, &["Configuration file 'nodes/"], NotFound(Guest)),
     (FAILED, &["unable to find configuration file"], NotFound(Guest)),
     (FAILED, &["hostname lookup '"], NotFound(Node)),
     (FAILED, &["no such cluster node"], NotFound(Node)),
@@ -86,12 +88,13 @@ const RULES: &[(&[Reporter], &[&str], Refusal)] = &[
     (FAILED, &["no such user"], NotFound(User)),
     (FAILED, &["no such token"], NotFound(Token)),
     (FAILED, &["not a pool member"], NotFound(PoolMember)),
-    (FAILED, &["pool '", "' does not exist"], NotFound(Pool)),
+    (FORBIDDEN, &["pool '", "' does not exist"], NotFound(Pool)),
     (FAILED, &["domain '", "' does not exist"], NotFound(Realm)),
     (FAILED, &["disk '", "' does not exist"], NotFound(Drive)),
     (FAILED, &["fabric '", "does not exist in"], NotFound(Fabric)),
     (PARAMETER, &["interface does not exist"], NotFound(Interface)),
     (FAILED, &["does not exist"], NotFound(Other)),
+    (FAILED, &["already"], AlreadySo),
 ];
 
 fn reporter_of(error: &Error) -> Option<Reporter> {
@@ -112,10 +115,33 @@ pub fn are_all_unplugs(error: &Error) -> bool {
     failures.all(|failure| failure.contains(BOOT_DISK) || failure.contains(BUSY_DEVICE))
 }
 
+/// Where Proxmox quotes a name. A user may have chosen any words for it.
+fn quoted_names(text: &str) -> Vec<Range<usize>> {
+    let (mut names, mut next) = (Vec::new(), 0);
+    for (start, _) in text.match_indices('\'') {
+        let (before, quoted) = (&text[..start], &text[start + 1..]);
+        let is_apostrophe = before.ends_with(char::is_alphanumeric);
+        if start < next || is_apostrophe || before.ends_with(QUOTED_ERROR) {
+            continue;
+        }
+        let Some(length) = quoted.find('\'') else { break };
+        next = start + length + 2;
+        names.push(start + 1..next - 1);
+    }
+    names
+}
+
+/// Whether Proxmox itself says the phrase.
+fn says(text: &str, phrase: &str) -> bool {
+    let names = quoted_names(text);
+    let is_in_a_name = |start: usize| names.iter().any(|name| name.start <= start && start + phrase.len() <= name.end);
+    text.match_indices(phrase).any(|(start, _)| !is_in_a_name(start))
+}
+
 /// The index of the rule that applies.
 fn rule_for(error: &Error) -> Option<usize> {
     let reporter = reporter_of(error)?;
-    let occurs = |phrase: &&str| texts_of(error).any(|text| text.contains(phrase));
+    let occurs = |phrase: &&str| texts_of(error).any(|text| says(text, phrase));
     RULES.iter().position(|(reporters, phrases, _)| reporters.contains(&reporter) && phrases.iter().all(occurs))
 }
 
@@ -125,6 +151,8 @@ pub fn read(error: &Error) -> Option<Refusal> {
 
 #[cfg(test)]
 mod tests {
+    use std::iter::repeat;
+
     use super::*;
 
     /// A whole message for each rule.
@@ -188,6 +216,7 @@ mod tests {
         (Status(500), "no such token 'a' for user 'ci@pve'", NotFound(Token)),
         (Status(500), "VM 100 is not a pool member", NotFound(PoolMember)),
         (Status(500), "pool 'lab' does not exist", NotFound(Pool)),
+        (Status(403), "Permission check failed (pool 'lab' does not exist)", NotFound(Pool)),
         (Status(500), "domain 'corp' does not exist", NotFound(Realm)),
         (Status(500), "disk 'scsi1' does not exist", NotFound(Drive)),
         (Status(500), "node 'pve1' does not exist in fabric 'core'", NotFound(Fabric)),
@@ -222,6 +251,20 @@ mod tests {
             untested.retain(|rule| Some(*rule) != rule_for(&error));
         }
         assert_eq!(Vec::from_iter(untested.into_iter().map(|rule| RULES[rule].1)), [[""; 0]; 0]);
+    }
+
+    #[test]
+    fn a_name_made_of_any_phrase_changes_no_meaning() {
+        let phrases = Vec::from_iter(RULES.iter().flat_map(|rule| rule.1).filter(|phrase| !phrase.contains('\'')));
+        for (reporter, text, refusal) in MESSAGES {
+            for (name, phrase) in quoted_names(text).iter().flat_map(|name| repeat(name).zip(&phrases)) {
+                let renamed = format!("{}{phrase}{}", &text[..name.end], &text[name.end..]);
+                // These quote a fixed command or a slot.
+                let is_no_name = matches!(refusal, ReloadFailed | UnplugRefused);
+                assert!(is_no_name || error(*reporter, &renamed).refusal() == Some(*refusal), "{renamed}");
+            }
+        }
+        assert_eq!(error(Task, "no such logical volume pve/vm-1-already").refusal(), Some(NotFound(Volume)));
     }
 
     #[test]

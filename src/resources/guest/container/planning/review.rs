@@ -20,6 +20,18 @@ pub fn review(
         let detail = "Proxmox sets root's credentials only when it unpacks an archive. A clone has its template's.";
         diagnostics.push(Diagnostic::warning("`user_account` has no effect on a clone", detail).at("initialization"));
     }
+    let is_first = |name: &str| {
+        let has_it = |state: &Value| {
+            let value = state.at("initialization.user_account").at(name);
+            !value.is_null() && value.as_str() != Some("")
+        };
+        has_it(planned) && !has_it(prior)
+    };
+    if !prior.is_null() && (is_first("password") || is_first("password_wo_version")) {
+        let detail = "Proxmox sets root's password only when it creates the container, so this one is only recorded. \
+                      If the container has another, run `passwd` in it, or replace it.";
+        diagnostics.push(Diagnostic::warning("The container keeps its password", detail).at("initialization"));
+    }
     let interfaces = planned.get("network_interface");
     for (index, addresses) in config.at("initialization.ip_config").items().iter().enumerate() {
         let is_missing =
