@@ -10,8 +10,13 @@ rm -rf "$released"
 mkdir -p "$released/bin"
 git archive "$commit" | tar -x -C "$released"
 
-# The dependencies are shared with our own build. Cargo links our own binary back into place when it next runs.
-cargo build --locked --workspace --bins --manifest-path "$released/Cargo.toml" --target-dir target
+# The dependencies are shared with our own build. Cargo would take the two workspaces for one, if their packages had the
+# same versions. It links our own binary back into place when it next runs.
+cargo_released() {
+    sed -i "s/^version = \"\([0-9.]*\)\"/version = \"\1+$1\"/" "$released/Cargo.toml"
+    cargo "$@" --workspace --manifest-path "$released/Cargo.toml" --target-dir target
+}
+cargo_released build --bins
 cp target/debug/terraform-provider-proxmox "$released/bin/"
 
 rm -r "$released/crates"
@@ -21,4 +26,4 @@ cp -r crates Cargo.lock "$released/"
     sed -n '/^\[workspace\]/,$p' Cargo.toml
 } >"$released/Cargo.toml.new"
 mv "$released/Cargo.toml.new" "$released/Cargo.toml"
-cargo check --offline --workspace --all-targets --manifest-path "$released/Cargo.toml" --target-dir target
+cargo_released check --all-targets
