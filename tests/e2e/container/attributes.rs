@@ -58,8 +58,8 @@ pub fn rows() -> Vec<Row> {
             json!({"mp0": null}),
         ),
         row(
-            r#"device_passthrough { path = "/dev/net/tun"; mode = "0600"; uid = 1; gid = 2; deny_write = true }"#,
-            json!({"dev0": "/dev/net/tun,mode=0600,uid=1,gid=2,deny-write=1"}),
+            r#"device_passthrough { path = "/dev/urandom"; mode = "0600"; uid = 1; gid = 2; deny_write = true }"#,
+            json!({"dev0": "/dev/urandom,mode=0600,uid=1,gid=2,deny-write=1"}),
             r#"device_passthrough { path = "/dev/fuse" }"#,
             json!({"dev0": "/dev/fuse,!mode=0600,!uid=1,!deny-write=1"}),
             json!({"dev0": null}),

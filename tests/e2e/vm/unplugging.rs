@@ -20,7 +20,7 @@ fn a_boot_disk_goes_with_the_restart_that_the_plan_showed() {
 
 #[test]
 fn a_busy_card_is_a_warning_and_no_restart_that_the_plan_did_not_show() {
-    scenario(|lab| {
+    on_every_release(|lab| {
         lab.script("100", json!({"refuses_unplug": true}));
         let card = "network_device { }; ";
         lab.apply(&vm(100, &card.repeat(2)));

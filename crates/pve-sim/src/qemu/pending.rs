@@ -10,7 +10,7 @@ use crate::guest::config::{family, option};
 use crate::guest::drive::{Drive, is_drive, is_used_elsewhere};
 use crate::guest::{Config, Id};
 use crate::schema::{parse_props, split_list};
-use crate::{ApiError, Result, State, fail};
+use crate::{ApiError, Release, Result, State, fail};
 
 const AT_ONCE: &[&str] = &[
     "description",
@@ -146,7 +146,8 @@ fn can_hot_plug(state: &State, id: &Id, config: &Config, key: &str) -> Result<bo
 
 fn unplug(state: &State, id: &Id, key: &str) -> Result<()> {
     if state.guests.script(id.vmid).refuses_unplug {
-        fail!("error on hot-unplugging device '{key}' - still busy in guest?");
+        let hint = if state.release() == Release::V8_4 { "" } else { " - still busy in guest?" };
+        fail!("error on hot-unplugging device '{key}'{hint}");
     }
     Ok(())
 }

@@ -28,7 +28,7 @@ const FORBIDDEN: &[Reporter] = &[Status(403), Status(500), Status(400), Task, Co
 const HOT_PLUG: &str = "hotplug problem - ";
 const QUOTED_ERROR: &str = "error was ";
 const BOOT_DISK: &str = "can't unplug bootdisk";
-const BUSY_DEVICE: &str = "still busy in guest?";
+const BUSY_DEVICE: &str = "error on hot-unplugging device";
 
 /// Who must report it, the phrases that must all occur, and what they mean. The first rule that fits applies.
 #[rustfmt::skip]
@@ -177,6 +177,7 @@ mod tests {
         (Command, "sha256sum: /var/lib/vz/snippets/a: Permission denied", FileForbidden),
         (Task, "400 Parameter verification failed. scsi0: hotplug problem - can't unplug bootdisk 'scsi0'", UnplugRefused),
         (Status(400), "hotplug problem - error on hot-unplugging device 'net1' - still busy in guest?", UnplugRefused),
+        (Status(400), "hotplug problem - error on hot-unplugging device 'net1'", UnplugRefused),
         (Status(400), "hotplug problem - bridge 'vmbr9' does not exist", HotPlugFailed),
         (Task, "scsi0: hotplug problem - can't unplug bootdisk 'scsi0' net1: hotplug problem - no such bridge", HotPlugFailed),
         (Status(500), "checksum mismatch (file change by other user?)", StaleDigest),
