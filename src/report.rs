@@ -1,7 +1,10 @@
 //! The one place where a failure of the client becomes words.
 
+use std::sync::LazyLock;
+
 use pve::ssh::SshStep;
 use pve::{Error, Outcome, Refusal, Subject};
+use regex_lite::Regex;
 use tfplug::{Diagnostic, Value};
 
 use crate::table::{self, Attr};
@@ -15,11 +18,20 @@ pub fn failure(summary: impl Into<String>, error: &Error) -> Diagnostic {
         detail.push_str("\n\nThe end of the task's log:");
         detail.extend(log_tail.iter().map(|line| format!("\n  {line}")));
     }
+    let mut detail = without_url_secrets(&detail);
     if let Some(cure) = cure(error) {
         detail.push_str("\n\n");
         detail.push_str(&cure);
     }
     Diagnostic::error(summary, detail)
+}
+
+/// A download's log quotes its URL, which may hold a password, or a signature in its query.
+fn without_url_secrets(text: &str) -> String {
+    static LOGIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(https?://)[^/\s]+@").expect("a fixed pattern"));
+    static QUERY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(https?://[^?\s]+\?)[^\s']+").expect("a fixed pattern"));
+    QUERY.replace_all(&LOGIN.replace_all(text, "${1}(sensitive)@"), "${1}(sensitive)").into_owned()
 }
 
 /// The configuration that a write was made from. Every failed write is reported through it.

@@ -166,10 +166,15 @@ impl Object {
 
     /// `None` while an attribute in it is unknown.
     pub fn id_of(&self, value: &Value) -> Option<String> {
-        self.hooks.id(value).or_else(|| match self.id {
+        self.hooks.id(self, value)
+    }
+
+    /// The id by its template, or else the last name in the path.
+    pub(super) fn declared_id(&self, value: &Value) -> Option<String> {
+        match self.id {
             Some(template) => template.text(value),
             None => value.get(self.path.names().last()?).as_text().map(str::to_owned),
-        })
+        }
     }
 
     /// "role Deploy".

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde_json::Value as Json;
 use tfplug::{Diagnostic, Diagnostics, Path, Value};
 
-use super::{Target, Write};
+use super::{Object, Target, Write};
 use crate::table::Record;
 
 /// A plan that the table has made, for a hook to amend.
@@ -35,8 +35,8 @@ pub trait Hooks: Sync {
     fn plan(&self, _draft: &mut Draft<'_>) {}
 
     /// An id that no template can make.
-    fn id(&self, _value: &Value) -> Option<String> {
-        None
+    fn id(&self, object: &Object, value: &Value) -> Option<String> {
+        object.declared_id(value)
     }
 
     /// The attributes that an import id stands for, where no template can tell.

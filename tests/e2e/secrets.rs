@@ -169,3 +169,17 @@ fn a_password_that_a_container_will_not_take_is_warned_of() {
         assert!(lab.has_password(200, "first"));
     });
 }
+
+#[test]
+fn a_failed_download_shows_no_secret_of_its_url() {
+    scenario(|lab| {
+        let url = format!("https://user:{MARKER}@files.test/a.iso?signature={MARKER}");
+        lab.control("POST", "urls", json!({"url": url, "status": 404}));
+        lab.file("url", &url);
+        let body = r#"datastore_id = "local"; content_type = "iso"; file_name = "a.iso"; url = sensitive(file("url"))"#;
+        lab.apply_fails(&on_node("proxmox_download_file", "a", body))
+            .assert_says("files.test")
+            .assert_silent_on(MARKER);
+        lab.write("");
+    });
+}

@@ -110,7 +110,7 @@ impl Hooks for Guest {
         scope::validate(config, false, diagnostics);
     }
 
-    fn id(&self, value: &Value) -> Option<String> {
+    fn id(&self, _: &Object, value: &Value) -> Option<String> {
         scope::checksum_id("options", value, "options")
     }
 }

@@ -191,7 +191,7 @@ impl Hooks for Rules {
         }
     }
 
-    fn id(&self, value: &Value) -> Option<String> {
+    fn id(&self, _: &Object, value: &Value) -> Option<String> {
         scope::checksum_id("rule", value, "rules")
     }
 

@@ -60,7 +60,7 @@ struct Repository;
 
 #[async_trait]
 impl Hooks for Repository {
-    fn id(&self, value: &Value) -> Option<String> {
+    fn id(&self, _: &Object, value: &Value) -> Option<String> {
         let (node, file) = (value.get("node").as_str()?.to_lowercase(), slug(value.get("file_path").as_str()?));
         Some(format!("apt_repository_{node}_{file}_{}", value.get("index").as_int()?))
     }
@@ -124,7 +124,7 @@ fn has_handle(source: &Json, handle: &str) -> bool {
 
 #[async_trait]
 impl Hooks for Standard {
-    fn id(&self, value: &Value) -> Option<String> {
+    fn id(&self, _: &Object, value: &Value) -> Option<String> {
         let (node, handle) = (value.get("node").as_str()?.to_lowercase(), slug(value.get("handle").as_str()?));
         Some(format!("apt_standard_repository_{node}_{handle}"))
     }

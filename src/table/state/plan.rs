@@ -233,7 +233,7 @@ impl Planner<'_> {
             return self.object(group.attrs, scope, start, config);
         }
         let entry = self.object(group.attrs, scope, Start::Nothing, config);
-        match (group.is_void(&entry) || *config == group.hole(), config.has_unknown()) {
+        match (group.is_void(&entry) || group.is_hole(config), config.has_unknown()) {
             (true, true) => Value::Unknown,
             (true, false) => prior.clone(),
             (false, _) => entry,

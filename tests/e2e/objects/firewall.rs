@@ -152,3 +152,17 @@ fn a_refused_rule_is_named_and_leaves_no_rule_in_the_way() {
         assert!(lifecycle::has(&rules(), &json!([{"action": "ACCEPT"}, {"dport": "22"}])));
     });
 }
+
+#[test]
+fn rules_and_options_wait_for_a_vmid_that_is_drawn() {
+    scenario(|lab| {
+        let owner = format!("vm_id = {VM}.a.vm_id");
+        let rule = format!("{owner}; rule {{ type = \"in\"; action = \"DROP\" }}");
+        let rules = on_node("proxmox_virtual_environment_firewall_rules", "a", &rule);
+        let options = on_node("proxmox_virtual_environment_firewall_options", "a", &format!("{owner}; enabled = true"));
+        lab.apply(&(on_node(VM, "a", "started = false") + &rules + &options));
+        let firewall = format!("/nodes/pve1/qemu/{}/firewall", lab.vmids()[0]);
+        assert!(lifecycle::has(&lab.get(&format!("{firewall}/rules")), &json!([{"action": "DROP"}])));
+        assert_eq!(lab.get(&format!("{firewall}/options"))["enable"], 1);
+    });
+}

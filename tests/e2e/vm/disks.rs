@@ -164,3 +164,19 @@ fn a_lasting_disk_stays_while_a_guest_that_is_migrating_has_it() {
         assert_eq!((lab.volumes("pve1"), &lab.guest(101)["node"]), (vec![volume], &json!("pve2")));
     });
 }
+
+#[test]
+fn a_device_whose_block_says_only_what_proxmox_implies_is_added() {
+    scenario(|lab| {
+        let devices = r#"efi_disk { type = "2m"; pre_enrolled_keys = false }; tpm_state { version = "v1.2" }"#;
+        lab.make_template(900, json!({}));
+        lab.apply(&vm(100, "started = false"));
+        let clone = vm(101, &format!("started = false; clone {{ vm_id = 900 }}; {devices}"));
+        lab.apply(&(vm(100, &format!("started = false; {devices}; cdrom {{ file_id = \"cdrom\" }}")) + &clone));
+        for vmid in [100, 101] {
+            let config = &lab.guest(vmid)["config"];
+            assert!(config["efidisk0"].is_string() && config["tpmstate0"].is_string(), "{config}");
+        }
+        lab.assert_config(100, json!({"ide3": "cdrom,media=cdrom"}));
+    });
+}
