@@ -77,7 +77,9 @@ impl Sweep {
                 lab.api("POST", &format!("/nodes/pve2/{}/{vmid}/template", self.api_name()), json!({}));
             }
         } else if self.operation != Operation::Create {
-            lab.write(&self.hcl(count, false).replace(" = 4\n", " = 600\n"));
+            // A destroy takes its timeouts from the state, and waits them out for a node that is down.
+            let patience = if self.operation == Operation::Destroy { 60 } else { 600 };
+            lab.write(&self.hcl(count, false).replace(" = 4\n", &format!(" = {patience}\n")));
             lab.run(&["apply", "-auto-approve"]).expect(0);
         }
         lab.write(&self.hcl(count, true));

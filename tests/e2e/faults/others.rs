@@ -84,7 +84,7 @@ fn a_network_change() {
             resource(
                 "proxmox_network_linux_bridge",
                 "a",
-                &format!("node_name = \"pve2\"; name = \"vmbr1\"; mtu = {}", 1300 + step),
+                &format!("node_name = \"pve2\"; name = \"vmbr1\"; timeout_reload = 15; mtu = {}", 1300 + step),
             )
         },
         |lab, step| {
