@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use pve::Client;
 use pve::network::NetworkQueue;
-use tfplug::{DataSource, Diagnostic, Diagnostics, Resource, Value};
+use tfplug::{DataSource, Diagnostic, Diagnostics, Resource, Severity, Value};
 
-use crate::report::OrReport;
+use crate::report::{self, OrReport};
 use crate::table::{self, Attr};
 
 pub struct Context {
@@ -37,6 +37,14 @@ impl Context {
         let mut caches = self.caches.lock().unwrap_or_else(PoisonError::into_inner);
         let cache = caches.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
         Arc::clone(cache).downcast().unwrap_or_default()
+    }
+
+    /// Whether a state's `node_name` is down. A refresh then keeps that state, under the warning that this adds.
+    pub async fn is_out_of_reach(&self, state: &Value, diagnostics: &mut Diagnostics) -> bool {
+        let (Ok(client), Some(node)) = (&self.client, state.get("node_name").as_text()) else { return false };
+        let is_down = client.is_down(node).await;
+        diagnostics.extend(is_down.then(|| report::node_down(node)));
+        is_down
     }
 
     /// Refuses the arguments that the cluster is too old or too new for. Asks for its version only if one is in use.
@@ -72,6 +80,8 @@ pub struct Behaviour {
     pub activate_foreign_network_changes: bool,
     pub tmp_dir: std::path::PathBuf,
     pub random_vm_ids: Option<std::ops::RangeInclusive<u32>>,
+    /// How a plan reports what a guest needs and the cluster lacks. `None` turns those checks off.
+    pub preflight: Option<Severity>,
 }
 
 pub type ServedResource = (&'static Spec, Arc<dyn Resource<Context>>);

@@ -11,5 +11,6 @@ pub mod provider;
 pub mod report;
 pub mod resources;
 pub mod table;
+pub mod upcoming;
 
 pub use resources::access;

@@ -26,6 +26,34 @@ pub fn failure(summary: impl Into<String>, error: &Error) -> Diagnostic {
     Diagnostic::error(summary, detail)
 }
 
+/// One summary for all resources of a node, so that the CLI folds the warnings into one.
+pub fn node_down(node: &str) -> Diagnostic {
+    let detail = "What is on it keeps its last known state. A change to any of that fails until the node is back.";
+    Diagnostic::warning(format!("Node {node} cannot be reached"), detail)
+}
+
+pub fn no_such_node(node: &str, nodes: &[pve::Node]) -> Diagnostic {
+    let detail =
+        format!("Set node_name to one of {}.", Vec::from_iter(nodes.iter().map(|node| node.name.as_str())).join(", "));
+    Diagnostic::error(format!("The cluster has no node {node:?}"), detail).at("node_name")
+}
+
+/// An apply has found what its plan did not know of. `change` says what, as a sentence.
+pub fn changed_since_the_plan(subject: impl std::fmt::Display, change: &str) -> Diagnostic {
+    let detail = format!("{change} The apply stopped before doing more than the plan showed. Plan again.");
+    Diagnostic::error(format!("{subject} has changed since the plan"), detail)
+}
+
+/// The same for a list that has gained an entry.
+pub fn list_has_grown(subject: impl std::fmt::Display, list: &str) -> Diagnostic {
+    changed_since_the_plan(subject, &format!("Someone has added to `{list}`, and that entry would be removed."))
+        .at(list)
+}
+
+/// The cure for an old object that Proxmox will not delete while the new one is not there yet.
+pub const CREATE_FIRST: &str = "The CLI deletes the old one before it updates what refers to it. If it is still in use, add \
+    `lifecycle { create_before_destroy = true }` to this resource, which reverses that order.";
+
 /// A download's log quotes its URL, which may hold a password, or a signature in its query.
 fn without_url_secrets(text: &str) -> String {
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(https?://)[^/\s]+@").expect("a fixed pattern"));

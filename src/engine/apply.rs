@@ -1,18 +1,19 @@
 //! Carries out a plan, and settles by looking what no reply confirmed.
 
 use pve::{Error, Outcome, Refusal};
+use serde_json::Value as Json;
 use tfplug::{Change, Diagnostic, Failure, Instance, Value};
 
 use super::target::Turns;
-use super::{Object, Target, Write};
+use super::{Object, Standing, Target, Write};
 use crate::context::Context;
-use crate::report::{Arguments, OrReport};
+use crate::report::{self, Arguments};
 use crate::table::{self, Record, Transition, write_only};
 
-const ATTEMPTS: u32 = 4;
+pub(super) const ATTEMPTS: u32 = 4;
 
 /// Whether a fresh read and another try may get further.
-fn may_try_again(error: &Error) -> bool {
+pub(super) fn may_try_again(error: &Error) -> bool {
     let is_unclear = error.outcome() == Outcome::MayHaveHappened && error.is_transient();
     is_unclear || error.is(Refusal::StaleDigest)
 }
@@ -51,18 +52,33 @@ struct Apply<'a> {
     outcome: Value,
 }
 
-pub async fn put(object: &'static Object, context: &Context, change: Change) -> Result<Instance, Failure> {
-    let planned = &change.planned.value;
-    let record = Record::open(&change.planned.private, object.spec.attrs, &change.prior)?;
-    let target = Target::new(object, context, planned, &record)?;
+pub async fn put(object: &'static Object, context: &Context, mut change: Change) -> Result<Instance, Failure> {
+    let mut record = Record::open(&change.planned.private, object.spec.attrs, &change.prior)?;
+    let standing = object.confirm_owner(context, &change.planned.value, &mut record, true).await?;
+    let target = Target::new(object, context, &change.planned.value, &record)?;
     let _turn = context.shared::<Turns>().take(&target.parent).await;
-    let mut apply = Apply { target, change: &change, outcome: planned.clone() };
+    if standing == Standing::Renewed && !change.prior.is_null() {
+        let found = target.find().await.map_err(|error| explain("read", &target, &change.config, &error))?;
+        change.prior = found.map_or(Value::Null, |live| object.mirror(&live, &change.prior));
+    }
+    let mut apply = Apply { target, change: &change, outcome: change.planned.value.clone() };
     if change.prior.is_null() && object.id_key.is_some() {
         apply.create().await?;
     } else {
         apply.update().await?;
     }
     apply.finish().await
+}
+
+/// Refuses a change that would take from a list what the plan did not know of. `planned` is null for a delete.
+pub(super) fn refuse_unforeseen(
+    object: &Object,
+    prior: &Value,
+    planned: &Value,
+    live: &Json,
+) -> Result<(), Diagnostic> {
+    let list = table::unforeseen_entry(object.spec.attrs, prior, planned, &object.mirror(live, prior));
+    list.map_or(Ok(()), |list| Err(report::list_has_grown(format!("The {}", object.label(prior)), list)))
 }
 
 impl Apply<'_> {
@@ -109,7 +125,7 @@ impl Apply<'_> {
         }
     }
 
-    async fn complete(&mut self, live: &serde_json::Value) -> Result<(), Failure> {
+    async fn complete(&mut self, live: &Json) -> Result<(), Failure> {
         let object = self.target.object;
         let found = object.mirror(live, &without_unknowns(self.target.value));
         let mut write = Write::planned(self.target.clone(), &found, &self.change.config, Some(live));
@@ -118,22 +134,48 @@ impl Apply<'_> {
         sent.map_err(|error| Failure::leaving(self.instance(&self.outcome), self.explain("create", &error)))
     }
 
-    async fn update(&mut self) -> Result<(), Diagnostic> {
+    async fn update(&mut self) -> Result<(), Failure> {
         let (object, Change { prior, config, .. }) = (self.target.object, self.change);
-        let mut attempts = 0;
-        loop {
-            let live = self.target.find().await.map_err(|error| self.explain("read", &error))?;
-            let live = live.ok_or_else(|| self.vanished())?;
+        let (mut attempts, mut was_unclear, mut first_found) = (0, false, None);
+        let failure = loop {
+            let live = match self.target.find().await {
+                Ok(live) => live.ok_or_else(|| self.vanished())?,
+                Err(error) => break self.explain("read", &error),
+            };
             object.check_type(&live, self.target.value)?;
+            // After a lost reply, a half-made entry of our own would look like someone else's.
+            if !prior.is_null() && !was_unclear {
+                refuse_unforeseen(object, prior, self.target.value, &live)?;
+            }
             let mut write = Write::planned(self.target.clone(), prior, config, Some(&live));
             write.is_repeated = attempts > 0;
             let sent = object.hooks.update(&mut write).await;
             self.keep(&write.results);
+            first_found.get_or_insert(live);
             attempts += 1;
             match sent {
-                Err(error) if may_try_again(&error) && attempts < ATTEMPTS => tracing::debug!("reading again"),
-                sent => return sent.map_err(|error| self.explain("update", &error)),
+                Ok(()) => return Ok(()),
+                Err(error) if may_try_again(&error) && attempts < ATTEMPTS => {
+                    was_unclear |= !error.is(Refusal::StaleDigest)
+                }
+                Err(error) => break self.explain("update", &error),
             }
+        };
+        Err(match first_found.filter(|_| prior.is_null()) {
+            Some(first_found) => self.keeping_what_was_written(&first_found, failure).await,
+            None => failure.into(),
+        })
+    }
+
+    /// Settings that a create has written in part go into the state, or nothing would ever take them back.
+    async fn keeping_what_was_written(&self, first_found: &Json, failure: Diagnostic) -> Failure {
+        let (object, known) = (self.target.object, without_unknowns(&self.outcome));
+        let last_look = Target { client: self.target.client.uncancellable(), ..self.target.clone() };
+        match last_look.find().await.ok().flatten().map(|live| object.mirror(&live, &known)) {
+            Some(found) if found != object.mirror(first_found, &known) => {
+                Failure::leaving(self.instance(&found), failure)
+            }
+            _ => failure.into(),
         }
     }
 
@@ -173,21 +215,5 @@ impl Apply<'_> {
             self.target.record.after_apply(attrs, Transition { prior, planned: self.target.value, config });
         write_only::note_use(attrs, config, &mut record);
         Instance { value: without_unknowns(value), private: record.to_bytes() }
-    }
-}
-
-pub async fn delete(object: &'static Object, context: &Context, state: Instance) -> Result<(), Diagnostic> {
-    let record = Record::open(&state.private, object.spec.attrs, &state.value)?;
-    let target = Target::new(object, context, &state.value, &record)?;
-    let _turn = context.shared::<Turns>().take(&target.parent).await;
-    let mut attempts = 0;
-    loop {
-        let Err(error) = object.hooks.delete(&target).await else { return Ok(()) };
-        attempts += 1;
-        match target.find().await {
-            Ok(None) => return Ok(()),
-            Ok(Some(_)) if may_try_again(&error) && attempts < ATTEMPTS => tracing::debug!("deleting again"),
-            _ => return Err(error).or_report(format!("Could not delete {}", object.label(&state.value))),
-        }
     }
 }

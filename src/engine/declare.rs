@@ -4,12 +4,13 @@ use pve::Subject;
 use serde_json::Value as Json;
 use tfplug::{Diagnostic, Value};
 
-use super::hooks::{Hooks, Plain};
+use super::hooks::{Hooks, Owner, Plain};
 use super::keys_of;
 use super::template::Template;
 use crate::context::Context;
 use crate::report::OrReport;
 use crate::table::{self, Spec};
+use crate::upcoming::Thing;
 
 type Names = &'static [&'static str];
 
@@ -38,6 +39,8 @@ pub struct Object {
     since: Option<(u32, u32)>,
     dropped: Option<(u32, &'static str)>,
     pub(super) hooks: &'static dyn Hooks,
+    pub(super) owner: Option<&'static dyn Owner>,
+    pub(super) provides: Option<Thing>,
 }
 
 impl Object {
@@ -68,6 +71,8 @@ impl Object {
             since: None,
             dropped: None,
             hooks: &Plain,
+            owner: None,
+            provides: None,
         }
     }
 
@@ -162,6 +167,16 @@ impl Object {
 
     pub const fn hooks(self, hooks: &'static dyn Hooks) -> Self {
         Self { hooks, ..self }
+    }
+
+    /// It is filed under something whose identity each write must prove.
+    pub const fn filed_under(self, owner: &'static dyn Owner) -> Self {
+        Self { owner: Some(owner), ..self }
+    }
+
+    /// A guest may need it, by the last name in its path.
+    pub const fn provides(self, thing: Thing) -> Self {
+        Self { provides: Some(thing), ..self }
     }
 
     /// `None` while an attribute in it is unknown.

@@ -5,15 +5,16 @@ use serde_json::Value as Json;
 use tfplug::{Diagnostic, Diagnostics, Path, Value};
 
 use super::{Object, Target, Write};
+use crate::context::Context;
 use crate::table::Record;
 
 /// A plan that the table has made, for a hook to amend.
 pub struct Draft<'a> {
-    pub context: &'a crate::context::Context,
+    pub context: &'a Context,
     pub config: &'a Value,
     /// Null on create.
     pub prior: &'a Value,
-    pub record: &'a Record,
+    pub record: &'a mut Record,
     pub planned: &'a mut Value,
     pub requires_replace: &'a mut Vec<Path>,
     pub diagnostics: &'a mut Diagnostics,
@@ -33,6 +34,24 @@ pub trait Hooks: Sync {
     fn validate(&self, _config: &Value, _diagnostics: &mut Diagnostics) {}
 
     fn plan(&self, _draft: &mut Draft<'_>) {}
+
+    /// The part of a plan that needs the cluster.
+    async fn review(&self, _draft: &mut Draft<'_>) {}
+
+    /// The plan of a delete. What it notes in `record` reaches [`Hooks::should_delete`].
+    async fn review_delete(&self, _target: &Target<'_>, _record: &mut Record, _diagnostics: &mut Diagnostics) {}
+
+    /// Whether to delete it now. `successor` is the record that was planned for its replacement. What this notes in
+    /// `record` stays in the state if it fails.
+    async fn should_delete(
+        &self,
+        _target: &Target<'_>,
+        _record: &mut Record,
+        _successor: Option<&Record>,
+        _diagnostics: &mut Diagnostics,
+    ) -> Result<bool, Diagnostic> {
+        Ok(true)
+    }
 
     /// An id that no template can make.
     fn id(&self, object: &Object, value: &Value) -> Option<String> {
@@ -73,3 +92,26 @@ pub trait Hooks: Sync {
 pub struct Plain;
 
 impl Hooks for Plain {}
+
+/// What an object is filed under, where another of the same name may take that one's place.
+#[async_trait]
+pub trait Owner: Sync {
+    /// Fails if the owner is not the one in `record`, and otherwise brings that up to date. For a write, it looks afresh.
+    async fn confirm(
+        &self,
+        context: &Context,
+        value: &Value,
+        record: &mut Record,
+        is_for_a_write: bool,
+    ) -> Result<Standing, Diagnostic>;
+
+    /// Fails if this run has found the owner of a new object to be a stranger.
+    fn check_new(&self, context: &Context, value: &Value) -> Result<(), Diagnostic>;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    Same,
+    /// This run has made the owner anew, so the object may have gone with the old one.
+    Renewed,
+}

@@ -20,10 +20,12 @@
 //! - It is gone only if Proxmox refuses the read and a listing lacks it, by a refusal in [`Object::gone_when`], or
 //!   if the user, guest or storage in its path is proven gone.
 //! - A create looks first, and never adopts. A write whose reply is lost is settled by looking.
+//! - A list loses no entry that came after the plan, and nothing is written under a guest that is a stranger.
 //! - An update sends only the keys that differ from a fresh read. A call that starts a task waits for it.
 
 mod apply;
 mod declare;
+mod delete;
 mod hooks;
 mod lookup;
 mod reply;
@@ -38,7 +40,7 @@ use std::sync::Arc;
 use tfplug::{Diagnostic, Diagnostics, Value};
 
 pub use self::declare::Object;
-pub use self::hooks::{Draft, Hooks};
+pub use self::hooks::{Draft, Hooks, Owner, Standing};
 pub use self::lookup::{Lookup, output, outputs};
 pub use self::reply::keys_of;
 pub use self::target::Target;

@@ -1,12 +1,13 @@
 //! An object as a resource.
 
 use async_trait::async_trait;
-use tfplug::{Block, Change, Diagnostic, Diagnostics, Failure, Instance, Plan, PlanRequest, Resource, Value};
+use tfplug::{Block, Change, Diagnostic, Diagnostics, Failure, Instance, Plan, PlanRequest, Resource, Severity, Value};
 
-use super::{Draft, Object, Target, apply};
+use super::{Draft, Object, Standing, Target, apply, delete};
 use crate::context::Context;
 use crate::report::OrReport;
 use crate::table::{self, Origin, Record, Start, write_only};
+use crate::upcoming::Upcoming;
 
 impl Object {
     fn parse_import(&self, id: &str) -> Option<Value> {
@@ -15,6 +16,19 @@ impl Object {
             Some(template) => template.parse(self.spec.attrs, id),
             None => Some(Value::object([(self.path.names().last()?, id.into())])).filter(|_| !id.is_empty()),
         })
+    }
+
+    pub(super) async fn confirm_owner(
+        &self,
+        context: &Context,
+        value: &Value,
+        record: &mut Record,
+        is_for_a_write: bool,
+    ) -> Result<Standing, Diagnostic> {
+        match self.owner {
+            Some(owner) => owner.confirm(context, value, record, is_for_a_write).await,
+            None => Ok(Standing::Same),
+        }
     }
 
     /// The id stays as it is while the attributes in it do.
@@ -54,12 +68,20 @@ impl Resource<Context> for &'static Object {
         &self,
         context: &Context,
         state: Instance,
-        _: &mut Diagnostics,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Option<Instance>, Diagnostic> {
-        let record = Record::open(&state.private, self.spec.attrs, &state.value)?;
+        let mut record = Record::open(&state.private, self.spec.attrs, &state.value)?;
+        if self.path.0.starts_with("/nodes/") && context.is_out_of_reach(&state.value, diagnostics).await {
+            return Ok(Some(state));
+        }
+        let stranger = self.confirm_owner(context, &state.value, &mut record, false).await.err();
         let target = Target::new(self, context, &state.value, &record)?;
         let found = target.find().await.or_report(format!("Could not read {}", self.label(&state.value)))?;
         let Some(live) = found else { return Ok(None) };
+        if let Some(stranger) = stranger {
+            diagnostics.push(Diagnostic { severity: Severity::Warning, ..stranger });
+            return Ok(Some(state));
+        }
         self.check_type(&live, &state.value)?;
         let mut value = self.mirror(&live, &state.value);
         write_only::keep_out(self.spec.attrs, &record, &mut value);
@@ -74,8 +96,9 @@ impl Resource<Context> for &'static Object {
     ) -> Result<Plan, Diagnostic> {
         let (attrs, prior) = (self.spec.attrs, &request.prior.value);
         let config = &request.config;
-        let (record, start) = if prior.is_null() {
+        let (mut record, start) = if prior.is_null() {
             self.check_release(context).await?;
+            self.owner.map_or(Ok(()), |owner| owner.check_new(context, config))?;
             (Record::new(Origin::Created), Start::Nothing)
         } else {
             (Record::open(&request.prior.private, attrs, prior)?, Start::State(prior))
@@ -84,16 +107,22 @@ impl Resource<Context> for &'static Object {
         let table::Planned { mut value, mut requires_replace } = table::plan(attrs, &record, start, config);
         write_only::keep_out_of_plan(attrs, config, &mut value);
 
-        self.hooks.plan(&mut Draft {
+        let mut draft = Draft {
             context,
             config,
             prior,
-            record: &record,
+            record: &mut record,
             planned: &mut value,
             requires_replace: &mut requires_replace,
             diagnostics,
-        });
+        };
+        self.hooks.plan(&mut draft);
+        self.hooks.review(&mut draft).await;
         self.plan_id(prior, &mut value);
+        if let Some(thing) = self.provides.filter(|_| value != *prior) {
+            let name = self.path.names().last().map_or(&Value::Null, |name| value.get(name));
+            context.shared::<Upcoming>().announce(thing, name, &Value::Null);
+        }
         if value != *prior {
             self.varying
                 .iter()
@@ -111,8 +140,33 @@ impl Resource<Context> for &'static Object {
         apply::put(self, context, change).await
     }
 
-    async fn delete(&self, context: &Context, state: Instance, _: &mut Diagnostics) -> Result<(), Failure> {
-        Ok(apply::delete(self, context, state).await?)
+    async fn plan_delete(
+        &self,
+        context: &Context,
+        state: Instance,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Vec<u8>, Diagnostic> {
+        let before = Record::open(&state.private, self.spec.attrs, &state.value)?;
+        let mut record = before.clone();
+        if let Ok(target) = Target::new(self, context, &state.value, &before) {
+            self.hooks.review_delete(&target, &mut record, diagnostics).await;
+        }
+        Ok(record.to_bytes())
+    }
+
+    async fn delete(&self, context: &Context, state: Instance, diagnostics: &mut Diagnostics) -> Result<(), Failure> {
+        delete::delete(self, context, state, None, diagnostics).await
+    }
+
+    async fn delete_replaced(
+        &self,
+        context: &Context,
+        state: Instance,
+        successor: &[u8],
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Failure> {
+        let successor = Record::open(successor, self.spec.attrs, &Value::Null)?;
+        delete::delete(self, context, state, Some(&successor), diagnostics).await
     }
 
     async fn import(&self, context: &Context, id: &str, _: &mut Diagnostics) -> Result<Instance, Diagnostic> {

@@ -7,6 +7,7 @@ use crate::context::ServedResource;
 use crate::engine::{self, Draft, Hooks, Object, Write, both_names};
 use crate::table::kind::{AnyCase, Flag, Int, Line, OneOf, Pattern, Text, WORD_SET, Words};
 use crate::table::{Attr, Kind, Slots, Spec, Syntax, block, derived, identifier, key, local, shown, sub, toggle};
+use crate::upcoming::Thing;
 
 const PRIVILEGES: &str = "`Datastore.Allocate` on `/storage`.";
 const NAME: Pattern =
@@ -123,7 +124,11 @@ const fn storage(
     doc: &'static str,
 ) -> Object {
     let spec = Spec { names, doc, attrs, import_id: Some("archive"), privileges: PRIVILEGES };
-    Object::member(spec, "storage", "/storage/{id}", "storage").of_type(pve_type).with_digest().hooks(&Storage)
+    Object::member(spec, "storage", "/storage/{id}", "storage")
+        .of_type(pve_type)
+        .with_digest()
+        .provides(Thing::Storage)
+        .hooks(&Storage)
 }
 
 static ALL: [Object; 7] = [

@@ -8,11 +8,24 @@ use crate::source::{self, SourceFile, inside, is};
 /// The modules in a folder, from the bottom up. The folder's own `mod.rs` is above them all.
 fn layers_of(folder: &[&str]) -> Option<Vec<&'static str>> {
     Some(match folder {
-        [] => vec!["table", "report", "context", "engine", "resources", "provider", "cli"],
+        [] => vec!["table", "report", "upcoming", "context", "engine", "resources", "provider", "cli"],
         ["resources"] => AREAS.iter().map(|area| area.name).collect(),
         ["resources", "files"] => vec!["content", "lifecycle", "transfer", "types", "lookup"],
         ["resources", "guest"] => {
-            vec!["planning", "lookup", "lifecycle", "vm", "container", "disk", "data_sources", "query", "golden"]
+            vec![
+                "planning",
+                "lookup",
+                "guards",
+                "preflight",
+                "lifecycle",
+                "vm",
+                "container",
+                "owner",
+                "disk",
+                "data_sources",
+                "query",
+                "golden",
+            ]
         }
         _ => return None,
     })

@@ -1,9 +1,11 @@
 //! Facts about the cluster that are read once for all callers.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
-use crate::{Client, ParseError, Result, path};
+use crate::{Client, ParseError, Result, lenient, path};
 
 #[derive(Default)]
 pub(crate) struct ClusterCache {
@@ -63,6 +65,11 @@ impl Node {
     pub fn is_online(&self) -> bool {
         self.status == "online"
     }
+
+    /// Whether the cluster has lost it. A node whose statistics are stuck is `unknown`, and may well answer.
+    pub fn is_offline(&self) -> bool {
+        self.status == "offline"
+    }
 }
 
 impl Client {
@@ -80,6 +87,24 @@ impl Client {
     pub async fn cpu_models(&self, node: &str) -> Result<Vec<String>> {
         let models: Vec<serde_json::Value> = self.get(path!("nodes", node, "capabilities", "qemu", "cpu"), ()).await?;
         Ok(models.iter().filter_map(|model| model["name"].as_str().map(str::to_owned)).collect())
+    }
+
+    /// Whether the cluster listed the node as offline. A list that cannot be read proves nothing.
+    pub async fn is_down(&self, node: &str) -> bool {
+        self.nodes().await.is_ok_and(|nodes| nodes.iter().any(|other| other.name == node && other.is_offline()))
+    }
+
+    /// Each VNet that the caller may see, with its zone.
+    pub async fn vnets(&self) -> Result<BTreeMap<String, String>> {
+        let rows: Vec<serde_json::Value> = self.get(path!("cluster", "sdn", "vnets"), ()).await?;
+        Ok(rows.iter().filter_map(|row| lenient::as_text(&row["vnet"]).zip(lenient::as_text(&row["zone"]))).collect())
+    }
+
+    /// The PCI mappings whose devices can follow a running VM, as far as the caller may see them.
+    pub async fn live_migration_mappings(&self) -> Result<Vec<String>> {
+        let rows: Vec<serde_json::Value> = self.get(path!("cluster", "mapping", "pci"), ()).await?;
+        let capable = rows.iter().filter(|row| lenient::as_bool(&row["live-migration-capable"]) == Some(true));
+        Ok(capable.filter_map(|row| lenient::as_text(&row["id"])).collect())
     }
 
     /// The cluster's nodes, sorted by name.

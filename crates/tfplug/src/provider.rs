@@ -167,8 +167,18 @@ pub trait Resource<C: Sync>: Send + Sync {
         diagnostics: &mut Diagnostics,
     ) -> Result<Option<Instance>, Diagnostic>;
 
-    /// Plans a create or an update. A destroy is never planned here.
+    /// Plans a create or an update. The CLI plans a replacement a second time, as a create, and shows no warning from that.
     async fn plan(&self, context: &C, request: PlanRequest, diagnostics: &mut Diagnostics) -> Result<Plan, Diagnostic>;
+
+    /// Plans a delete that is no part of a replacement, and returns the private data for [`Resource::delete`].
+    async fn plan_delete(
+        &self,
+        _context: &C,
+        state: Instance,
+        _diagnostics: &mut Diagnostics,
+    ) -> Result<Vec<u8>, Diagnostic> {
+        Ok(state.private)
+    }
 
     /// Makes the object, and returns its state with every unknown filled in.
     async fn create(&self, context: &C, change: Change, diagnostics: &mut Diagnostics) -> Result<Instance, Failure>;
@@ -178,6 +188,18 @@ pub trait Resource<C: Sync>: Send + Sync {
 
     /// Removes the object. The CLI withholds the private data of a tainted object that it replaces.
     async fn delete(&self, context: &C, state: Instance, diagnostics: &mut Diagnostics) -> Result<(), Failure>;
+
+    /// Removes the object before its replacement is made. `successor` is the private data that was planned for that.
+    /// With `create_before_destroy`, the CLI asks for a plain [`Resource::delete`] afterwards instead.
+    async fn delete_replaced(
+        &self,
+        context: &C,
+        state: Instance,
+        _successor: &[u8],
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Failure> {
+        self.delete(context, state, diagnostics).await
+    }
 
     /// Returns enough state for `read`, which the CLI calls next.
     async fn import(&self, _context: &C, _id: &str, _diagnostics: &mut Diagnostics) -> Result<Instance, Diagnostic> {

@@ -6,7 +6,7 @@ mod settings;
 use std::path::PathBuf;
 
 use pve::{CancellationToken, Client};
-use tfplug::{Diagnostic, Diagnostics, Value};
+use tfplug::{Diagnostic, Diagnostics, Severity, Value};
 
 pub use self::settings::ENVIRONMENT;
 use self::settings::Settings;
@@ -66,6 +66,12 @@ pub const TABLE: &[Attr] = &[
         "When a file's content changes, replace the file, which also rebuilds the guests made from it.",
     )
     .or("0"),
+    local(
+        "preflight",
+        &OneOf(&["warn", "error", "off"]),
+        "What a plan does when a guest needs something that the cluster lacks, such as a bridge or a privilege.",
+    )
+    .or("warn"),
     local(
         "activate_foreign_network_changes",
         &Flag,
@@ -140,6 +146,11 @@ pub fn behaviour(config: &Value) -> Behaviour {
         rebuild_guests_on_file_change: setting("rebuild_guests_on_file_change").is_true(),
         activate_foreign_network_changes: setting("activate_foreign_network_changes").is_true(),
         tmp_dir: tmp_dir(config),
+        preflight: match setting("preflight").as_str() {
+            Some("off") => None,
+            Some("error") => Some(Severity::Error),
+            _ => Some(Severity::Warning),
+        },
         random_vm_ids: setting("random_vm_ids")
             .is_true()
             .then(|| vmid("random_vm_id_start")..=vmid("random_vm_id_end")),

@@ -6,8 +6,10 @@ use serde_json::Value as Json;
 use tfplug::{Diagnostics, Value};
 
 use crate::engine::{self, Hooks, ID, Object, Target, Write, both_names};
+use crate::resources::guest::FiledUnderGuest;
 use crate::table::kind::{Absolute, Flag, Pattern, Text};
 use crate::table::{self, Attr, Keys, Slots, Spec, Syntax, agree, block, identifier, key, local, toggle};
+use crate::upcoming::Thing;
 
 const PATH: Absolute = Absolute(Pattern(r"/\S*", "a path such as `/` or `/vms/100`"));
 /// Each attribute that names who gets the role, with Proxmox's word for that kind.
@@ -34,6 +36,10 @@ const SPEC: Spec = Spec {
 
 pub static ACL: Object = Object::member(SPEC, "grant", "/access/acl/{role_id}", "roleid")
     .id("{path}?{group_id}?{role_id}|{path}?{user_id}?{role_id}|{path}?{token_id}?{role_id}")
+    .filed_under(&FiledUnderGuest(|value| {
+        value.get("path").as_str()?.trim_end_matches('/').strip_prefix("/vms/")?.parse().ok()
+    }))
+    .provides(Thing::Grant)
     .hooks(&Acl);
 
 const GRANTS: &str = "/access/acl";

@@ -11,6 +11,7 @@ use crate::engine::{Hooks, Lookup, Object, SETTABLE_ID, Target, Write};
 use crate::table::kind::WORD_SET;
 use crate::table::text::Remark;
 use crate::table::{Attr, Spec, identifier, key, shown};
+use crate::upcoming::Thing;
 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
@@ -29,8 +30,10 @@ const SPEC: Spec = Spec {
     privileges: "`Group.Allocate` on `/access/groups`.",
 };
 
-pub static GROUP: Object =
-    Object::member(SPEC, "group", "/access/groups/{group_id}", "groupid").clears_with_empty().hooks(&Group);
+pub static GROUP: Object = Object::member(SPEC, "group", "/access/groups/{group_id}", "groupid")
+    .clears_with_empty()
+    .provides(Thing::Grant)
+    .hooks(&Group);
 
 struct Group;
 

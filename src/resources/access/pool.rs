@@ -7,9 +7,11 @@ use tfplug::{Diagnostics, Type, Value};
 
 use crate::context::ServedDataSource;
 use crate::engine::{self, Hooks, ID, Lookup, Object, SETTABLE_ID, Target, Write, both_names};
+use crate::resources::guest::{FiledUnderGuest, vmid_in};
 use crate::table::kind::{Int, Pattern, Text};
 use crate::table::text::Remark;
 use crate::table::{Attr, Slots, Spec, Syntax, block, identifier, key, local, shown};
+use crate::upcoming::Thing;
 
 const POOL_ID: Pattern =
     Pattern(r"[\w.-]+(/[\w.-]+){0,2}", "a name, or for a nested pool up to three names joined by `/`");
@@ -39,7 +41,8 @@ const SPEC: Spec = Spec {
     privileges: "`Pool.Allocate` and `Pool.Audit` on `/pool`.",
 };
 
-pub static POOL: Object = Object::member(SPEC, "pool", "/pools/{pool_id}", "poolid").clears_with_empty().hooks(&Pool);
+pub static POOL: Object =
+    Object::member(SPEC, "pool", "/pools/{pool_id}", "poolid").clears_with_empty().provides(Thing::Pool).hooks(&Pool);
 
 #[rustfmt::skip]
 const MEMBERSHIP_TABLE: &[Attr] = &[
@@ -60,6 +63,8 @@ const MEMBERSHIP_SPEC: Spec = Spec {
 
 pub static MEMBERSHIP: Object = Object::member(MEMBERSHIP_SPEC, "pool member", "/pools/{pool_id}", "poolid")
     .id("{pool_id}/vm/{vm_id}|{pool_id}/storage/{storage_id}")
+    .filed_under(&FiledUnderGuest(|value| vmid_in(value.get("vm_id"))))
+    .provides(Thing::Grant)
     .hooks(&Membership);
 
 fn address(target: &Target<'_>) -> Params {

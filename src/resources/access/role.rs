@@ -8,6 +8,7 @@ use crate::context::ServedDataSource;
 use crate::engine::{Hooks, Lookup, Object, SETTABLE_ID, Target};
 use crate::table::kind::{Flag, Pattern, Text, Words};
 use crate::table::{Attr, Spec, identifier, key};
+use crate::upcoming::Thing;
 
 pub const NAME: Pattern = Pattern(r"[A-Za-z0-9._-]+", "a name of letters, digits, `.`, `_` and `-`");
 
@@ -27,8 +28,10 @@ const SPEC: Spec = Spec {
     privileges: "`Sys.Modify` on `/access`.",
 };
 
-pub static ROLE: Object =
-    Object::member(SPEC, "role", "/access/roles/{role_id}", "roleid").clears_with_empty().hooks(&Role);
+pub static ROLE: Object = Object::member(SPEC, "role", "/access/roles/{role_id}", "roleid")
+    .clears_with_empty()
+    .provides(Thing::Grant)
+    .hooks(&Role);
 
 struct Role;
 

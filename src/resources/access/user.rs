@@ -11,6 +11,7 @@ use crate::engine::{Hooks, Lookup, Object, SETTABLE_ID, Target, Write};
 use crate::table::kind::{Flag, Pattern, Text, WORD_LIST, WORD_SET};
 use crate::table::text::Remark;
 use crate::table::{Attr, Origin, Spec, Timestamp, identifier, key, shown, write_only};
+use crate::upcoming::Thing;
 
 pub const USER_ID: Pattern = Pattern(r"[^\s:/]+@[A-Za-z][\w.-]+", "a name and a realm, such as `ci@pve`");
 const PASSWORD: Pattern = Pattern("(?s).{8,64}", "8 to 64 characters long");
@@ -41,8 +42,10 @@ const SPEC: Spec = Spec {
     privileges: "`User.Modify` on `/access/groups`, and `Realm.AllocateUser` on the realm.",
 };
 
-pub static USER: Object =
-    Object::member(SPEC, "user", "/access/users/{user_id}", "userid").clears_with_empty().hooks(&User);
+pub static USER: Object = Object::member(SPEC, "user", "/access/users/{user_id}", "userid")
+    .clears_with_empty()
+    .provides(Thing::Grant)
+    .hooks(&User);
 
 struct User;
 

@@ -1,12 +1,13 @@
 //! High availability.
 
+use pve::Vmid;
 use serde_json::Value as Json;
 use tfplug::{Diagnostic, Type, Value};
 
 use super::AUDIT;
 use crate::context::ServedDataSource;
 use crate::engine::{Draft, Hooks, ID, Lookup, Object, both_names};
-use crate::resources::guest::PlannedPower;
+use crate::resources::guest::{FiledUnderGuest, PlannedPower};
 use crate::table::kind::{CONFIG_ID, Flag, Int, OneOf, Pattern, Text, Words};
 use crate::table::text::{Note, Remark};
 use crate::table::{Attr, Pairs, Spec, identifier, key, local, toggle};
@@ -44,7 +45,12 @@ const RESOURCE_SPEC: Spec = Spec {
 pub static RESOURCE: Object =
     Object::member(RESOURCE_SPEC, "HA resource", "/cluster/ha/resources/{resource_id}", "sid")
         .with_digest()
+        .filed_under(&FiledUnderGuest(vmid_of))
         .hooks(&Power);
+
+fn vmid_of(resource: &Value) -> Option<Vmid> {
+    resource.get("resource_id").as_str()?.split_once(':')?.1.parse().ok()
+}
 
 /// Proxmox writes each start and stop of the guest into `state`, so the guest's `started` is the same setting.
 struct Power;
@@ -52,8 +58,9 @@ struct Power;
 impl Hooks for Power {
     fn plan(&self, draft: &mut Draft<'_>) {
         let sid = draft.planned.get("resource_id").as_str().unwrap_or_default().to_owned();
-        let vmid = sid.split_once(':').and_then(|(_, vmid)| vmid.parse().ok());
-        let Some(started) = vmid.and_then(|vmid| draft.context.shared::<PlannedPower>().of(vmid)) else {
+
+        let Some(started) = vmid_of(draft.planned).and_then(|vmid| draft.context.shared::<PlannedPower>().of(vmid))
+        else {
             return;
         };
         // The default does not undo a stop that the guest's resource makes. An apply plans again and may not see that

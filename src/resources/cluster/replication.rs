@@ -7,6 +7,7 @@ use pve::Deadline;
 
 use crate::context::ServedDataSource;
 use crate::engine::{Hooks, Lookup, Object, Target, both_names};
+use crate::resources::guest::FiledUnderGuest;
 use crate::table::kind::{Decimal, Int, Line, OneOf, Pattern, Text};
 use crate::table::text::Note;
 use crate::table::{Attr, Spec, Syntax, identifier, key, shown, toggle};
@@ -36,8 +37,10 @@ const SPEC: Spec = Spec {
     privileges: "`VM.Replicate` and `VM.Audit` on the guest (on Proxmox VE 8, `Datastore.Allocate` on `/storage`).",
 };
 
-pub static JOB: Object =
-    Object::member(SPEC, "replication job", "/cluster/replication/{id}", "id").with_digest().hooks(&Job);
+pub static JOB: Object = Object::member(SPEC, "replication job", "/cluster/replication/{id}", "id")
+    .with_digest()
+    .filed_under(&FiledUnderGuest(|job| job.get("id").as_str()?.split_once('-')?.0.parse().ok()))
+    .hooks(&Job);
 
 struct Job;
 

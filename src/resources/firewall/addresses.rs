@@ -54,6 +54,7 @@ pub static ALIAS: Object =
         .imported_as(by_guest!(id "/{name}" "cluster"))
         .clears_with_empty()
         .always_sends(&["cidr", "comment"])
+        .filed_under(&scope::GUEST)
         .hooks(&Alias);
 
 struct Alias;
@@ -100,6 +101,7 @@ pub static IP_SET: Object =
     Object::member(SET_SPEC, "IP set", by_guest!(path "ipset/{name}" "/cluster/firewall/"), "name")
         .imported_as(by_guest!(id "/{name}" "cluster"))
         .in_lower_case()
+        .filed_under(&scope::GUEST)
         .hooks(&IpSet);
 
 struct IpSet;
@@ -152,7 +154,7 @@ impl Hooks for IpSet {
 
     async fn update(&self, write: &mut Write<'_>) -> pve::Result<()> {
         lists::write_comment(write, "name").await?;
-        write_entries(&write.target).await
+        if write.changes("cidr") { write_entries(&write.target).await } else { Ok(()) }
     }
 
     async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {

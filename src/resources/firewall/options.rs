@@ -101,6 +101,7 @@ const GUEST_SPEC: Spec = Spec {
 pub static GUEST: Object = Object::settings(GUEST_SPEC, "firewall options of", by_guest!(path "options"))
     .imported_as(by_guest!(id ""))
     .with_digest()
+    .filed_under(&scope::GUEST)
     .hooks(&Guest);
 
 struct Guest;

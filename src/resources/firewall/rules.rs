@@ -50,6 +50,7 @@ pub static RULES: Object = Object::settings(
     by_guest!(path "rules" "/nodes/{node_name}/firewall/rules|/cluster/firewall/"),
 )
 .imported_as(by_guest!(id "" "node/{node_name}|cluster"))
+.filed_under(&scope::GUEST)
 .hooks(&Rules);
 
 const fn ignored(attr: Attr) -> Attr {
@@ -79,15 +80,29 @@ pub static SECURITY_GROUP: Object =
         .hooks(&Group);
 
 /// Proxmox files the use of a group as a rule whose action is the group's name.
-async fn read(target: &Target<'_>) -> pve::Result<Vec<Json>> {
-    let mut rules: Vec<Json> = target.client.get(&target.path, ()).await?;
-    for rule in rules.iter_mut().filter(|rule| rule["type"] == "group") {
+fn with_group_apart(mut rule: Json) -> Json {
+    if rule["type"] == "group" {
         (rule["group"], rule["type"]) = (rule["action"].take(), Json::Null);
     }
-    Ok(rules)
+    rule
 }
 
-fn params_of(rule: &Value) -> Vec<(String, String)> {
+async fn read(target: &Target<'_>) -> pve::Result<Vec<Json>> {
+    Ok(target.client.get::<Vec<Json>>(&target.path, ()).await?.into_iter().map(with_group_apart).collect())
+}
+
+/// A rule in a form that can be compared.
+type Settings = Vec<(String, String)>;
+
+fn settings_in(row: &Json) -> Settings {
+    params_of(&table::read(RULE, &Keys::from_json(row), &Value::Null))
+}
+
+async fn read_settings(target: &Target<'_>) -> pve::Result<Vec<Settings>> {
+    Ok(read(target).await?.iter().map(settings_in).collect())
+}
+
+fn params_of(rule: &Value) -> Settings {
     let mut keys: Keys = table::edits(RULE, &Value::Null, rule)
         .into_iter()
         .filter_map(|edit| Some((edit.place.key, edit.text?)))
@@ -104,30 +119,44 @@ fn params_of(rule: &Value) -> Vec<(String, String)> {
 /// Inserts before it deletes, so the rules that stay are there and in order throughout.
 async fn write_rules(target: &Target<'_>, wanted: &[Value]) -> pve::Result<()> {
     let wanted_params: Vec<_> = wanted.iter().map(params_of).collect();
-    let compare = |live: &[Json]| {
-        let live: Vec<_> =
-            live.iter().map(|rule| params_of(&table::read(RULE, &Keys::from_json(rule), &Value::Null))).collect();
-        capture_diff_slices(Algorithm::Myers, &live, &wanted_params)
-            .iter()
-            .map(DiffOp::as_tag_tuple)
-            .collect::<Vec<_>>()
-    };
-    let mut position = 0;
-    for (tag, old, new) in compare(&read(target).await?) {
+    let live = read_settings(target).await?;
+    let (mut position, mut surplus) = (0, Vec::new());
+    for (tag, old, new) in capture_diff_slices(Algorithm::Myers, &live, &wanted_params).iter().map(DiffOp::as_tag_tuple)
+    {
+        surplus.extend((position..).zip(&live[old.clone()]).filter(|_| tag != DiffTag::Equal));
         position += old.len();
         for index in new.filter(|_| tag != DiffTag::Equal) {
             insert(target, &wanted[index], position).await.map_err(|error| naming_rule(index, error))?;
             position += 1;
         }
     }
-    for _ in 0..position.saturating_sub(wanted.len()) {
-        let live = read(target).await?;
-        let surplus = compare(&live).into_iter().find(|(tag, ..)| *tag == DiffTag::Delete);
-        let Some((_, old, _)) = surplus else { break };
-        let guard = Params::new().with_opt("digest", live[old.start]["digest"].as_str());
-        target.send(Method::Delete, &target.path.join(old.start), guard).await?;
+    // From the end, so that the others keep their positions. One rule comes with the digest of the whole list.
+    for (position, rule) in surplus.into_iter().rev() {
+        let path = target.path.join(position);
+        let found = with_group_apart(target.client.get(&path, ()).await?);
+        if settings_in(&found) != *rule {
+            return Err(Error::Invalid(
+                "Someone else is changing these rules, so no more were removed. Plan again".into(),
+            ));
+        }
+        target.send(Method::Delete, &path, Params::new().with_opt("digest", found["digest"].as_str())).await?;
     }
     Ok(())
+}
+
+/// Whether the rules are what a create leaves when it is killed: the first few, and perhaps one that is not in force yet.
+fn is_unfinished(live: &[Settings], wanted: &[Value]) -> bool {
+    let wanted = Vec::from_iter(wanted.iter().map(params_of));
+    let Some((done, next)) =
+        live.len().checked_sub(1).and_then(|count| wanted.get(..=count)?.split_last()).map(|(next, done)| (done, next))
+    else {
+        return false;
+    };
+    let disabled = Vec::from_iter(
+        next.iter().map(|(key, text)| (key.clone(), if key == "enable" { "0".to_owned() } else { text.clone() })),
+    );
+    let (next, disabled) = (std::slice::from_ref(next), &[disabled][..]);
+    live != wanted && [[done, next], [done, disabled], [disabled, done]].iter().any(|parts| parts.concat() == live)
 }
 
 /// Proxmox names the parameter that it refused, and cannot know which block that came from.
@@ -204,17 +233,14 @@ impl Hooks for Rules {
     }
 
     async fn update(&self, write: &mut Write<'_>) -> pve::Result<()> {
-        if write.prior.is_null() && write.live.get("rules").is_some() && !write.is_repeated {
+        let wanted = write.target.value.get("rule").items();
+        let has_found_rules = write.prior.is_null() && write.live.get("rules").is_some() && !write.is_repeated;
+        if has_found_rules && !is_unfinished(&read_settings(&write.target).await?, wanted) {
             return Err(Error::Invalid(
                 "There are rules already, which were left as they are. Import them, or remove them".into(),
             ));
         }
-        let written = write_rules(&write.target, write.target.value.get("rule").items()).await;
-        if write.prior.is_null() && matches!(written, Err(Error::Invalid(_))) {
-            // No state will hold the rules before the refused one, and they would stop the corrected apply.
-            write_rules(&write.target, &[]).await?;
-        }
-        written
+        if write.changes("rule") { write_rules(&write.target, wanted).await } else { Ok(()) }
     }
 
     async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {
@@ -251,7 +277,11 @@ impl Hooks for Group {
 
     async fn update(&self, write: &mut Write<'_>) -> pve::Result<()> {
         lists::write_comment(write, "group").await?;
-        write_rules(&write.target, write.target.value.get("rule").items()).await
+        if write.changes("rule") {
+            write_rules(&write.target, write.target.value.get("rule").items()).await
+        } else {
+            Ok(())
+        }
     }
 
     async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {

@@ -2,6 +2,7 @@
 
 use tfplug::{Diagnostic, Diagnostics, Value};
 
+use crate::resources::guest::{FiledUnderGuest, vmid_in};
 use crate::table::kind::{Int, Text};
 use crate::table::{Attr, local};
 
@@ -10,6 +11,8 @@ pub const NODE_NAME: Attr =
     local("node_name", &Text, "The node, or the node of the guest. Leave it out for the cluster.");
 pub const VM_ID: Attr = local("vm_id", &VMID, "The VM.").replaces();
 pub const CONTAINER_ID: Attr = local("container_id", &VMID, "The container.").replaces();
+pub const GUEST: FiledUnderGuest = FiledUnderGuest(|value| vmid_in(value.get("vm_id").or(value.get("container_id"))));
+
 pub const PRIVILEGES: &str =
     "`Sys.Modify` and `Sys.Audit` on `/` or on the node; for a guest, `VM.Config.Network` and `VM.Audit`.";
 

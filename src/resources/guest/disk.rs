@@ -4,24 +4,33 @@
 //! this one bears a vmid that no guest has.
 
 use async_trait::async_trait;
+use pve::guest::Hold;
 use pve::{Deadline, Error, Method, Params, Vmid, VolumeId, lenient};
 use serde_json::{Value as Json, json};
-use tfplug::Value;
+use tfplug::{Diagnostic, Diagnostics, Value};
 
-use super::lookup::attachments::find_user;
+use super::guards::release::{DELETE_TIMEOUT, DeferredDeletes, PlannedDetachments};
+use super::guards::volumes::{self, Question, Usage};
+use super::lookup::inventory::Inventory;
 use super::planning::kinds::{Gibibytes, STORAGE, VMID};
 use crate::engine::{Draft, Hooks, ID, Object, Target, Write};
+use crate::report::OrReport;
 use crate::table::kind::{OneOf, Pattern, Text};
-use crate::table::{Attr, Spec, key, local};
+use crate::table::{Attr, Record, Spec, key, local};
 
-const DELETE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(1800);
+/// In the private data that is planned for a new disk: its id, if the plan knows it.
+const ID_NOTE: &str = "planned id";
+/// The plan of a delete leaves the volume to the guests that have it.
+const DEFERRED_NOTE: &str = "deferred";
+/// A delete has failed since a guest had the volume, whose plan may detach it.
+const REFUSED_NOTE: &str = "refused";
 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
     ID,
     local("node_name", &Text, "A node that has the storage. On shared storage, this need not be the VM's node.").required(),
     local("datastore_id", &STORAGE, "The storage.").required().replaces().sent_as("storage"),
-    local("name", &Pattern(r"\w[\w-]*", "made of letters, digits, `_` and `-`"), "The part of the volume's name that sets it apart from the others on the storage.").required().replaces(),
+    local("name", &Pattern(r"[\w.+:@-]+", "made of letters, digits and any of `_.+:@-`"), "The part of the volume's name that sets it apart from the others on the storage.").required().replaces(),
     local("owner_vm_id", &VMID, "The vmid in the volume's name. Never create a guest with this vmid, since destroying that guest could delete the volume.").also_computed().or("999999999").replaces(),
     key("size", &Gibibytes, "size", "The size in GiB. Proxmox can grow only a volume that its owner has attached, so this cannot change.").required(),
     key("file_format", &OneOf(&["raw", "qcow2", "vmdk"]), "format", "The format, on a storage that holds files. LVM takes `qcow2` from Proxmox VE 9 on.").also_computed().or("raw").replaces(),
@@ -52,6 +61,16 @@ fn stem(target: &Target<'_>) -> String {
     format!("vm-{}-{}", owner(target), target.name)
 }
 
+fn volume(target: &Target<'_>) -> pve::Result<VolumeId> {
+    Ok(VolumeId::parse(&format!("{}:{}", target.text("datastore_id"), target.text("path_in_datastore")))?)
+}
+
+async fn usage(target: &Target<'_>) -> pve::Result<Usage> {
+    let question =
+        Question { node: target.text("node_name"), volumes: &[volume(target)?], asker: None, is_about_all: false };
+    volumes::usage(target.context, &target.client, &question).await
+}
+
 /// In bytes. Of a qcow2 volume on LVM that is not in use, Proxmox tells only the size with the format's own tables.
 fn size_of(row: &Json, known: &Value) -> Option<u64> {
     let Some(bound) = lenient::as_u64(&row["approximate-size"]) else { return lenient::as_u64(&row["size"]) };
@@ -68,11 +87,127 @@ impl Hooks for Disk {
         }
     }
 
+    async fn review(&self, draft: &mut Draft<'_>) {
+        let (prior, planned) = (draft.prior, &*draft.planned);
+        if prior.is_null() {
+            draft.record.notes.extend(DISK.id_of(planned).map(|id| (ID_NOTE.to_owned(), id)));
+            if planned.get("name").as_str() == Some("cloudinit") {
+                draft.refuse(
+                    "name",
+                    "Proxmox takes a volume of that name for a cloud-init drive, and overwrites it. Choose another.",
+                );
+            }
+            return;
+        }
+        let Ok(old) = Target::new(&DISK, draft.context, prior, draft.record) else { return };
+        let (node, storage) = (planned.get("node_name"), old.text("datastore_id"));
+        let problem = if !draft.requires_replace.is_empty() {
+            let is_same_name = DISK.id_of(planned) == DISK.id_of(prior);
+            let user = if is_same_name {
+                usage(&old).await.ok().and_then(|usage| usage.users.into_iter().next())
+            } else {
+                None
+            };
+            user.map(|user| {
+                (
+                    "file_format",
+                    format!(
+                        "{} Or give the new disk another `name`, so that the guest can go from one to the other.",
+                        user.explain(&"the old disk")
+                    ),
+                )
+            })
+        } else if node.as_text().is_some_and(|node| node != old.text("node_name"))
+            && !draft.context.shared::<Inventory>().may_be_shared(&old.client, storage).await
+        {
+            let Ok(new) = Target::new(&DISK, draft.context, planned, draft.record) else { return };
+            let cure = format!(
+                "{storage} is not shared, and Proxmox cannot move this volume to another node. Keep `node_name`, or add \
+                 a second disk on that node and copy the data."
+            );
+            matches!(self.fetch(&new).await, Ok(None)).then_some(("node_name", cure))
+        } else {
+            None
+        };
+        if let Some((attribute, problem)) = problem {
+            draft.refuse(attribute, problem);
+        }
+    }
+
+    async fn review_delete(&self, target: &Target<'_>, record: &mut Record, diagnostics: &mut Diagnostics) {
+        let (Ok(volume), Ok(Usage { users, .. })) = (volume(target), usage(target).await) else { return };
+        for user in &users {
+            let is_detached = match user.hold {
+                Hold::Attached => {
+                    target.context.shared::<PlannedDetachments>().includes(&target.client, user.vmid, &volume).await
+                }
+                _ => Some(false),
+            };
+            let detail = match is_detached {
+                Some(true) => continue,
+                None if record.notes.contains_key(REFUSED_NOTE) => format!(
+                    "The apply leaves the deletion to the update of guest {}. If this plan does not detach the disk there, \
+                     the volume stays, and only leaves the state.",
+                    user.vmid
+                ),
+                _ => {
+                    let detail = format!("{} The apply will fail otherwise.", user.explain(&"it"));
+                    return diagnostics.push(Diagnostic::warning(format!("{volume} is in use"), detail));
+                }
+            };
+            diagnostics.push(Diagnostic::warning(format!("{volume} is in use"), detail));
+        }
+        record.notes.extend((!users.is_empty()).then(|| (DEFERRED_NOTE.to_owned(), String::new())));
+    }
+
+    /// Proxmox would free the volume under a running VM.
+    async fn should_delete(
+        &self,
+        target: &Target<'_>,
+        record: &mut Record,
+        successor: Option<&Record>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<bool, Diagnostic> {
+        let summary = format!("Could not delete disk {}", DISK.id_of(target.value).unwrap_or_default());
+        let (volume, Usage { users, blind_spot }) =
+            (volume(target).or_report(&summary)?, usage(target).await.or_report(&summary)?);
+        let has_another_name =
+            successor.is_some_and(|successor| successor.notes.get(ID_NOTE) != DISK.id_of(target.value).as_ref());
+        let may_defer = record.notes.remove(DEFERRED_NOTE).is_some() || has_another_name;
+        if let Some(user) = users.iter().find(|user| !may_defer || user.hold != Hold::Attached) {
+            let mut detail = user.explain(&"it");
+            if user.hold == Hold::Attached && successor.is_none() {
+                record.notes.insert(REFUSED_NOTE.to_owned(), String::new());
+                detail += " If this plan does that, apply again: the CLI has put the deletion first.";
+            }
+            return Err(Diagnostic::error(summary, detail));
+        }
+        if let Some(blind_spot) = blind_spot {
+            return Err(Diagnostic::error(
+                summary,
+                format!("{blind_spot} So it is not known who uses the volume, and it was kept."),
+            ));
+        }
+        let node = target.text("node_name");
+        for user in &users {
+            target.context.shared::<DeferredDeletes>().add(user.vmid, node, &volume);
+            let detail = format!(
+                "If this apply does not detach it there, it stays. `pvesm free {volume}` on node {node} then deletes it."
+            );
+            diagnostics.push(Diagnostic::warning(
+                format!("{volume} is deleted once guest {} has given it up", user.vmid),
+                detail,
+            ));
+        }
+        Ok(users.is_empty())
+    }
+
     async fn fetch(&self, target: &Target<'_>) -> pve::Result<Option<Json>> {
         let rows: Vec<Json> = target.client.get(&target.parent, Params::new().with("vmid", owner(target))).await?;
         let describe = |row: &Json| {
             let id = VolumeId::parse(row["volid"].as_str()?).ok()?;
-            let is_it = id.name().rsplit('/').next()?.split('.').next()? == stem(target);
+            let rest = id.file_name().strip_prefix(&stem(target))?;
+            let is_it = ["", ".raw", ".qcow2", ".vmdk"].contains(&rest);
             is_it.then(|| json!({"path": id.name(), "size": size_of(row, target.value), "format": row["format"]}))
         };
         Ok(rows.iter().find_map(describe))
@@ -97,19 +232,9 @@ impl Hooks for Disk {
         Ok(())
     }
 
-    /// Proxmox would free the volume under a running VM.
     async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {
-        let (node, storage) = (target.text("node_name"), target.text("datastore_id"));
-        let id = format!("{storage}:{}", target.text("path_in_datastore"));
-        if let Some((_, vmid)) = find_user(&target.client, owner(target), std::slice::from_ref(&id)).await? {
-            return Err(Error::Invalid(format!("Guest {vmid} has it attached. Detach it there first")));
-        }
-        target
-            .client
-            .storage(node, storage)
-            .delete(&VolumeId::parse(&id)?, Deadline::after(DELETE_TIMEOUT))
-            .await
-            .map(drop)
+        let storage = target.client.storage(target.text("node_name"), target.text("datastore_id"));
+        storage.delete(&volume(target)?, Deadline::after(DELETE_TIMEOUT)).await.map(drop)
     }
 }
 

@@ -10,17 +10,20 @@
 //! with its node, pool and power state. A table maps attributes to a view, and a `Hardware` maps a view to Proxmox.
 //! Every step is worked out from a fresh read, so a lost reply or someone else's write costs only one more round.
 //!
-//! From the bottom up, the folders are `planning` (pure), `lookup` (reads), `lifecycle` (writes), and the types in `vm`
-//! and `container`.
+//! From the bottom up, the folders are `planning` (pure), `lookup` (reads), `guards`, `preflight`, `lifecycle` (writes),
+//! and the types in `vm` and `container`.
 
 mod container;
 mod data_sources;
 mod disk;
 #[cfg(test)]
 mod golden;
+mod guards;
 mod lifecycle;
 mod lookup;
+mod owner;
 mod planning;
+mod preflight;
 mod query;
 mod vm;
 
@@ -30,12 +33,14 @@ pub use self::data_sources::data_sources;
 use self::lifecycle::guest_type::GuestType;
 pub use self::lifecycle::plan::PlannedPower;
 use self::lifecycle::resource::GuestResource;
+pub use self::owner::FiledUnderGuest;
+pub use self::planning::state::vmid_in;
 pub use self::query::{Selection, has_been_deleted, lists};
 pub use self::vm::has_agent;
 use crate::context::ServedResource;
 
 pub fn resources() -> Vec<ServedResource> {
     let models: [&'static dyn GuestType; 4] = [&vm::Vm, &container::Container, &vm::BareVm, &vm::ClonedVm];
-    let guests = models.into_iter().map(|model| (model.spec(), Arc::new(GuestResource(model)) as _));
+    let guests = models.into_iter().map(|model| (model.spec(), Arc::new(GuestResource::new(model)) as _));
     guests.chain(crate::engine::serve(&[&disk::DISK])).collect()
 }

@@ -10,6 +10,7 @@ use super::{UNRELOADED, apply, messages, text, write};
 use crate::context::Context;
 use crate::report::OrReport;
 use crate::table::{self, Keys, Origin, Record, Spec, Start};
+use crate::upcoming::{Thing, Upcoming};
 
 /// A note from the last refresh: the keys of this interface that have staged changes.
 const STAGED: &str = "staged";
@@ -69,6 +70,9 @@ impl InterfaceType {
         let (node, name) = (text(request.planned, "node_name"), request.planned.get("name").as_text());
         let Some(client) = context.client().ok().filter(|_| !node.is_empty()) else { return Ok(()) };
         messages::check_node(client, node).await?;
+        if client.is_down(node).await {
+            return Ok(());
+        }
         let Ok(turn) = context.network.turn(client, node, name).await else { return Ok(()) };
         let live = name.and_then(|name| turn.network().interface(name)).filter(|_| !prior.is_null());
         let writes = write::needed(self, prior, request.planned, live).is_some();
@@ -126,8 +130,11 @@ impl Resource<Context> for &'static InterfaceType {
         &self,
         context: &Context,
         state: Instance,
-        _: &mut Diagnostics,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Option<Instance>, Diagnostic> {
+        if context.is_out_of_reach(&state.value, diagnostics).await {
+            return Ok(Some(state));
+        }
         let mut record = Record::open(&state.private, self.spec.attrs, &state.value)?;
         let (node, name) = (text(&state.value, "node_name"), text(&state.value, "name"));
         let network = context.client()?.network(node, Some(name)).await.or_report(messages::unreadable(node))?;
@@ -174,6 +181,7 @@ impl Resource<Context> for &'static InterfaceType {
                 diagnostics.push(Diagnostic::warning(format!("{} is not active yet", text(prior, "id")), detail));
             }
             if value != *prior {
+                context.shared::<Upcoming>().announce(Thing::Bridge, value.get("name"), value.get("node_name"));
                 let request = Wanted { attrs, record: &record, config, planned: &value };
                 self.look_ahead(context, &request, prior, diagnostics).await?;
             }

@@ -14,12 +14,12 @@ pub fn list(changes: &[StagedChange]) -> String {
 
 /// A node that cannot be asked just now may well answer by the time of the apply, so only a missing one is an error.
 pub async fn check_node(client: &Client, node: &str) -> Result<(), Diagnostic> {
-    let names: Vec<_> = client.nodes().await.unwrap_or_default().iter().map(|node| node.name.as_str()).collect();
-    if names.is_empty() || names.contains(&node) {
-        return Ok(());
+    let nodes = client.nodes().await.unwrap_or_default();
+    if nodes.is_empty() || nodes.iter().any(|other| other.name == node) {
+        Ok(())
+    } else {
+        Err(report::no_such_node(node, nodes))
     }
-    let detail = format!("Set node_name to one of {}.", names.join(", "));
-    Err(Diagnostic::error(format!("The cluster has no node {node:?}"), detail).at("node_name"))
 }
 
 pub fn unreadable(node: &str) -> String {

@@ -10,6 +10,7 @@ use crate::context::ServedDataSource;
 use crate::engine::{self, Hooks, Lookup, Object, Target, Write, both_names};
 use crate::table::kind::{Flag, Int, Line, Pattern, Text, require};
 use crate::table::{Attr, Kind, Slots, Spec, Syntax, block, field, identifier, key, shown};
+use crate::upcoming::Thing;
 
 /// Proxmox takes other letters too, and drops the alias when it next reads its file.
 struct Alias;
@@ -47,8 +48,10 @@ const SPEC: Spec = Spec {
     privileges: PRIVILEGES,
 };
 
-pub static VNET: Object =
-    Object::member(SPEC, "VNet", "/cluster/sdn/vnets/{id}", "vnet").with_digest().always_sends(&["zone"]);
+pub static VNET: Object = Object::member(SPEC, "VNet", "/cluster/sdn/vnets/{id}", "vnet")
+    .with_digest()
+    .always_sends(&["zone"])
+    .provides(Thing::Bridge);
 
 #[rustfmt::skip]
 const RANGE: &[Attr] = &[

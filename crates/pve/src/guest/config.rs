@@ -86,13 +86,6 @@ impl Guest {
         }
     }
 
-    /// Every text in the config: what is in force, and what waits for the next start.
-    pub async fn current_and_pending_texts(&self) -> Result<Vec<String>> {
-        let entries: Vec<Value> = self.client.get(self.path("pending"), ()).await?;
-        let values = entries.iter().flat_map(|entry| [&entry["value"], &entry["pending"]]);
-        Ok(values.filter_map(Value::as_str).map(str::to_owned).collect())
-    }
-
     /// The keys whose change waits for the next start.
     pub async fn pending_keys(&self) -> Result<Vec<String>> {
         let entries: Vec<Value> = self.client.get(self.path("pending"), ()).await?;

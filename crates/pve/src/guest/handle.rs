@@ -80,6 +80,14 @@ impl Guest {
         Ok(tasks.into_iter().take_while(|task| task.upid != *earlier).collect())
     }
 
+    /// The newest task that did `verb`, such as `destroy`, to a guest of this vmid on the node and did not fail.
+    pub async fn latest_success(&self, verb: &str) -> Result<Option<Upid>> {
+        let kind = self.kind.task_type(verb);
+        let filter = TaskFilter { vmid: Some(self.vmid.get()), kind: Some(&kind), since: None };
+        let tasks = self.client.recent_tasks(&self.node, filter).await?;
+        Ok(tasks.into_iter().find(|task| task.end_time.is_some() && !task.has_failed()).map(|task| task.upid))
+    }
+
     /// The newest task that destroyed a guest of this vmid on the node, or tried to.
     pub async fn latest_destroy(&self) -> Result<Option<Task>> {
         let kind = self.kind.task_type("destroy");

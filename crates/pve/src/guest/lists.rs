@@ -110,6 +110,12 @@ impl Client {
             .ok_or_else(|| Error::Invalid("Proxmox offered a vmid that is no number".into()))
     }
 
+    /// The highest vmid that the cluster hands out. Without `Sys.Audit` on `/`, a limit that was set is hidden.
+    pub async fn highest_automatic_vmid(&self) -> Result<Option<Vmid>> {
+        let options: Value = self.get(path!("cluster", "options"), ()).await?;
+        Ok(lenient::as_integer::<u32>(&options["next-id"]["upper"]).map(|upper| Vmid::new(upper.saturating_sub(1))))
+    }
+
     /// Whether no guest has the vmid. It needs no privilege, and so tells a guest that is gone from one that is hidden.
     pub async fn is_free(&self, vmid: Vmid) -> Result<bool> {
         match self.get::<Value>(path!("cluster", "nextid"), Params::new().with("vmid", vmid)).await {

@@ -1,6 +1,7 @@
 //! VMs and containers. Each operation on one is a method of [`crate::Guest`], and its options are here.
 
 pub mod agent;
+mod belongings;
 pub mod cloud_init;
 mod config;
 mod create;
@@ -10,15 +11,18 @@ pub(crate) mod handle;
 mod lists;
 mod node_files;
 mod power;
+mod references;
 
 use std::fmt;
 
+pub use belongings::{Belongings, RuleMembers};
 pub use config::{ConfigPatch, Digest, GuestConfig};
 pub use create::{CloneOptions, CreateOptions, DestroyOptions};
 pub use disks::MoveOptions;
 pub use ha::HaState;
 pub use lists::{GuestLists, ListedGuest, Whereabouts};
 pub use power::{MigrateOptions, PowerAction, Status};
+pub use references::{Hold, Reference};
 
 #[allow(deprecated)]
 pub use crate::deprecated::{Directory, Guest, Listed};

@@ -44,8 +44,13 @@ impl Guest {
     }
 
     /// Replaces the `lxc.idmap` lines of a container's file, with the two commands that the usual sudoers file allows.
-    /// The new lines go at the end, so the container must have no snapshot.
+    /// The new lines go at the end, so the container must have no snapshot and no pending change.
     pub async fn write_id_maps(&self, lines: &[String], by: Deadline) -> Result<()> {
+        if !lines.is_empty() && !self.pending_keys().await?.is_empty() {
+            return Err(Error::Invalid(
+                "The container has pending changes, and its new id maps would be filed among those. Restart it, and apply again".into(),
+            ));
+        }
         let (file, shell) = (format!("/etc/pve/lxc/{}.conf", self.vmid), self.client.ssh(&self.node));
         let write = async {
             shell.run(&["sed", "-i", r"/^lxc\.idmap:/d", &file], true).await?;

@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use queue::{NetworkQueue, ReloadError, Turn};
 pub use staged::StagedChange;
 
-use crate::{Client, Method, Params, Result, Subject, lenient, path};
+use crate::{Client, Method, Params, Refusal, Result, Subject, lenient, path};
 
 /// An interface as the staged file has it, or the active one if nothing is staged.
 #[derive(Clone, Debug)]
@@ -106,8 +106,17 @@ impl Client {
         match self.get(path!("nodes", node, "network", name), ()).await {
             Ok(fields) => Ok(Some(Interface { name: name.to_owned(), fields })),
             Err(error) if error.is_not_found(Subject::Interface) => Ok(None),
+            Err(error) if error.is(Refusal::Unexplained) && self.is_unlisted(node, name).await? => Ok(None),
             Err(error) => Err(error),
         }
+    }
+
+    /// Whether the list lacks an interface that it would show the caller.
+    async fn is_unlisted(&self, node: &str, name: &str) -> Result<bool> {
+        let path = format!("/sdn/zones/localnetwork/{name}");
+        let held = self.permissions(Some(&path)).await?;
+        let may_see = ["SDN.Audit", "SDN.Use"].iter().any(|privilege| held[&path].get(privilege).is_some());
+        Ok(may_see && self.listing(node).await?.0.iter().all(|listed| listed.name != name))
     }
 
     async fn write_interface(&self, node: &str, name: &str, write: InterfaceWrite) -> Result<()> {

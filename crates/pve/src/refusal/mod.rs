@@ -84,6 +84,10 @@ pub enum Refusal {
     BrokenReply,
     /// The SSH user may not open the file.
     FileForbidden,
+    /// The edit would leave an interface of the node naming another that is not there.
+    DanglingInterface,
+    /// A gateway has put its own page in the place of Proxmox's words.
+    Unexplained,
 }
 
 /// What a [`Refusal::NotFound`] is about.

@@ -93,6 +93,12 @@ const RULES: &[(&[Reporter], &[&str], Refusal)] = &[
     (FAILED, &["disk '", "' does not exist"], NotFound(Drive)),
     (FAILED, &["fabric '", "does not exist in"], NotFound(Fabric)),
     (PARAMETER, &["interface does not exist"], NotFound(Interface)),
+    (API, &["unable to find bridge port"], DanglingInterface),
+    (API, &["unable to find parent"], DanglingInterface),
+    (API, &["unable to find slave"], DanglingInterface),
+    
+    (API, &["Internal Server Error"], Unexplained),
+    (PARAMETER, &["Bad Request"], Unexplained),
     (FAILED, &["does not exist"], NotFound(Other)),
     (FAILED, &["already"], AlreadySo),
 ];
@@ -222,6 +228,11 @@ mod tests {
         (Status(500), "disk 'scsi1' does not exist", NotFound(Drive)),
         (Status(500), "node 'pve1' does not exist in fabric 'core'", NotFound(Fabric)),
         (Status(400), "interface does not exist", NotFound(Interface)),
+        (Status(500), "bridge 'vmbr5' - unable to find bridge port 'bond1'", DanglingInterface),
+        (Status(500), "vlan 'bond1.5' - unable to find parent 'bond1'", DanglingInterface),
+        (Status(500), "bond 'bond2' - unable to find slave 'bond1'", DanglingInterface),
+        (Status(500), "Internal Server Error", Unexplained),
+        (Status(400), "Bad Request", Unexplained),
         (Status(500), "sdn 'guests' does not exist", NotFound(Other)),
     ];
 

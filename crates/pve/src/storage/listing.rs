@@ -92,26 +92,29 @@ impl Storage<'_> {
         let exists = if has_a_route(volume) {
             match self.client.get::<Value>(path, ()).await {
                 Err(error) if error.is_not_found(Subject::Volume) => false,
+                Err(error) if error.is(Refusal::Unexplained) && self.lists_all_like(volume).await? => false,
                 Err(error) if !error.is(Refusal::EmptyVolume) => return Err(error),
                 _ => true,
             }
-        } else {
-            self.refuse_partial_listing(volume).await?;
+        } else if self.lists_all_like(volume).await? {
             false
+        } else {
+            return Err(Error::Invalid(format!(
+                "A name with a space shows only in the storage's listing, which needs Datastore.Allocate on \
+                 /storage/{} and the content type `{}` enabled",
+                self.id,
+                volume.content_type().unwrap_or_default()
+            )));
         };
         Ok(exists.then(|| Volume { volid: volume.to_string(), ..Volume::default() }))
     }
 
-    /// Fails unless the listing shows the caller every file of the volume's type.
-    async fn refuse_partial_listing(&self, volume: &VolumeId) -> Result<()> {
+    /// Whether the listing shows the caller every file of the volume's type.
+    async fn lists_all_like(&self, volume: &VolumeId) -> Result<bool> {
         let (path, content_type) = (format!("/storage/{}", self.id), volume.content_type().unwrap_or_default());
-        let may_see_all = self.client.permissions(Some(&path)).await?[&path].get("Datastore.Allocate").is_some();
-        if may_see_all && self.status().await?.allows(content_type) {
-            return Ok(());
-        }
-        Err(Error::Invalid(format!(
-            "A name with a space shows only in the storage's listing, which needs Datastore.Allocate on {path} and \
-             the content type `{content_type}` enabled"
-        )))
+        let is_public = ["iso", "vztmpl", "import"].contains(&content_type);
+        let may_see_all =
+            is_public || self.client.permissions(Some(&path)).await?[&path].get("Datastore.Allocate").is_some();
+        Ok(may_see_all && self.status().await?.allows(content_type))
     }
 }

@@ -74,6 +74,40 @@ impl StorageStatus {
     }
 }
 
+/// A storage as the cluster defines it.
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct StorageDefinition {
+    /// Its name.
+    #[serde(rename = "storage")]
+    pub name: String,
+    /// Such as `dir` or `lvmthin`.
+    #[serde(rename = "type", default)]
+    pub kind: String,
+    /// Whether all nodes see the same content.
+    #[serde(default, deserialize_with = "lenient::flag")]
+    pub shared: bool,
+    /// Whether it is turned off on every node.
+    #[serde(rename = "disable", default, deserialize_with = "lenient::flag")]
+    pub is_disabled: bool,
+    #[serde(default)]
+    content: String,
+    #[serde(default)]
+    nodes: String,
+}
+
+impl StorageDefinition {
+    /// The nodes that it is confined to. None means that every node has it.
+    pub fn nodes(&self) -> impl Iterator<Item = &str> {
+        self.nodes.split(',').filter(|node| !node.is_empty())
+    }
+
+    /// Whether it takes this type of content.
+    pub fn allows(&self, content_type: &str) -> bool {
+        self.content.split(',').any(|allowed| allowed == content_type)
+    }
+}
+
 /// What a web server says of a URL.
 #[derive(Clone, Debug, Deserialize)]
 pub struct UrlMetadata {
@@ -106,6 +140,11 @@ impl Client {
     /// A storage on a node. Nothing is sent yet.
     pub fn storage<'a>(&'a self, node: &'a str, id: &'a str) -> Storage<'a> {
         Storage { client: self, node, id }
+    }
+
+    /// The cluster's storages, as far as the caller may use them. No node is asked about them.
+    pub async fn storage_definitions(&self) -> Result<Vec<StorageDefinition>> {
+        self.get(path!("storage"), ()).await
     }
 
     /// The storages that are enabled on a node, as far as the caller may use them.

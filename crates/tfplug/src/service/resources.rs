@@ -62,10 +62,14 @@ impl<P: Provider> Service<P> {
         let (prior, prior_types) = shape.decode_with_types(request.prior_state.as_ref())?;
         let (config, config_types) = shape.decode_with_types(request.config.as_ref())?;
         let prior = Instance { value: prior, private: prior_private.to_vec() };
-        let plan = match config {
-            Value::Null => crate::Plan::default(),
-            config => resource.plan(self.context()?, PlanRequest { prior, config }, diagnostics).await?,
-        };
+        if config.is_null() {
+            return Ok(proto::PlanResponse {
+                planned_private: resource.plan_delete(self.context()?, prior, diagnostics).await?,
+                planned_state: Some(shape.encode(Value::Null, Purpose::Plan, diagnostics)),
+                ..Default::default()
+            });
+        }
+        let plan = resource.plan(self.context()?, PlanRequest { prior, config }, diagnostics).await?;
         // The configuration's types come first, even if that makes an update of an equal value: the plan made
         // again at apply must have the same types, and the CLI finds sensitive parts by them.
         let like = [&config_types, &prior_types];
@@ -91,7 +95,11 @@ impl<P: Provider> Service<P> {
         let types = if planned.is_null() { prior_types } else { planned_types };
         let outcome = if planned.is_null() {
             let state = Instance { value: prior, private: private::prior(&request.planned_private).to_vec() };
-            resource.delete(context, state, diagnostics).await.map(|()| Instance::default())
+            let deleted = match private::successor(&request.planned_private) {
+                Some(successor) => resource.delete_replaced(context, state, successor, diagnostics).await,
+                None => resource.delete(context, state, diagnostics).await,
+            };
+            deleted.map(|()| Instance::default())
         } else {
             let planned = Instance { value: planned, private: private::planned(&request.planned_private).to_vec() };
             let change = Change { prior, planned, config: shape.decode(request.config.as_ref())? };

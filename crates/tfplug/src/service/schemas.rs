@@ -23,6 +23,7 @@ impl<P: Provider> Service<P> {
             functions: self.signatures()?,
             diagnostics: Vec::new(),
             server_capabilities: Some(proto::ServerCapabilities {
+                plan_destroy: true,
                 get_provider_schema_optional: true,
                 move_resource_state: true,
                 generate_resource_config: true,

@@ -20,6 +20,11 @@ pub fn planned(bytes: &[u8]) -> &[u8] {
     unpack(bytes).map_or(bytes, |(_, planned)| planned)
 }
 
+/// What was planned for the new object, if a delete with this data is the first half of a replacement.
+pub fn successor(bytes: &[u8]) -> Option<&[u8]> {
+    unpack(bytes).map(|(_, planned)| planned)
+}
+
 fn unpack(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let (length, both) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
     both.split_at_checked(u64::from_be_bytes(*length).try_into().ok()?)

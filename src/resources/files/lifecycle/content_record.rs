@@ -26,6 +26,12 @@ pub struct ContentRecord {
     pub is_damaged: bool,
     /// The new id of a move that failed. A file that turns up under it is ours.
     pub unfinished: Option<String>,
+    /// When the transfer ended, in milliseconds since 1970.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_at: Option<u64>,
+    /// The last refresh found that another resource of the state has written the file since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_superseded: bool,
 }
 
 impl ContentRecord {

@@ -9,12 +9,14 @@ use tfplug::{Block, Change, Diagnostic, Diagnostics, Failure, Instance, Plan, Pl
 
 use super::content_record::ContentRecord;
 use super::file_type::{FileType, unchecked};
+use super::locks::LatestTransfers;
 use super::{plan, write};
 use crate::context::Context;
 use crate::report::OrReport;
 use crate::resources::files::content::names::BY_API;
 use crate::resources::files::content::text;
 use crate::table::{self, Attr, Origin, Record};
+use crate::upcoming::{Thing, Upcoming};
 
 /// Enough for a node to read through a large image.
 const DIGEST_TIME: Duration = Duration::from_secs(300);
@@ -92,12 +94,21 @@ impl Resource<Context> for FileResource {
         diagnostics: &mut Diagnostics,
     ) -> Result<Option<Instance>, Diagnostic> {
         let (about, client) = (self.0.about(), context.client()?);
+        if context.is_out_of_reach(&state.value, diagnostics).await {
+            return Ok(Some(state));
+        }
         let Instance { mut value, private } = state;
         let (record, volume) = (Record::open(&private, self.attrs(), &value)?, volume_of(&value)?);
         let node = text(&value, "node_name");
         let found = client.storage(node, volume.storage()).look_up(&volume).await;
         let Some(found) = found.or_report(format!("Could not look for {volume} on {node}"))? else { return Ok(None) };
         let mut content_record = ContentRecord::of(&record);
+        let (transfers, written_at) =
+            (context.shared::<LatestTransfers>(), content_record.written_at.unwrap_or_default());
+        transfers.note(&volume, node, written_at);
+        if content_record.is_superseded || content_record.ctime.is_some_and(|ctime| Some(ctime) != found.ctime) {
+            content_record.is_superseded = transfers.has_later(client, &volume, node, written_at).await;
+        }
         if about.is_fetched {
             content_record.size = content_record.size.or(value.get(about.size).as_int().map(i64::unsigned_abs));
         }
@@ -117,7 +128,13 @@ impl Resource<Context> for FileResource {
         request: PlanRequest,
         diagnostics: &mut Diagnostics,
     ) -> Result<Plan, Diagnostic> {
-        plan::plan(self.0, context, request, diagnostics).await
+        let prior = request.prior.value.clone();
+        let plan = plan::plan(self.0, context, request, diagnostics).await?;
+        let planned = &plan.planned.value;
+        if planned.get("id") != prior.get("id") || !plan.requires_replace.is_empty() {
+            context.shared::<Upcoming>().announce(Thing::File, planned.get("id"), planned.get("node_name"));
+        }
+        Ok(plan)
     }
 
     async fn create(
@@ -139,6 +156,9 @@ impl Resource<Context> for FileResource {
     }
 
     async fn delete(&self, context: &Context, state: Instance, _: &mut Diagnostics) -> Result<(), Failure> {
+        if ContentRecord::of(&Record::open(&state.private, self.attrs(), &state.value)?).is_superseded {
+            return Ok(());
+        }
         Ok(write::delete(context, text(&state.value, "node_name"), &volume_of(&state.value)?).await?)
     }
 

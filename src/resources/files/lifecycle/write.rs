@@ -1,6 +1,6 @@
 //! Carrying out the plan of a file.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use pve::storage::{StorageStatus, Volume};
 use pve::{Client, Deadline, VolumeId};
@@ -51,6 +51,10 @@ pub async fn apply(
     };
     let mut facts = Value::object([("id", volume.to_string().into()), ("file_name", volume.file_name().into())]);
     facts.set("content_type", volume.content_type());
+    if occupant == Occupant::Foreign {
+        // The file's former resource tells by its time of change that it was written again, and that counts in seconds.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
     let transferred = match transfer(file_type, &job).await {
         Ok(transferred) => transferred,
         Err(failure) if failure.touched && old.is_none() => {
@@ -134,6 +138,7 @@ async fn transfer(file_type: &dyn FileType, job: &TransferJob<'_>) -> Result<Tra
     let deadline = job.deadline.min(Deadline::after(LISTING_TIME));
     let listed = job.client.poll(deadline, &what, probe).await.map_err(|error| job.failure(&error, true))?;
     (transferred.content_record.size, transferred.content_record.ctime) = (listed.size, listed.ctime);
+    transferred.content_record.written_at = UNIX_EPOCH.elapsed().ok().and_then(|age| age.as_millis().try_into().ok());
     Ok(transferred)
 }
 

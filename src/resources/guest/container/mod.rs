@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use pve::{Client, Params};
 use tfplug::{Diagnostic, Diagnostics, Path, Value};
 
+pub use self::planning::hardware::Lxc;
 use self::planning::{hardware, merge, review};
 use self::table::CONTAINER;
 use super::lifecycle::guest_type::{AddressQuery, GuestType};
@@ -15,6 +16,7 @@ use super::planning::attributes::{self, is_given};
 use super::planning::kinds::PublicKeys;
 use super::planning::model::{Hardware, Model, Proposal};
 use super::planning::settings::{Reader, Settings, Timeouts};
+use super::planning::withheld::Leaf;
 use crate::context::Context;
 use crate::table::{Edit, Kind, Planned, Record, Spec, write_only};
 
@@ -69,6 +71,10 @@ impl Model for Container {
 
     fn edits(&self, base: &Value, target: &Value) -> Vec<Edit> {
         merge::edits(base, target)
+    }
+
+    fn open_leaves(&self, planned: &Value, is_renamed: &dyn Fn(&str) -> bool) -> Vec<Leaf> {
+        merge::open_leaves(planned, is_renamed)
     }
 
     fn creation_settings(&self, config: &Value) -> Params {

@@ -17,6 +17,7 @@ const ABSOLUTE: Pattern = Pattern("/[^,\n]*", "an absolute path without a comma"
 #[rustfmt::skip]
 pub const CONTAINER: &[Attr] = &[
     attributes::ID, attributes::VM_ID, attributes::NODE_NAME, attributes::ALLOWED_NODES, attributes::CURRENT_NODE_NAME, attributes::MIGRATE,
+    attributes::APPLY_IMPACT,
     attributes::CLONE, attributes::DESCRIPTION, attributes::TAG_LIST, attributes::POOL_ID, attributes::TEMPLATE, attributes::PROTECTION,
     attributes::IS_STARTED, attributes::ON_BOOT.named("start_on_boot"), attributes::STARTUP, attributes::REBOOT_AFTER_UPDATE,
     attributes::STOP_ON_DESTROY, attributes::PURGE_ON_DESTROY,

@@ -1,16 +1,18 @@
 //! The calls of a guest resource, and the code that runs their steps.
 
 pub mod create;
-pub mod create_request;
+
 pub mod destroy;
 pub mod execute;
+pub mod finish;
 pub mod guest_type;
 pub mod ha_request;
-pub mod leftovers;
+
 pub mod marker;
 pub mod plan;
 pub mod power;
 pub mod reconcile;
 pub mod refresh;
+pub mod replacement;
 pub mod resource;
 pub mod update;

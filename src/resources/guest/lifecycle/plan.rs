@@ -1,20 +1,30 @@
 //! Planning a guest: the pure [`Review`], and the checks that need the cluster or the run's other guests.
 
-use crate::resources::guest::planning::model::first_record;
 use std::sync::OnceLock;
 
-use pve::{Client, PerKey, Vmid};
-use tfplug::{Diagnostic, Diagnostics, Instance, Plan, PlanRequest};
+use pve::{Client, PerKey, Vmid, VolumeId};
+use tfplug::{Diagnostic, Diagnostics, Instance, Plan, PlanRequest, Value};
 
+use super::destroy;
 use super::guest_type::GuestType;
+use super::marker::MARKER;
+use super::replacement::{self, Announced, Predecessor};
 use crate::context::Context;
-use crate::resources::guest::lookup::source;
+use crate::resources::guest::guards::identity::{Verdict, Verdicts};
+use crate::resources::guest::guards::release::{Detachment, PlannedDetachments};
+use crate::resources::guest::lookup::live::address_of;
 use crate::resources::guest::lookup::vmid::TakenVmids;
-use crate::resources::guest::planning::model::Proposal;
-use crate::resources::guest::planning::review::Review;
-use crate::resources::guest::planning::state::vmid_of;
-use crate::resources::guest::planning::unsent;
-use crate::table::{Origin, Record, Transition};
+use crate::resources::guest::planning::contract::facts::Facts;
+use crate::resources::guest::planning::contract::{Disturbance, impact};
+use crate::resources::guest::planning::model::{Proposal, first_record};
+use crate::resources::guest::planning::review::{Outlook, Review};
+use crate::resources::guest::planning::settings::Settings;
+use crate::resources::guest::planning::state::{UNFINISHED_NOTE, vmid_of};
+use crate::resources::guest::planning::withheld::Withheld;
+use crate::resources::guest::planning::{identity, unsent};
+use crate::resources::guest::preflight::{Occasion, Preflight};
+use crate::table::{self, Origin, Record, Transition};
+use crate::upcoming::{Thing, Upcoming};
 
 /// By vmid, the `started` of each guest that this run has planned. The guest's HA resource should agree with it.
 #[derive(Default)]
@@ -29,50 +39,194 @@ impl PlannedPower {
 pub async fn plan(
     model: &dyn GuestType,
     context: &Context,
-    mut request: PlanRequest,
+    request: PlanRequest,
     diagnostics: &mut Diagnostics,
 ) -> Result<Plan, Diagnostic> {
-    let attrs = model.spec().attrs;
-    let (prior, config) = (&request.prior.value, &mut request.config);
+    let (attrs, PlanRequest { prior: Instance { value: prior, private }, mut config }) = (model.spec().attrs, request);
     let mut record =
-        if prior.is_null() { first_record(model, config) } else { Record::open(&request.prior.private, attrs, prior)? };
-    diagnostics.extend(unsent::leave_out(attrs, &mut record, prior, config));
-    let config = &*config;
-    let merged = model.merge(&record, prior, config);
-    let (mut planned, mut requires_replace) = (merged.value, merged.requires_replace);
-    let settings =
-        model.settings(&planned, &record.after_apply(attrs, Transition { prior, planned: &planned, config }));
-    let user_other_than_root = context.client().ok().filter(|client| !client.is_root_pam()).map(Client::user);
-    let review = Review { model, user_other_than_root, record: &record, settings: &settings, prior, config };
-
-    let addresses_may_change = if prior.is_null() {
-        if let Some(vmid) = vmid_of(attrs, &planned) {
-            context.shared::<TakenVmids>().claim(vmid);
-        }
-        review.create(&planned, diagnostics)?;
-        if let Some(source) = settings.source.as_ref().filter(|_| !config.get("clone").has_unknown()) {
-            source::review(context, model.hardware().kind(), source, planned.get("node_name").as_str(), diagnostics)
-                .await;
-            diagnostics.extend(source::review_sizes(model, context, source, &planned).await);
-        }
-        true
+        if prior.is_null() { first_record(model, &config) } else { Record::open(&private, attrs, &prior)? };
+    diagnostics.extend(unsent::leave_out(attrs, &mut record, &prior, &mut config));
+    let planner = Planner { model, context, prior: &prior, config: &config };
+    let (planned, requires_replace) = if prior.is_null() {
+        // The CLI plans a replacement a second time, as a create that has the old private data.
+        let predecessor = (!private.is_empty()).then(|| Record::open(&private, attrs, &Value::Null)).transpose()?;
+        (planner.create(&mut record, predecessor.as_ref(), diagnostics).await?, Vec::new())
     } else {
-        requires_replace.extend(review.node(&mut planned, diagnostics));
-        // A replacement is planned again, as a create.
-        !requires_replace.is_empty() || review.update(&planned, diagnostics)?
+        planner.update(&mut record, diagnostics).await?
     };
+
     let is_managed_power = record.origin != Origin::Imported || !config.get("started").is_null();
     if let Some((vmid, started)) =
         vmid_of(attrs, &planned).zip(planned.get("started").as_bool()).filter(|_| is_managed_power)
     {
         context.shared::<PlannedPower>().0.get(vmid).get_or_init(|| started);
     }
-    if planned != *prior {
-        context.check_version(attrs, config, diagnostics).await?;
-    }
-    if prior.is_null() || requires_replace.is_empty() {
-        let proposal = Proposal { prior, config, planned: &mut planned, addresses_may_change };
-        model.review(context, proposal, diagnostics).await;
+    if planned != prior {
+        context.check_version(attrs, &config, diagnostics).await?;
+        planner.announce(&planned);
     }
     Ok(Plan { planned: Instance { value: planned, private: record.to_bytes() }, requires_replace })
+}
+
+struct Planner<'a> {
+    model: &'a dyn GuestType,
+    context: &'a Context,
+    prior: &'a Value,
+    config: &'a Value,
+}
+
+impl Planner<'_> {
+    fn vmid_in(&self, state: &Value) -> Option<Vmid> {
+        vmid_of(self.model.spec().attrs, state)
+    }
+
+    fn settings(&self, record: &Record, prior: &Value, planned: &Value) -> Settings {
+        self.model.settings(
+            planned,
+            &record.after_apply(self.model.spec().attrs, Transition { prior, planned, config: self.config }),
+        )
+    }
+
+    fn review<'a>(&'a self, record: &'a Record, settings: &'a Settings) -> Review<'a> {
+        let user_other_than_root = self.context.client().ok().filter(|client| !client.is_root_pam()).map(Client::user);
+        Review { model: self.model, user_other_than_root, record, settings, prior: self.prior, config: self.config }
+    }
+
+    fn preflight<'a>(&'a self, settings: &'a Settings, occasion: Occasion) -> Preflight<'a> {
+        Preflight { model: self.model, context: self.context, config: self.config, settings, occasion }
+    }
+
+    async fn create(
+        &self,
+        record: &mut Record,
+        predecessor: Option<&Record>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Value, Diagnostic> {
+        let Self { model, context, prior, config } = *self;
+        let mut planned = model.merge(record, prior, config).value;
+        let (settings, vmid) = (self.settings(record, prior, &planned), self.vmid_in(&planned));
+        if let Some(vmid) = vmid {
+            context.shared::<TakenVmids>().claim(vmid);
+            // The destroy of a tainted guest gets no private data, and so knows less than its refresh did.
+            if let Some(Verdict::Stranger(guest)) = context.shared::<Verdicts>().of(vmid) {
+                return Err(identity::stranger(&guest, &destroy::cure_for_a_stranger(&guest)));
+            }
+        }
+        self.review(record, &settings).create(&planned, diagnostics)?;
+        let facts = predecessor.map(Facts::of);
+        let replaced = facts.as_ref().and_then(|facts| facts.vmid).map(Vmid::new);
+        let is_announced = replaced.is_some_and(|replaced| context.shared::<Announced>().has(replaced));
+        if let Some(replaced) = replaced.filter(|_| facts.is_some_and(|facts| facts.is_protected)) {
+            return Err(destroy::protected(format!("{} {replaced}", model.hardware().kind())));
+        }
+        if !is_announced {
+            let occasion =
+                if predecessor.is_some() { Occasion::ForcedReplace(replaced.or(vmid)) } else { Occasion::Create };
+            self.preflight(&settings, occasion).check_new(&planned, diagnostics).await;
+        }
+        model
+            .review(context, Proposal { prior, config, planned: &mut planned, addresses_may_change: true }, diagnostics)
+            .await;
+        planned.set(impact::NAME, impact::none());
+        Withheld::withhold(&model.open_leaves(&planned, &|_| false), &mut planned, record);
+        replacement::note_successor(record, vmid, is_announced);
+        Ok(planned)
+    }
+
+    async fn update(
+        &self,
+        record: &mut Record,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(Value, Vec<tfplug::Path>), Diagnostic> {
+        let Self { model, context, prior, config } = *self;
+        let has_marker = |state: &Value| state.get("description").as_str().is_some_and(|text| text.contains(MARKER));
+        if record.origin == Origin::Imported && !record.is_applied && has_marker(prior) {
+            record.origin = first_record(model, config).origin;
+            record.notes.insert(UNFINISHED_NOTE.to_owned(), String::new());
+        }
+        let table::Planned { value: mut planned, mut requires_replace } = model.merge(record, prior, config);
+        if record.notes.contains_key(UNFINISHED_NOTE) && has_marker(&planned) {
+            planned.set(
+                "description",
+                table::find(model.spec().attrs, "description").map(table::Attr::default_value).unwrap_or_default(),
+            );
+        }
+        let settings = self.settings(record, prior, &planned);
+        requires_replace.extend(self.review(record, &settings).node(&mut planned, diagnostics));
+        if !requires_replace.is_empty() {
+            self.replace(record, diagnostics).await?;
+            return Ok((planned, requires_replace));
+        }
+
+        let Outlook { addresses_may_change, contract, intent } =
+            self.review(record, &settings).update(&mut planned, diagnostics)?;
+        let (vmid, detached) = (self.vmid_in(prior), contract.volumes_for(Disturbance::Detach));
+        let undecided = planned.get(impact::NAME).is_unknown().then_some(None);
+        self.note_detachment(Detachment::Of(
+            detached.map(|volume| volume.map(str::to_owned)).chain(undecided).collect(),
+        ));
+        model
+            .review(context, Proposal { prior, config, planned: &mut planned, addresses_may_change }, diagnostics)
+            .await;
+        if let Some(intent) = intent {
+            self.preflight(&settings, Occasion::Update)
+                .check_update(&intent.goal(vmid, &settings), contract.may_restart, diagnostics)
+                .await;
+            let is_renamed = |volume: &str| {
+                let is_local = |volume: &VolumeId| intent.facts.surroundings.is_shared(volume.storage()) != Some(true);
+                let is_moved = |volume: VolumeId| {
+                    (contract.may_migrate && is_local(&volume) && volume.owner_vmid() == vmid)
+                        || intent.may_become_a_template()
+                };
+                VolumeId::parse(volume).is_ok_and(is_moved)
+            };
+            Withheld::withhold(&model.open_leaves(&planned, &is_renamed), &mut planned, record);
+        }
+        Ok((planned, requires_replace))
+    }
+
+    /// The CLI shows no warning from its second call, so all that can be said of the new guest is said here.
+    async fn replace(&self, record: &Record, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
+        let Self { model, context, prior, config } = *self;
+        destroy::plan(model, context, prior, record)?;
+        let fresh = first_record(model, config);
+        let mut planned = model.merge(&fresh, &Value::Null, config).value;
+        let (settings, new) = (self.settings(&fresh, &Value::Null, &planned), Planner { prior: &Value::Null, ..*self });
+        new.review(&fresh, &settings).create(&planned, diagnostics)?;
+        self.preflight(&settings, Occasion::Replace(self.vmid_in(prior))).check_new(&planned, diagnostics).await;
+        model
+            .review(
+                context,
+                Proposal { prior: &Value::Null, config, planned: &mut planned, addresses_may_change: true },
+                diagnostics,
+            )
+            .await;
+        if let Ok(client) = context.client() {
+            let guest = &address_of(client, model, prior, record)?;
+            let predecessor = Predecessor { guest, record, purges: model.settings(prior, record).purges_on_destroy };
+            predecessor.announce(context, self.vmid_in(&planned) == Some(guest.vmid), diagnostics).await;
+        }
+        Ok(())
+    }
+
+    fn note_detachment(&self, detachment: Detachment) {
+        if let Some(vmid) = self.vmid_in(self.prior) {
+            self.context.shared::<PlannedDetachments>().note(vmid, detachment);
+        }
+    }
+
+    /// Others may be cloned from it.
+    fn announce(&self, planned: &Value) {
+        let upcoming = self.context.shared::<Upcoming>();
+        if let Some(vmid) = self.vmid_in(planned) {
+            upcoming.announce(Thing::Guest, &vmid.to_string().into(), &Value::Null);
+        }
+        if planned.get("template").is_true() || planned.get("template").is_unknown() {
+            upcoming.announce(
+                Thing::Template,
+                planned.get("name").or(planned.at("initialization.hostname")),
+                &Value::Null,
+            );
+        }
+    }
 }

@@ -1,5 +1,11 @@
 //! Running steps until the guest is what the edits ask for.
 
+use crate::resources::guest::guards::volumes::{self, Question, Work};
+use crate::resources::guest::lookup::census::Census;
+use crate::resources::guest::lookup::inventory::Inventory;
+use crate::resources::guest::planning::contract::facts::Surroundings;
+use crate::resources::guest::planning::contract::{self, Contract};
+use crate::resources::guest::planning::identity::{History, Identity};
 use crate::resources::guest::planning::restart;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -10,7 +16,8 @@ use tfplug::{Diagnostic, Diagnostics, Value};
 
 use super::execute::execute;
 use super::power;
-use crate::report::{Arguments, OrReport};
+use crate::context::Context;
+use crate::report::{self, Arguments, OrReport};
 use crate::resources::guest::lookup::ha;
 use crate::resources::guest::lookup::live::Live;
 use crate::resources::guest::planning::key::Key;
@@ -22,13 +29,26 @@ use crate::table::{Edit, Keys, MASK};
 /// How often a call is made whose failure a fresh look may cure.
 pub const ATTEMPTS: u32 = 5;
 
+/// What holds an update to its plan. A guest that is being made has nothing to lose.
+pub struct Guards {
+    pub contract: Contract,
+    pub identity: Identity,
+    pub work: Work,
+}
+
 /// One apply's work on one guest.
 pub struct Reconciler<'a> {
     pub model: &'a dyn Model,
     pub hardware: &'a dyn Hardware,
+    context: &'a Context,
     config: &'a Value,
     pub settings: &'a Settings,
     pub live: Live,
+    pub guards: Option<Guards>,
+    /// Whether another guest took the vmid in the middle of the work.
+    pub has_met_a_stranger: bool,
+    /// Read when a migration first needs them.
+    surroundings: Option<Surroundings>,
     /// The config keys that this run has sent.
     pub sent_keys: BTreeSet<String>,
     /// Whether the running guest has kept a device that was removed. Proxmox then holds the removal as pending.
@@ -41,6 +61,7 @@ pub struct Reconciler<'a> {
 impl<'a> Reconciler<'a> {
     pub fn new(
         model: &'a dyn Model,
+        context: &'a Context,
         config: &'a Value,
         settings: &'a Settings,
         live: Live,
@@ -49,9 +70,13 @@ impl<'a> Reconciler<'a> {
         Self {
             model,
             hardware: model.hardware(),
+            context,
             config,
             settings,
             live,
+            guards: None,
+            has_met_a_stranger: false,
+            surroundings: None,
             sent_keys: BTreeSet::new(),
             has_kept_a_device: false,
             secrets: BTreeMap::new(),
@@ -64,16 +89,23 @@ impl<'a> Reconciler<'a> {
         let mut failures = 0;
         while let Some(step) = self.next_step(edits, &done).await? {
             self.sent_keys.extend(step.keys());
-            match execute(&self.live, &step, Deadline::after(self.timeout(&step))).await {
+            let result = execute(&self.live, &step, Deadline::after(self.timeout(&step))).await;
+            let may_have_run = !result.as_ref().is_err_and(|error| error.is(Refusal::StaleDigest) || error.is_locked());
+            let census = self.context.shared::<Census>();
+            census.forget(self.live.guest.vmid);
+            if matches!(step, Step::Migrate { .. }) {
+                census.forget_places();
+            }
+            match result {
                 Ok(end) => {
                     report_task(&self.live.guest, end, self.diagnostics);
                     self.learn_from(&step);
-                    done.push(step);
+                    done.push(step.clone());
                 }
                 Err(error) if error.is(Refusal::UnplugRefused) => {
                     self.has_kept_a_device = true;
                     self.learn_from(&step);
-                    done.push(step);
+                    done.push(step.clone());
                 }
                 Err(error) => {
                     failures += 1;
@@ -81,6 +113,12 @@ impl<'a> Reconciler<'a> {
                 }
             }
             self.live.reload(self.hardware).await?;
+            if let Some(guards) = self.guards.as_mut().filter(|_| may_have_run) {
+                guards.contract.follow(&step, &self.live.view);
+                if step.keys().iter().any(|key| matches!(Key::of(key), Key::Card(_) | Key::Setting("smbios1"))) {
+                    guards.identity = self.hardware.identity(&self.live.view);
+                }
+            }
         }
         Ok(())
     }
@@ -88,15 +126,16 @@ impl<'a> Reconciler<'a> {
     /// The first step that is left, with the guest powered off if any of them needs that.
     async fn next_step(&mut self, edits: &[Edit], done: &[Step]) -> Result<Option<Step>, Diagnostic> {
         loop {
-            let mut view = self.live.view.clone();
-            for (key, secret) in self.secrets.iter().filter(|(key, _)| self.live.view.get(key) == Some(MASK)) {
-                view.set(key, secret);
-            }
-            let goal = Goal::new(Some(self.live.guest.vmid), &view, edits, &self.settings.images);
-            let steps = goal.steps(self.hardware)?;
-            match goal.needs_power_off(self.hardware, &steps).filter(|_| self.live.is_running) {
+            let (steps, power_off) = self.checked_steps(edits, done).await?;
+            match power_off.filter(|_| self.live.is_running) {
                 Some(reason) if !self.settings.may_restart => {
                     return Err(restart::forbidden(&self.live.guest, &reason));
+                }
+                Some(reason) if !self.may_restart() => {
+                    return Err(report::changed_since_the_plan(
+                        &self.live.guest,
+                        &format!("It would have to be restarted, since {reason}."),
+                    ));
                 }
                 Some(_) => {
                     self.shut_down(self.settings.timeouts.restart).await?;
@@ -105,6 +144,64 @@ impl<'a> Reconciler<'a> {
                 None => return Ok(self.first_undone(steps, done)),
             }
         }
+    }
+
+    pub fn may_restart(&self) -> bool {
+        self.guards.as_ref().is_none_or(|guards| guards.contract.may_restart)
+    }
+
+    /// A guest is not shut down for steps that would then be refused.
+    pub async fn check_before_stopping(&mut self, edits: &[Edit]) -> Result<(), Diagnostic> {
+        if self.guards.as_ref().is_some_and(|guards| !guards.contract.may_stop) {
+            return Err(report::changed_since_the_plan(
+                &self.live.guest,
+                "It is running now, and would have to be shut down.",
+            ));
+        }
+        self.checked_steps(edits, &[]).await.map(drop)
+    }
+
+    /// All the steps that are left, once they have passed the three guards, and why the guest must be off for them.
+    async fn checked_steps(
+        &mut self,
+        edits: &[Edit],
+        done: &[Step],
+    ) -> Result<(Vec<Step>, Option<String>), Diagnostic> {
+        let (guest, mut view) = (&self.live.guest, self.live.view.clone());
+        for (key, secret) in self.secrets.iter().filter(|(key, _)| self.live.view.get(key) == Some(MASK)) {
+            view.set(key, secret);
+        }
+        let mut goal = Goal::new(Some(guest.vmid), &view, edits, &self.settings.images);
+        if goal.new_node().is_some() && self.surroundings.is_none() {
+            // This run may have changed a storage since it first read them.
+            self.surroundings = Inventory::default().surroundings(&guest.client, guest.kind, &view).await;
+        }
+        goal.surroundings = self.surroundings.as_ref().unwrap_or(Surroundings::UNKNOWN);
+        if self
+            .guards
+            .as_ref()
+            .is_some_and(|guards| self.hardware.identity(&view).is_stranger(&guards.identity.marks(), History::Unknown))
+        {
+            self.has_met_a_stranger = true;
+            return Err(report::changed_since_the_plan(guest, "Another guest has taken its vmid."));
+        }
+        let steps = goal.steps(self.hardware)?;
+        let power_off = goal.needs_power_off(self.hardware, &steps);
+        let Some(guards) = &mut self.guards else { return Ok((steps, power_off)) };
+        let left = Vec::from_iter(steps.iter().filter(|step| !done.contains(step)));
+        if let Some(breach) = left.iter().find_map(|step| guards.contract.breach(&view, step)) {
+            return Err(report::changed_since_the_plan(guest, &breach));
+        }
+        let renamed =
+            volumes::owned_by(guest.vmid, left.iter().flat_map(|step| contract::renamed_volumes(&goal, step)));
+        if !renamed.is_empty() {
+            let question =
+                Question { node: &guest.node, volumes: &renamed, asker: Some(guest.vmid), is_about_all: false };
+            if let Some(user) = guards.work.settled_usage(self.context, guest, &question).await?.users.first() {
+                return Err(volumes::refusal(format!("Another guest uses a disk of {guest}"), "move or rename", user));
+            }
+        }
+        Ok((steps, power_off))
     }
 
     /// A step that comes up again after it succeeded would come up for ever.

@@ -1,19 +1,26 @@
 //! Reading a guest into state, on refresh and on import.
 
 use pve::guest::{GuestLists, Whereabouts};
-use pve::{Guest, Subject};
+use pve::{Guest, Subject, ToParam};
 use tfplug::{Diagnostic, Diagnostics, Instance, Severity, Value};
 
+use super::destroy::cure_for_a_stranger;
 use super::guest_type::{AddressQuery, GuestType};
 use super::marker;
 use super::marker::UNCONFIRMED_NOTE;
 use crate::context::Context;
-use crate::report::OrReport;
+use crate::report::{self, OrReport};
+use crate::resources::guest::guards::identity::{self, Verdicts};
+use crate::resources::guest::lookup::inventory::Inventory;
 use crate::resources::guest::lookup::live::{Live, address_of};
+use crate::resources::guest::planning::contract::facts::{Facts, Pending, place_of};
+use crate::resources::guest::planning::contract::impact;
+use crate::resources::guest::planning::identity::stranger;
 use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::model::Hardware;
 use crate::resources::guest::planning::state::view_of;
 use crate::resources::guest::planning::unsent;
-use crate::table::{Origin, Record};
+use crate::table::{self, Edit, Origin, Record};
 
 pub async fn refresh(
     model: &dyn GuestType,
@@ -23,7 +30,11 @@ pub async fn refresh(
 ) -> Result<Option<Instance>, Diagnostic> {
     let (attrs, hardware) = (model.spec().attrs, model.hardware());
     let mut record = Record::open(&state.private, attrs, &state.value)?;
-    let guest = address_of(context.client()?, model, &state.value, &record)?;
+    let mut guest = address_of(context.client()?, model, &state.value, &record)?;
+    if !follow_to_a_node_that_is_up(context, &mut guest).await {
+        diagnostics.push(report::node_down(&guest.node));
+        return Ok(Some(state));
+    }
     let Some(mut live) = Live::find(&guest, hardware).await? else { return Ok(None) };
     let is_first_look = record.is_from_bpg && record.notes.is_empty();
     if let Some(marker) = record.notes.remove(UNCONFIRMED_NOTE) {
@@ -36,13 +47,19 @@ pub async fn refresh(
             return Ok(None);
         }
     }
-    if let Err(stranger) = hardware.identity(&live.view).confirm(&live.guest, &record) {
-        diagnostics.push(Diagnostic { severity: Severity::Warning, ..stranger });
+    if !identity::is_recorded(context, &live, hardware, &mut record).await {
+        context.shared::<Verdicts>().reject(&live.guest);
+        diagnostics.push(Diagnostic {
+            severity: Severity::Warning,
+            ..stranger(&live.guest, &cure_for_a_stranger(&live.guest))
+        });
         return Ok(Some(state));
     }
     complete(context, &mut live, view_of(attrs, &state.value).get(Key::Pool)).await?;
-    live.note_in(&mut record, hardware);
     let mut value = live.state(model, &state.value);
+    value.set(impact::NAME, impact::none());
+    note(context, &live, hardware, &mut record).await;
+    note_pending(&live, &mut record, || table::edits(attrs, &state.value, &value)).await?;
     unsent::note(attrs, &mut record, is_first_look, &state.value, &value);
     if !model.settings(&value, &record).allowed_nodes.is_empty() {
         value.set("node_name", live.guest.node.as_str());
@@ -50,7 +67,55 @@ pub async fn refresh(
     let query =
         AddressQuery { live: &live, record: &record, prior: &state.value, should_wait: false, has_booted: false };
     model.observe(context, query, &mut value, diagnostics).await;
+    model.note_renames(&mut record, &state.value, &value, None);
     Ok(Some(Instance { value, private: record.to_bytes() }))
+}
+
+/// False if the guest is on a node that is down. HA may have taken it to another.
+async fn follow_to_a_node_that_is_up(context: &Context, guest: &mut Guest) -> bool {
+    if !guest.client.is_down(&guest.node).await {
+        return true;
+    }
+    let listed = context.shared::<GuestLists>().in_cluster(&guest.client).await.unwrap_or_default();
+    match listed.get(&guest.vmid) {
+        Some(found) => guest.node = found.node.clone(),
+        None => return guest.client.is_free(guest.vmid).await.unwrap_or(false),
+    }
+    !guest.client.is_down(&guest.node).await
+}
+
+/// Records how to recognise the guest, and the facts that its plan will rest on.
+async fn note(context: &Context, live: &Live, hardware: &dyn Hardware, record: &mut Record) {
+    identity::note(live, hardware, record).await;
+    live.note_in(record);
+    context.shared::<Verdicts>().accept(live.guest.vmid, record, false);
+    if let Some(surroundings) =
+        context.shared::<Inventory>().surroundings(&live.guest.client, live.guest.kind, &live.view).await
+    {
+        Facts::edit(record, |facts| facts.surroundings = surroundings.of_guest(&live.view));
+    }
+}
+
+/// The config shows pending changes as if they were in force. Which they are is read only when the config has changed.
+async fn note_pending(live: &Live, record: &mut Record, drift: impl FnOnce() -> Vec<Edit>) -> Result<(), Diagnostic> {
+    let (guest, digest, mut pending) =
+        (&live.guest, live.digest.as_ref().map(ToParam::to_param), Facts::of(record).pending);
+    if !live.is_running {
+        pending = Pending::default();
+    } else if pending.digest != digest {
+        pending.keys =
+            guest.pending_keys().await.or_report(format!("Could not read the pending changes of {guest}"))?;
+        pending.digest = digest;
+        if record.is_applied && !pending.keys.is_empty() {
+            let changes = drift().into_iter().filter(Edit::is_change);
+            pending
+                .unrecorded
+                .extend(changes.map(|edit| (place_of(&edit), Key::of(&edit.place.key).name_in(&live.view))));
+        }
+        pending.unrecorded.retain(|_, key| pending.keys.contains(key));
+    }
+    Facts::edit(record, |facts| facts.pending = pending);
+    Ok(())
 }
 
 /// Adds the power state and the pool, from lists that all guests share.
@@ -109,7 +174,7 @@ pub async fn import(model: &dyn GuestType, context: &Context, id: &str) -> Resul
     let mut live = Live::find(&guest, hardware).await?.ok_or(missing)?;
     complete(context, &mut live, None).await?;
     let mut record = Record::new(Origin::Imported);
-    live.note_in(&mut record, hardware);
+    note(context, &live, hardware, &mut record).await;
     let mut value = live.state(model, &Value::Null);
     value.set("node_name", guest.node);
     Ok(Instance { value, private: record.to_bytes() })

@@ -7,19 +7,29 @@ use super::guest_type::GuestType;
 use super::{create, destroy, plan, refresh, update};
 use crate::context::Context;
 use crate::resources::guest::planning::unsent;
-use crate::table;
+use crate::table::{self, RawConfigs, Record};
 
-pub struct GuestResource(pub &'static dyn GuestType);
+pub struct GuestResource {
+    model: &'static dyn GuestType,
+    raw_configs: RawConfigs,
+}
+
+impl GuestResource {
+    pub fn new(model: &'static dyn GuestType) -> Self {
+        Self { model, raw_configs: RawConfigs::default() }
+    }
+}
 
 #[async_trait]
 impl Resource<Context> for GuestResource {
     fn schema(&self) -> Block {
-        self.0.spec().schema()
+        self.model.spec().schema()
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
-        table::validate(self.0.spec().attrs, config, diagnostics);
-        self.0.validate(config, diagnostics);
+        table::validate(self.model.spec().attrs, config, diagnostics);
+        self.model.validate(config, diagnostics);
+        self.raw_configs.remember(self.model.spec().attrs, config);
     }
 
     async fn read(
@@ -28,16 +38,17 @@ impl Resource<Context> for GuestResource {
         state: Instance,
         diagnostics: &mut Diagnostics,
     ) -> Result<Option<Instance>, Diagnostic> {
-        refresh::refresh(self.0, context, state, diagnostics).await
+        refresh::refresh(self.model, context, state, diagnostics).await
     }
 
     async fn plan(
         &self,
         context: &Context,
-        request: PlanRequest,
+        mut request: PlanRequest,
         diagnostics: &mut Diagnostics,
     ) -> Result<Plan, Diagnostic> {
-        plan::plan(self.0, context, request, diagnostics).await
+        self.raw_configs.uncross(self.model.spec().attrs, &request.prior.value, &mut request.config)?;
+        plan::plan(self.model, context, request, diagnostics).await
     }
 
     async fn create(
@@ -46,7 +57,7 @@ impl Resource<Context> for GuestResource {
         change: Change,
         diagnostics: &mut Diagnostics,
     ) -> Result<Instance, Failure> {
-        create::create(self.0, context, change, diagnostics).await
+        create::create(self.model, context, change, diagnostics).await
     }
 
     async fn update(
@@ -55,15 +66,41 @@ impl Resource<Context> for GuestResource {
         mut change: Change,
         diagnostics: &mut Diagnostics,
     ) -> Result<Instance, Failure> {
-        let attrs = self.0.spec().attrs;
-        let mut record = table::Record::open(&change.planned.private, attrs, &change.prior)?;
+        let attrs = self.model.spec().attrs;
+        let mut record = Record::open(&change.planned.private, attrs, &change.prior)?;
         // The plan has shown the warnings.
         unsent::leave_out(attrs, &mut record, &change.prior, &mut change.config);
-        update::update(self.0, context, change, diagnostics).await
+        update::update(self.model, context, change, diagnostics).await
+    }
+
+    async fn plan_delete(
+        &self,
+        context: &Context,
+        state: Instance,
+        _: &mut Diagnostics,
+    ) -> Result<Vec<u8>, Diagnostic> {
+        destroy::plan(
+            self.model,
+            context,
+            &state.value,
+            &Record::open(&state.private, self.model.spec().attrs, &state.value)?,
+        )?;
+        Ok(state.private)
     }
 
     async fn delete(&self, context: &Context, state: Instance, diagnostics: &mut Diagnostics) -> Result<(), Failure> {
-        Ok(destroy::destroy(self.0, context, state, diagnostics).await?)
+        Ok(destroy::destroy(self.model, context, state, None, diagnostics).await?)
+    }
+
+    async fn delete_replaced(
+        &self,
+        context: &Context,
+        state: Instance,
+        successor: &[u8],
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Failure> {
+        let successor = Record::open(successor, self.model.spec().attrs, &Value::Null)?;
+        Ok(destroy::destroy(self.model, context, state, Some(&successor), diagnostics).await?)
     }
 
     async fn import(
@@ -72,14 +109,14 @@ impl Resource<Context> for GuestResource {
         id: &str,
         _diagnostics: &mut Diagnostics,
     ) -> Result<Instance, Diagnostic> {
-        refresh::import(self.0, context, id).await
+        refresh::import(self.model, context, id).await
     }
 
     fn identity(&self) -> Option<&'static str> {
-        table::find(self.0.spec().attrs, "vm_id").map(|attr| attr.name)
+        table::find(self.model.spec().attrs, "vm_id").map(|attr| attr.name)
     }
 
     fn generate_config(&self, state: Value) -> Value {
-        table::generate_config(self.0.spec().attrs, &state)
+        table::generate_config(self.model.spec().attrs, &state)
     }
 }

@@ -2,21 +2,27 @@
 
 use pve::Deadline;
 use pve::guest::GuestKind;
-use tfplug::{Change, Diagnostic, Diagnostics, Failure, Instance, Value};
+use tfplug::{Change, Diagnostic, Diagnostics, Failure, Instance};
 
+use super::destroy;
+use super::finish::{Ending, finish};
 use super::guest_type::{AddressQuery, GuestType};
-use super::reconcile::Reconciler;
+use super::reconcile::{Guards, Reconciler};
 use crate::context::Context;
-use crate::report::OrReport;
+use crate::report::{self, OrReport};
+use crate::resources::guest::guards::volumes::Work;
+use crate::resources::guest::guards::{identity, release};
 use crate::resources::guest::lookup::live::{Live, address_of};
 use crate::resources::guest::lookup::placement;
 use crate::resources::guest::lookup::source::Originals;
-use crate::resources::guest::planning::identity::Identity;
+use crate::resources::guest::planning::contract::{Contract, impact};
+use crate::resources::guest::planning::identity::stranger;
 use crate::resources::guest::planning::intent::Intent;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::restart;
 use crate::resources::guest::planning::state::RESTART_OWED_NOTE;
-use crate::table::{self, Pve, Record, Transition};
+use crate::resources::guest::planning::withheld::Withheld;
+use crate::table::{self, Record, Transition};
 
 pub async fn update(
     model: &dyn GuestType,
@@ -26,7 +32,8 @@ pub async fn update(
 ) -> Result<Instance, Failure> {
     let (attrs, hardware) = (model.spec().attrs, model.hardware());
     let (prior, planned) = (&change.prior, &mut change.planned.value);
-    let old = Record::open(&change.planned.private, attrs, prior)?;
+    let mut old = Record::open(&change.planned.private, attrs, prior)?;
+    let withheld = Withheld::disclose(planned, &mut old);
     let mut record = old.after_apply(attrs, Transition { prior, planned, config: &change.config });
     let settings = model.settings(planned, &record);
     if planned.get("node_name").is_unknown() {
@@ -36,21 +43,36 @@ pub async fn update(
     let transition = Transition { prior, planned, config: &change.config };
     let intent = Intent::new(model, &old, &settings, transition);
     if intent.edits.is_empty() && !planned.has_unknown() {
-        return Ok(Instance { value: planned.clone(), private: record.to_bytes() });
+        let mut value = planned.clone();
+        value.set(impact::NAME, prior.get(impact::NAME).clone());
+        return Ok(Instance { value, private: record.to_bytes() });
     }
 
-    let mut live = Live::load(&address_of(context.client()?, model, prior, &old)?, hardware).await?;
+    let guest = address_of(context.client()?, model, prior, &old)?;
+    let work = Work::begin(context, guest.vmid).await;
+    let mut live = Live::load(&guest, hardware).await?;
     live.await_ha(hardware, settings.timeouts.migrate).await?;
-    hardware.identity(&live.view).confirm(&live.guest, &old)?;
+    // A killed apply may have given it the MAC or the uuid that the configuration asks for.
+    let goal = intent.goal(Some(guest.vmid), &settings);
+    let found = hardware.identity(&live.view);
+    if !found.shares_a_mark(&hardware.identity(&goal.wanted))
+        && !identity::is_recorded(context, &live, hardware, &mut record).await
+    {
+        return Err(stranger(&live.guest, &destroy::cure_for_a_stranger(&live.guest)).into());
+    }
     live.view.put(Key::Pool, intent.before.get(Key::Pool));
-    refuse_if_overtaken(&live, &intent)?;
+    refuse_if_overtaken(model, &live, &intent, transition)?;
+    let contract = Contract::new(hardware, &intent, &goal, &goal.steps(hardware)?);
     let was_running = live.is_running;
-    let mut reconciler = Reconciler::new(model, &change.config, &settings, live, diagnostics);
-    reconciler
-        .sent_keys
-        .extend(record.notes.remove(RESTART_OWED_NOTE).iter().flat_map(|keys| keys.split(',').map(str::to_owned)));
-
+    let mut reconciler = Reconciler::new(model, context, &change.config, &settings, live, diagnostics);
+    reconciler.guards = Some(Guards { contract, identity: found, work });
+    record.notes.remove(RESTART_OWED_NOTE);
+    reconciler.sent_keys.extend(intent.owed_keys.clone());
     let result = carry_out(&mut reconciler, &intent).await;
+    if reconciler.has_met_a_stranger {
+        return Err(stranger(&reconciler.live.guest, &destroy::cure_for_a_stranger(&reconciler.live.guest)).into());
+    }
+    release::finish_deletes(context, &guest.client, guest.vmid, reconciler.diagnostics).await;
     context.shared::<Originals>().forget(reconciler.live.guest.vmid);
     let mut addresses = prior.clone();
     if let Ok(has_booted) = result {
@@ -70,11 +92,28 @@ pub async fn update(
             record.notes.insert(RESTART_OWED_NOTE.to_owned(), Vec::from_iter(reconciler.sent_keys.clone()).join(","));
         }
     }
-    finish(model, reconciler.live, record, transition, &addresses, result.map(drop)).await
+    let has_nothing_pending =
+        intent.restart_causes.is_empty() && intent.facts.pending.keys.is_empty() && !reconciler.has_kept_a_device;
+    let change = Transition { planned: &withheld.hidden_in(planned), ..transition };
+    finish(
+        model,
+        context,
+        reconciler.live,
+        Ending { change, record, addresses: &addresses, has_nothing_pending, outcome: result.map(drop) },
+    )
+    .await
 }
 
 /// A device that came or went since the plan would turn its edits into something that the plan did not show.
-fn refuse_if_overtaken(live: &Live, intent: &Intent) -> Result<(), Diagnostic> {
+fn refuse_if_overtaken(
+    model: &dyn GuestType,
+    live: &Live,
+    intent: &Intent,
+    Transition { prior, planned, .. }: Transition<'_>,
+) -> Result<(), Diagnostic> {
+    if let Some(list) = table::unforeseen_entry(model.spec().attrs, prior, planned, &live.state(model, prior)) {
+        return Err(report::list_has_grown(&live.guest, list));
+    }
     let is_device = |key: &Key<'_>| {
         matches!(
             key,
@@ -93,8 +132,10 @@ fn refuse_if_overtaken(live: &Live, intent: &Intent) -> Result<(), Diagnostic> {
         let has_appeared = live.view.get(key).is_some();
         if has_appeared != intent.before.get(key).is_some() {
             let (name, event) = (key.name(), if has_appeared { "added" } else { "removed" });
-            let detail = format!("Someone {event} {name} after the plan was made. Nothing was changed. Plan again.");
-            return Err(Diagnostic::error(format!("{} has changed since the plan", live.guest), detail));
+            return Err(report::changed_since_the_plan(
+                &live.guest,
+                &format!("Someone {event} {name} after the plan was made."),
+            ));
         }
     }
     Ok(())
@@ -104,6 +145,7 @@ fn refuse_if_overtaken(live: &Live, intent: &Intent) -> Result<(), Diagnostic> {
 async fn carry_out(reconciler: &mut Reconciler<'_>, intent: &Intent) -> Result<bool, Diagnostic> {
     let should_run = intent.ends_running.unwrap_or(reconciler.live.is_running);
     if reconciler.live.is_running && !should_run {
+        reconciler.check_before_stopping(&intent.edits).await?;
         reconciler.shut_down(reconciler.settings.timeouts.shutdown).await?;
         reconciler.live.reload(reconciler.hardware).await?;
     }
@@ -129,13 +171,29 @@ async fn carry_out(reconciler: &mut Reconciler<'_>, intent: &Intent) -> Result<b
     if waiting.is_empty() {
         return Ok(false);
     }
-    if intent.may_restart() {
+    let may_restart = intent.may_restart() && reconciler.may_restart();
+    if may_restart {
         reconciler.restart().await?;
+        refuse_if_still_pending(reconciler).await?;
     } else {
         let detail = format!("Proxmox holds the change to {} until the guest is next started.", waiting.join(", "));
         reconciler.diagnostics.push(Diagnostic::warning(format!("{} needs a restart", reconciler.live.guest), detail));
     }
-    Ok(intent.may_restart())
+    Ok(may_restart)
+}
+
+/// A change that fails at the start stays pending, and the config would go on showing it as if it were in force.
+async fn refuse_if_still_pending(reconciler: &mut Reconciler<'_>) -> Result<(), Diagnostic> {
+    reconciler.follow_ha().await?;
+    reconciler.live.reload(reconciler.hardware).await?;
+    let guest = &reconciler.live.guest;
+    let mut pending = guest.pending_keys().await.or_report(format!("Could not read the pending changes of {guest}"))?;
+    pending.retain(|key| reconciler.sent_keys.contains(key));
+    if pending.is_empty() {
+        return Ok(());
+    }
+    let detail = "It was restarted, and Proxmox still holds the change as pending. The log of its last start says why.";
+    Err(Diagnostic::error(format!("{guest} has not taken the change to {}", pending.join(", ")), detail))
 }
 
 /// The keys that this apply sent and that the running guest has not taken.
@@ -156,37 +214,4 @@ async fn waiting_keys(reconciler: &Reconciler<'_>) -> Result<Vec<String>, Diagno
         waiting.extend(others.into_iter().filter(|key| pending.contains(key)));
     }
     Ok(waiting)
-}
-
-/// The state that an apply leaves: its plan if it went well, else whatever exists.
-pub async fn finish(
-    model: &dyn GuestType,
-    mut live: Live,
-    mut record: Record,
-    Transition { prior, planned, .. }: Transition<'_>,
-    addresses: &Value,
-    outcome: Result<(), Diagnostic>,
-) -> Result<Instance, Failure> {
-    let (attrs, hardware) = (model.spec().attrs, model.hardware());
-    let is_current = outcome.is_ok() || live.reload(hardware).await.is_ok();
-    live.note_in(&mut record, hardware);
-    if !is_current {
-        // A write whose result is unknown may have changed the uuid and the MACs.
-        Identity::forget(&mut record);
-    }
-    let has_failed_update = outcome.is_err() && !prior.is_null();
-    let mut actual = live.state(model, if has_failed_update { prior } else { planned });
-    for attr in attrs.iter().filter(|attr| attr.is(Pve::Derived)) {
-        actual.set(attr.name, addresses.get(attr.name).clone());
-    }
-    let value = match &outcome {
-        Ok(()) if prior.is_null() => table::settle_new(attrs, planned, &actual),
-        Ok(()) => table::settle(attrs, planned, &actual),
-        Err(_) => actual,
-    };
-    let state = Instance { value, private: record.to_bytes() };
-    match outcome {
-        Ok(()) => Ok(state),
-        Err(error) => Err(Failure::leaving(state, error)),
-    }
 }

@@ -8,6 +8,7 @@ use tfplug::{Diagnostic, Value};
 
 use super::ha;
 use crate::report::{self, OrReport};
+use crate::resources::guest::planning::contract::facts::Facts;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::{Hardware, Model};
 use crate::resources::guest::planning::state::{NODE_NOTE, node_of, view_of, vmid_of};
@@ -122,10 +123,11 @@ impl Live {
         table::read(attrs, &view, prior)
     }
 
-    /// Remembers where the guest is and how to recognise it.
-    pub fn note_in(&self, record: &mut Record, hardware: &dyn Hardware) {
+    /// Remembers where the guest is, and what a plan must know of it.
+    pub fn note_in(&self, record: &mut Record) {
         record.notes.insert(NODE_NOTE.to_owned(), self.guest.node.clone());
-        hardware.identity(&self.view).note_in(record);
+
+        Facts::edit(record, |facts| facts.take_from(self.guest.vmid, &self.view));
     }
 }
 

@@ -1,7 +1,8 @@
 //! Reading what the cluster holds of guests. Nothing here writes.
 
-pub mod attachments;
+pub mod census;
 pub mod ha;
+pub mod inventory;
 pub mod live;
 pub mod placement;
 pub mod source;

@@ -1,19 +1,17 @@
 //! Finding the guest to clone, by its vmid or by a template's name and tags.
 
-use std::collections::BTreeMap;
-
 use futures_util::future::try_join_all;
-use pve::guest::{GuestKind, GuestLists};
+use pve::guest::{GuestKind, GuestLists, Whereabouts};
 use pve::{Guest, PerKey, Vmid};
-use tfplug::{Diagnostic, Diagnostics, Value};
+use tfplug::Diagnostic;
 use tokio::sync::OnceCell;
 
 use super::live::Live;
 use crate::context::Context;
 use crate::report::OrReport;
-use crate::resources::guest::planning::model::{Hardware, Model};
+use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::model::Hardware;
 use crate::resources::guest::planning::settings::{Selector, Source};
-use crate::resources::guest::planning::step::Goal;
 
 /// The sources that this run has read, so that a hundred clones cost one read. A write to one forgets it.
 #[derive(Default)]
@@ -41,7 +39,7 @@ pub async fn find(
                 .await
                 .or_report("Could not list the nodes")?
                 .iter()
-                .find(|node| node.is_online())
+                .find(|node| !node.is_offline())
                 .map_or("", |node| &node.name),
         };
         (home.to_owned(), source.vmid)
@@ -51,53 +49,51 @@ pub async fn find(
         matches.truncate(if node.is_some() { usize::MAX } else { 1 });
         choose(matches, &source.selector, node)?
     };
-    let original = Guest { client, kind, node: home, vmid };
-    let read = || async {
-        Live::find(&original, hardware).await?.ok_or_else(|| {
-            let cure = "Create the template first, or clone the vmid that it has.";
-            Diagnostic::error(format!("There is no {original} to clone"), cure).at("clone")
-        })
+    read(context, hardware, &Guest { client, kind, node: home, vmid }).await
+}
+
+async fn read(context: &Context, hardware: &dyn Hardware, original: &Guest) -> Result<Live, Diagnostic> {
+    let read = || async { Live::find(original, hardware).await?.ok_or_else(|| missing(original)) };
+    context.shared::<Originals>().0.get(original.vmid).get_or_try_init(read).await.cloned()
+}
+
+pub fn missing(original: &Guest) -> Diagnostic {
+    let cure = "Create the template first, or clone the vmid that it has.";
+    Diagnostic::error(format!("There is no {original} to clone"), cure).at("clone")
+}
+
+pub fn unused_image(key: Key<'_>, image: &str, template: &Guest) -> Diagnostic {
+    let detail = format!(
+        "An image only fills a new disk, and the clone gets this one from {template}. Put {image} in a slot that is free there."
+    );
+    Diagnostic::warning(format!("{} will have the template's content", key.name()), detail).at("disk")
+}
+
+/// Whether a guest is proven gone. One that the cluster's list had is taken to be there.
+pub async fn is_gone(context: &Context, original: &Guest) -> bool {
+    let listed = context.shared::<GuestLists>().in_cluster(&original.client).await;
+    let is_listed = listed
+        .is_ok_and(|guests| guests.get(&original.vmid).is_some_and(|listed| listed.kind() == Some(original.kind)));
+    !is_listed && original.whereabouts().await.is_ok_and(|found| found == Whereabouts::Gone)
+}
+
+/// The source as this run's lists have it, for a plan. `None` if it cannot be read.
+pub async fn peek(context: &Context, hardware: &dyn Hardware, source: &Source, node: Option<&str>) -> Option<Live> {
+    let (client, lists) = (context.client().ok()?, context.shared::<GuestLists>());
+    let (home, vmid) = match source.selector.is_empty() {
+        true => (lists.in_cluster(client).await.ok()?.get(&source.vmid)?.node.clone(), source.vmid),
+        false => choose(matches(context, &lists, hardware.kind(), source).await.ok()?, &source.selector, node).ok()?,
     };
-    context.shared::<Originals>().0.get(vmid).get_or_try_init(read).await.cloned()
+    if client.is_down(&home).await {
+        return None;
+    }
+    read(context, hardware, &client.guest(hardware.kind(), &home, vmid)).await.ok()
 }
 
-/// Warns of a disk that is smaller than the template's, which the same run may still replace.
-pub async fn review_sizes(
-    model: &dyn Model,
-    context: &Context,
-    source: &Source,
-    planned: &Value,
-) -> Option<Diagnostic> {
-    let mut sizes = model.edits(&Value::Null, planned);
-    sizes.retain(|edit| edit.place.sub_key == Some("size") && !edit.is_unknown());
-    sizes.first()?;
-    let original = find(context, model.hardware(), source, planned.get("node_name").as_str()).await.ok()?;
-    sizes.retain(|edit| original.view.get(&edit.place.key).is_some());
-    let images = BTreeMap::new();
-    let problem =
-        model.hardware().steps(&Goal::new(Some(original.guest.vmid), &original.view, &sizes, &images)).err()?;
-    let detail = format!("That is its size in {}, so the apply will fail. {}", original.guest, problem.detail);
-    Some(Diagnostic::warning(problem.summary, detail))
-}
-
-/// Only warns, because the same run may still make or remove a template.
-pub async fn review(
-    context: &Context,
-    kind: GuestKind,
-    source: &Source,
-    node: Option<&str>,
-    diagnostics: &mut Diagnostics,
-) {
-    if source.selector.is_empty() {
-        return;
-    }
-    let Ok(matches) = matches(context, &context.shared::<GuestLists>(), kind, source).await else { return };
-    if let Some(problem) =
-        (node.is_some() || matches.is_empty()).then(|| choose(matches, &source.selector, node).err()).flatten()
-    {
-        let detail = format!("Unless this run changes that, the apply will fail. {}", problem.detail);
-        diagnostics.push(Diagnostic::warning(problem.summary, detail).at("clone"));
-    }
+/// Why no template can be chosen by its name and tags, if none can.
+pub async fn unmatched(context: &Context, kind: GuestKind, source: &Source, node: Option<&str>) -> Option<Diagnostic> {
+    let matches = matches(context, &context.shared::<GuestLists>(), kind, source).await.ok()?;
+    (node.is_some() || matches.is_empty()).then(|| choose(matches, &source.selector, node).err()).flatten()
 }
 
 /// Asks the nodes, since the cluster's own list learns of names and templates late.
@@ -110,7 +106,7 @@ async fn matches(
     const SUMMARY: &str = "Could not look for the template";
     let client = context.client()?;
     let nodes = client.nodes().await.or_report(SUMMARY)?.iter();
-    let nodes = nodes.filter(|node| source.node.as_ref().map_or(node.is_online(), |only| *only == node.name));
+    let nodes = nodes.filter(|node| source.node.as_ref().map_or(!node.is_offline(), |only| *only == node.name));
     let found = try_join_all(nodes.map(|node| async move {
         let listed = lists.on_node(client, &node.name, kind).await?;
         let found = listed.values().filter(|guest| source.selector.matches(guest));

@@ -17,6 +17,7 @@ pub struct TakenVmids {
     taken: Mutex<BTreeSet<Vmid>>,
     /// Where the draws begin until one loses a race.
     lowest: OnceCell<Vmid>,
+    highest: OnceCell<Option<Vmid>>,
 }
 
 impl TakenVmids {
@@ -32,7 +33,7 @@ impl TakenVmids {
         self.lock().contains(&vmid)
     }
 
-    /// TakenVmids the first of the candidates that is free.
+    /// Claims the first of the candidates that is free.
     fn claim_first(&self, candidates: impl IntoIterator<Item = Vmid>) -> Option<Vmid> {
         let mut claimed = self.lock();
         candidates.into_iter().find(|vmid| claimed.insert(*vmid))
@@ -52,12 +53,27 @@ pub async fn draw(context: &Context, races_lost: u32) -> Result<Vmid, Diagnostic
                 _ => client.lowest_free_vmid().await,
             };
             let lowest = lowest.or_report(SUMMARY)?.get();
-            (lowest.saturating_add(fastrand::u32(0..1 << (2 * races_lost).min(8))), lowest..=999_999_999)
+            // Proxmox's own offer is within the cluster's range, so only another vmid needs the limit.
+            if races_lost == 0
+                && let Some(vmid) = taken.claim_first(Some(Vmid::new(lowest)).filter(|vmid| !listed.contains_key(vmid)))
+            {
+                return Ok(vmid);
+            }
+            let highest = taken.highest.get_or_init(|| async { client.highest_automatic_vmid().await.ok().flatten() });
+            let highest = highest.await.map_or(999_999_999, Vmid::get).max(lowest);
+            (lowest.saturating_add(fastrand::u32(0..1 << (2 * races_lost).min(8))).min(highest), lowest..=highest)
         }
     };
     let candidates =
         (first..=*range.end()).chain(*range.start()..first).map(Vmid::new).filter(|vmid| !listed.contains_key(vmid));
     taken.claim_first(candidates).ok_or_else(|| {
-        Diagnostic::error(SUMMARY, "All from `random_vm_id_start` to `random_vm_id_end` are taken. Widen the range.")
+        let setting = match context.behaviour.random_vm_ids {
+            Some(_) => "`random_vm_id_start` and `random_vm_id_end`",
+            None => "the cluster's option `next-id`",
+        };
+        Diagnostic::error(
+            SUMMARY,
+            format!("All up to {} are taken. Widen the range in {setting}, or set `vm_id`.", range.end()),
+        )
     })
 }

@@ -2,6 +2,7 @@
 
 use tfplug::{Diagnostic, Diagnostics, Value};
 
+use super::contract::impact;
 use super::key::{POOL, STARTED, VMID};
 use super::kinds::{self, POSITION, TAGS};
 use crate::table::kind::{Address, Flag, Int, Prose, Text, Words};
@@ -21,6 +22,11 @@ pub const ALLOWED_NODES: Attr = local(
 );
 pub const CURRENT_NODE_NAME: Attr =
     derived("current_node_name", &Text, "The node that the guest is on, which HA may have changed.");
+pub const APPLY_IMPACT: Attr = derived(
+    impact::NAME,
+    &Words::ordered(&Text, ","),
+    "What the planned update may do to the guest: any of `restart`, `migrate`, `detach` and `move`. Only a plan holds words.",
+);
 pub const MIGRATE: Attr =
     local("migrate", &Flag, "Move the guest when `node_name` changes. A VM moves live if it can.").or("0");
 pub const CLONE: Attr = block("clone", Slots::Optional, SOURCE, "Make the guest as a copy of another.").history();

@@ -1,11 +1,18 @@
 //! What an update will do, worked out from its two states.
 
+use super::step::Goal;
+use pve::Vmid;
+use tfplug::Value;
+
+use super::contract::facts::{Facts, place_of};
 use super::key::Key;
 use super::model::Model;
 use super::restart;
 use super::settings::Settings;
 use super::state::{RESTART_OWED_NOTE, node_of, view_of};
 use crate::table::{Edit, Keys, MASK, Record, Transition, write_only};
+
+pub const UNKNOWN_NODE: &str = "(known after apply)";
 
 /// What an update will do. The plan and the apply both work it out from the two states, and so agree.
 pub struct Intent {
@@ -15,7 +22,10 @@ pub struct Intent {
     pub ends_running: Option<bool>,
     /// The keys that a running guest might take only at a restart.
     pub restart_causes: Vec<String>,
+    /// The config keys that an earlier apply left waiting for a restart.
+    pub owed_keys: Vec<String>,
     pub changes_networking: bool,
+    pub facts: Facts,
     is_restart_allowed: bool,
 }
 
@@ -25,13 +35,16 @@ impl Intent {
         let hardware = model.hardware();
         let mut before = view_of(model.spec().attrs, prior);
         before.set(Key::Node, node_of(prior, record));
+        let facts = Facts::of(record);
+        facts.complete(&mut before);
+        let owed_keys = owed_keys(model, record, settings, change.config);
         let mut edits = model.edits(prior, planned);
         edits.extend(write_only::edits(model.spec().attrs, change));
         // The first update after an import only records a password: the guest has had it all along.
         edits.retain(|edit| record.is_applied || edit.text.is_none() || before.get(&edit.place.key) != Some(MASK));
         let node = planned.get("node_name");
         if settings.migrates && node != prior.get("node_name") && node.as_str() != before.get(Key::Node) {
-            edits.push(Edit::of_key(Key::Node, node.as_str().or(Some("(known after apply)"))));
+            edits.push(Edit::of_key(Key::Node, node.as_str().or(Some(UNKNOWN_NODE))));
         }
 
         let edit_of = |key| edits.iter().find(|edit| Key::of(&edit.place.key) == key && !edit.is_unknown());
@@ -43,7 +56,7 @@ impl Intent {
         let mut restart_causes: Vec<String> = changes()
             .filter(|edit| restart::may_be_needed(model, &before, edit))
             .map(|edit| Key::of(&edit.place.key).label())
-            .chain(record.notes.get(RESTART_OWED_NOTE).cloned())
+            .chain(owed_keys.clone())
             .collect();
         restart_causes.sort();
         restart_causes.dedup();
@@ -53,9 +66,32 @@ impl Intent {
             edits,
             ends_running,
             restart_causes,
+            owed_keys,
             changes_networking,
+            facts,
             is_restart_allowed: settings.may_restart,
         }
+    }
+
+    pub fn was_running(&self) -> bool {
+        self.before.is_on(Key::Started) && !self.before.is_on("template")
+    }
+
+    /// Whether the plan shows `started` going to false.
+    pub fn is_stop_written(&self) -> bool {
+        self.edits.iter().any(|edit| Key::of(&edit.place.key) == Key::Started && edit.text.as_deref() == Some("0"))
+    }
+
+    /// That renames every volume.
+    pub fn may_become_a_template(&self) -> bool {
+        let is_of_the_flag = |edit: &&Edit| Key::of(&edit.place.key) == Key::Setting("template");
+        !self.before.is_on("template")
+            && self.edits.iter().filter(is_of_the_flag).any(|edit| edit.is_unknown() || edit.text.is_some())
+    }
+
+    /// The goal as the plan sees it.
+    pub fn goal<'a>(&'a self, vmid: Option<Vmid>, settings: &'a Settings) -> Goal<'a> {
+        Goal::new(vmid, &self.before, &self.edits, &settings.images).within(&self.facts.surroundings)
     }
 
     pub fn may_restart(&self) -> bool {
@@ -63,10 +99,22 @@ impl Intent {
     }
 }
 
+/// A failed apply notes what it left waiting. Of a killed one, only a pending change that the configuration asks for tells.
+pub fn owed_keys(model: &dyn Model, record: &Record, settings: &Settings, config: &Value) -> Vec<String> {
+    let mut keys =
+        Vec::from_iter(record.notes.get(RESTART_OWED_NOTE).iter().flat_map(|keys| keys.split(',').map(str::to_owned)));
+    let unrecorded = Facts::of(record).pending.unrecorded;
+    if settings.may_restart && !unrecorded.is_empty() {
+        let written = crate::table::edits(model.spec().attrs, &Value::Null, config);
+        keys.extend(
+            written.iter().filter(|edit| edit.is_change()).filter_map(|edit| unrecorded.get(&place_of(edit)).cloned()),
+        );
+    }
+    keys
+}
+
 #[cfg(test)]
 mod tests {
-    use tfplug::Value;
-
     use super::super::toy::{Toy, state};
     use super::*;
 

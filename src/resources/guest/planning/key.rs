@@ -136,6 +136,17 @@ impl<'a> Key<'a> {
         matches!(self, Self::Root | Self::Mount(_))
     }
 
+    /// Whether it holds a guest's data. A CD drive and the cloud-init drive hold none.
+    pub fn holds_data(self) -> bool {
+        matches!(self, Self::Disk(_) | Self::Efi | Self::Tpm) || self.is_mount()
+    }
+
+    /// Its name in Proxmox's config, also where only the view tells it.
+    pub fn name_in(self, view: &Keys) -> String {
+        let has_a_slot = matches!(self, Self::CloudInit | Self::Mount(_));
+        view.sub(self, "slot").filter(|_| has_a_slot).unwrap_or_else(|| self.name())
+    }
+
     pub fn is_host_device(self) -> bool {
         matches!(self, Self::HostPci(_) | Self::Usb(_))
     }

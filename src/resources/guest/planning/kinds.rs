@@ -33,6 +33,29 @@ pub fn size_in(view: &Keys, key: Key<'_>) -> Option<Size> {
     Size::parse(&view.sub(key, "size")?).ok()
 }
 
+/// The volume under a key of a view, as `storage:name` or as a path.
+pub fn volume_in(view: &Keys, key: Key<'_>) -> Option<String> {
+    if key.is_mount() {
+        return view.sub(key, "volid");
+    }
+    let volume = view.sub(key, "volume")?;
+    Some(match view.sub(key, "storage") {
+        Some(storage) if !volume.starts_with('/') => format!("{storage}:{volume}"),
+        _ => volume,
+    })
+}
+
+/// The storage that a view has, or asks for, under a key. `None` for a path of the node.
+pub fn storage_in(view: &Keys, key: Key<'_>) -> Option<String> {
+    let text = match key {
+        Key::Cdrom(_) => view.sub(key, "file").filter(|file| file.contains(':')),
+        _ if key.is_mount() => view.sub(key, "source"),
+        _ if key.is_drive() => volume_in(view, key).or_else(|| view.sub(key, "storage")),
+        _ => None,
+    };
+    text.filter(|text| !text.starts_with('/'))?.split(':').next().map(str::to_owned)
+}
+
 /// A size in whole GiB. A fraction that Proxmox holds is dropped, as bpg's provider drops it.
 pub struct Gibibytes;
 

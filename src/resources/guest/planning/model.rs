@@ -1,13 +1,14 @@
 //! What tells one type of guest resource from another.
 
 use pve::Params;
-use pve::guest::GuestKind;
+use pve::guest::{ConfigPatch, GuestKind};
 use tfplug::{Diagnostic, Diagnostics, Value};
 
 use super::identity::Identity;
 use super::key::Key;
 use super::settings::Settings;
 use super::step::{Goal, Step};
+use super::withheld::Leaf;
 use crate::table::{Edit, Keys, Origin, Record, Spec, Start};
 
 /// How Proxmox keeps one kind of guest. All of it is pure.
@@ -25,8 +26,18 @@ pub trait Hardware: Sync {
     /// The volumes that the guest has attached or set aside, as `storage:name`.
     fn volumes(&self, view: &Keys) -> Vec<String>;
 
-    /// What brings the live view to the wanted one, power, pool and template aside.
+    /// What brings the live view to the wanted one, apart from node, power, pool and template.
     fn steps(&self, goal: &Goal<'_>) -> Result<Vec<Step>, Diagnostic>;
+
+    /// The write that takes away, before a migration, what ties the guest to its node and is going anyway.
+    fn departure(&self, _goal: &Goal<'_>) -> ConfigPatch {
+        ConfigPatch::default()
+    }
+
+    /// Why a key keeps the guest on its node even while it is off, with the cure.
+    fn tie(&self, _goal: &Goal<'_>, _key: Key<'_>) -> Option<String> {
+        None
+    }
 
     /// Why the guest must be off for a step, if it must.
     fn needs_power_off(&self, goal: &Goal<'_>, step: &Step) -> Option<String>;
@@ -63,6 +74,15 @@ pub trait Model: Sync {
 
     /// The edits from one state to the other; `base` is null for a guest made from nothing.
     fn edits(&self, base: &Value, target: &Value) -> Vec<Edit>;
+
+    /// The values in a plan that Proxmox will replace. `is_renamed` tells that of a volume which the guest has now.
+    fn open_leaves(&self, _planned: &Value, _is_renamed: &dyn Fn(&str) -> bool) -> Vec<Leaf> {
+        Vec::new()
+    }
+
+    /// Notes the names that volumes had before they moved, where the configuration may still have those. A refresh has
+    /// no `config`.
+    fn note_renames(&self, _record: &mut Record, _before: &Value, _after: &Value, _config: Option<&Value>) {}
 
     /// What only the call that makes the guest from nothing takes.
     fn creation_settings(&self, _config: &Value) -> Params {

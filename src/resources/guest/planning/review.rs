@@ -3,13 +3,15 @@
 use pve::Vmid;
 use tfplug::{Diagnostic, Diagnostics, Path, Value};
 
-use super::intent::Intent;
+use super::contract::facts::{Facts, Surroundings};
+use super::contract::{Contract, impact};
+use super::intent::{Intent, UNKNOWN_NODE, owed_keys};
 use super::key::Key;
 use super::model::Model;
-use super::restart;
 use super::settings::Settings;
-use super::state::{RESTART_OWED_NOTE, node_of, vmid_of};
-use super::step::Goal;
+use super::state::{node_of, vmid_of};
+use super::step::{Goal, Step};
+use super::{migration, refusals, restart};
 use crate::table::{self, Edit, Keys, Origin, Record, Slots, Transition};
 
 /// One guest's plan in the making.
@@ -21,6 +23,15 @@ pub struct Review<'a> {
     pub settings: &'a Settings,
     pub prior: &'a Value,
     pub config: &'a Value,
+}
+
+/// What follows from an update.
+#[derive(Default)]
+pub struct Outlook {
+    pub addresses_may_change: bool,
+    pub contract: Contract,
+    /// `None` if nothing is to be done.
+    pub intent: Option<Intent>,
 }
 
 impl Review<'_> {
@@ -41,12 +52,14 @@ impl Review<'_> {
                 "It stays beside its template's disks. Make a full clone, or leave the storage out.",
             )
             .at("clone")),
-            None if !self.config.has_unknown() => self
-                .model
-                .hardware()
-                .creation(&Goal::new(None, &Keys::default(), &edits, &self.settings.images))
-                .map(drop),
-            _ => Ok(()),
+            _ if self.config.has_unknown() => Ok(()),
+            source => {
+                let (hardware, nothing) = (self.model.hardware(), Keys::default());
+                let goal =
+                    Goal::new(vmid_of(self.model.spec().attrs, planned), &nothing, &edits, &self.settings.images);
+                refusals::check_volumes(&goal, hardware)?;
+                if source.is_none() { hardware.creation(&goal).map(drop) } else { Ok(()) }
+            }
         }
     }
 
@@ -58,6 +71,11 @@ impl Review<'_> {
         }
         let (actual, wanted) = (node_of(self.prior, self.record), planned.get("node_name"));
         let is_edited = wanted != self.prior.get("node_name");
+        if is_edited && wanted.as_str() != Some(actual) && self.config.get("migrate").is_unknown() {
+            let cure = "It decides whether the guest is moved or replaced. Give it a value that is known at plan.";
+            diagnostics.push(Diagnostic::error("`migrate` is not known yet", cure).at("migrate"));
+            return None;
+        }
         if wanted.as_str() == Some(actual) || (is_edited && self.settings.migrates) {
             return None;
         }
@@ -78,7 +96,8 @@ impl Review<'_> {
         if allowed.items().contains(&actual.into()) {
             return;
         }
-        if self.settings.migrates && planned.get("allowed_nodes") != self.prior.get("allowed_nodes") {
+        let may_migrate = self.settings.migrates || self.config.get("migrate").is_unknown();
+        if may_migrate && planned.get("allowed_nodes") != self.prior.get("allowed_nodes") {
             planned.set("node_name", Value::Unknown);
         } else if !allowed.has_unknown() {
             let summary = format!("{} is on node {actual}, which `allowed_nodes` leaves out", self.name());
@@ -87,49 +106,106 @@ impl Review<'_> {
         }
     }
 
-    /// Tells whether the addresses may change.
-    pub fn update(&self, planned: &Value, diagnostics: &mut Diagnostics) -> Result<bool, Diagnostic> {
+    /// Also plans `apply_impact`.
+    pub fn update(&self, planned: &mut Value, diagnostics: &mut Diagnostics) -> Result<Outlook, Diagnostic> {
         self.warn_of_unlisted_devices(planned, diagnostics);
-        if planned == self.prior && !self.record.notes.contains_key(RESTART_OWED_NOTE) {
-            return Ok(false);
+        if planned == self.prior && owed_keys(self.model, self.record, self.settings, self.config).is_empty() {
+            self.warn_of_pending(diagnostics);
+            return Ok(Outlook::default());
         }
-        let hardware = self.model.hardware();
-        let intent = Intent::new(
-            self.model,
-            self.record,
-            self.settings,
-            Transition { prior: self.prior, planned, config: self.config },
-        );
+        let (hardware, change) =
+            (self.model.hardware(), Transition { prior: self.prior, planned, config: self.config });
+        let intent = Intent::new(self.model, self.record, self.settings, change);
         self.warn_of_root_only(&intent.edits, diagnostics);
-        let goal = Goal::new(self.vmid(), &intent.before, &intent.edits, &self.settings.images);
-        let steps = match goal.steps(hardware) {
-            // What looks wrong may only be incomplete.
-            Err(_) if intent.edits.iter().any(|edit| edit.is_unknown() && edit.place.sub_key == Some("storage")) => {
-                Vec::new()
-            }
-            steps => steps?,
-        };
-        let was_running = intent.before.is_on(Key::Started) && !intent.before.is_on("template");
-        let power_may_change = intent.ends_running.is_some_and(|ends_running| ends_running != was_running)
-            || intent.edits.iter().any(|edit| {
-                edit.is_unknown() && matches!(Key::of(&edit.place.key), Key::Setting("template") | Key::Started)
-            });
-        if !was_running || intent.ends_running == Some(false) {
-            return Ok(power_may_change || intent.changes_networking);
+        let mut goal = intent.goal(self.vmid(), self.settings);
+        let steps = self.steps(&intent, &mut goal)?;
+        migration::refuse_unplanned_moves(&goal, hardware, &steps)?;
+        let contract = Contract::new(hardware, &intent, &goal, &steps);
+        self.review_power(&intent, goal.needs_power_off(hardware, &steps), diagnostics)?;
+        if !contract.may_restart && intent.ends_running != Some(false) {
+            self.warn_of_pending(diagnostics);
         }
-        let (name, causes) = (self.name(), intent.restart_causes.join(", "));
-        let power_off = goal.needs_power_off(hardware, &steps);
-        match &power_off {
-            Some(reason) if !self.settings.may_restart => return Err(restart::forbidden(&name, reason)),
-            Some(reason) => diagnostics
-                .push(Diagnostic::warning(format!("{name} will be restarted"), format!("That is because {reason}."))),
-            None if intent.may_restart() => diagnostics.push(Diagnostic::warning(
-                format!("{name} will be restarted"),
-                format!("The restart is left out if Proxmox can change {causes} in the running guest."),
-            )),
+
+        let power_may_change = intent.ends_running.is_some_and(|ends_running| ends_running != intent.was_running())
+            || ["template", "started"].iter().any(|name| planned.get(name).is_unknown());
+        let impact = impact::of(self.model, &intent, &contract, change);
+        let is_open = impact.is_unknown() && intent.was_running() && self.settings.may_restart && contract.may_migrate;
+        let addresses_may_change = power_may_change || intent.changes_networking || contract.may_restart || is_open;
+        planned.set(impact::NAME, impact);
+        Ok(Outlook { addresses_may_change, contract, intent: Some(intent) })
+    }
+
+    /// What looks wrong may only be incomplete, so each unknown is taken for what would be accepted.
+    fn steps(&self, intent: &Intent, goal: &mut Goal<'_>) -> Result<Vec<Step>, Diagnostic> {
+        let is_open = |name: &str| self.config.get(name).has_unknown();
+        if is_open("protection") {
+            goal.wanted.remove("protection");
+        }
+        let is_a_volume_open = intent.edits.iter().any(|edit| {
+            let is_of_a_volume = matches!(edit.place.sub_key, Some("storage" | "source"));
+            edit.is_unknown() && (is_of_a_volume || (edit.attr.is_none() && edit.place.sub_key.is_none()))
+        });
+        let is_migration_open = goal.new_node().is_some() && self.config.has_unknown();
+        if goal.new_node() == Some(UNKNOWN_NODE) {
+            goal.surroundings = Surroundings::UNKNOWN;
+        }
+        match goal.steps(self.model.hardware()) {
+            Err(_) if is_migration_open || is_a_volume_open => {
+                let migration =
+                    goal.new_node().map(|node| Step::Migrate { node: node.to_owned(), storages: [].into() });
+                Ok(Vec::from_iter(migration))
+            }
+            steps => steps,
+        }
+    }
+
+    fn review_power(
+        &self,
+        intent: &Intent,
+        power_off: Option<String>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
+        if !intent.was_running() || intent.is_stop_written() {
+            return Ok(());
+        }
+        let (name, is_open) = (self.name(), self.config.get("started").is_unknown());
+        let mut warn = |event: &str, detail: String| {
+            diagnostics.push(Diagnostic::warning(format!("{name} will be {event}"), detail))
+        };
+        if intent.ends_running == Some(false) {
+            let reason = "a template never runs";
+            if self.config.get("reboot_after_update").as_bool() == Some(false) && !is_open {
+                return Err(restart::forbidden(&name, reason));
+            }
+            warn("shut down", format!("That is because {reason}."));
+            return Ok(());
+        }
+        match power_off {
+            Some(_) if !self.settings.may_restart && is_open => {}
+            Some(reason) if !self.settings.may_restart => return Err(restart::forbidden(&name, &reason)),
+            Some(reason) => warn("restarted", format!("That is because {reason}.")),
+            None if intent.may_restart() => warn(
+                "restarted",
+                format!(
+                    "The restart is left out if Proxmox can change {} in the running guest.",
+                    intent.restart_causes.join(", ")
+                ),
+            ),
             None => {}
         }
-        Ok(power_may_change || intent.changes_networking || intent.may_restart() || power_off.is_some())
+        Ok(())
+    }
+
+    fn warn_of_pending(&self, diagnostics: &mut Diagnostics) {
+        let keys = Facts::of(self.record).pending.keys;
+        if !keys.is_empty() {
+            let detail = format!(
+                "The state has the new {}, and the guest runs with the old until it is next started.",
+                keys.join(", ")
+            );
+            diagnostics
+                .push(Diagnostic::warning(format!("{} has changes that wait for a restart", self.name()), detail));
+        }
     }
 
     fn warn_of_root_only(&self, edits: &[Edit], diagnostics: &mut Diagnostics) {
@@ -198,7 +274,7 @@ mod tests {
             config: &config,
         };
         let replaces = review.node(&mut config.clone(), &mut diagnostics);
-        let error = review.update(&config, &mut diagnostics).err();
+        let error = review.update(&mut config.clone(), &mut diagnostics).err();
         (replaces, diagnostics.into_iter().chain(error).map(|said| said.summary).collect())
     }
 

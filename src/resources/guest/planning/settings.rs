@@ -8,6 +8,7 @@ use pve::guest::{CloneOptions, ListedGuest};
 use pve::{Slot, Vmid};
 use tfplug::Value;
 
+use super::state::UNFINISHED_NOTE;
 use crate::table::kind::Span;
 use crate::table::{Attr, Record};
 
@@ -127,7 +128,7 @@ impl Reader<'_> {
                 },
             }),
             images: BTreeMap::new(),
-            migrates: self.value("migrate").is_true(),
+            migrates: self.value("migrate").is_true() || self.record.notes.contains_key(UNFINISHED_NOTE),
             may_restart: restarts.is_true() || restarts.is_unknown(),
             restarts_after_create: self.value("reboot").is_true(),
             stops_on_destroy: self.value("stop_on_destroy").is_true(),

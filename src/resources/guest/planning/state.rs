@@ -12,6 +12,9 @@ pub const NODE_NOTE: &str = "node";
 /// The note that lists the keys which a failed apply left waiting for a restart.
 pub const RESTART_OWED_NOTE: &str = "restart_owed";
 
+/// The note on an imported guest whose creation a killed run did not finish.
+pub const UNFINISHED_NOTE: &str = "unfinished";
+
 /// The view that a state describes.
 pub fn view_of(attrs: &'static [Attr], state: &Value) -> Keys {
     let mut view = Keys::default();
@@ -23,6 +26,11 @@ pub fn view_of(attrs: &'static [Attr], state: &Value) -> Keys {
 pub fn vmid_of(attrs: &'static [Attr], state: &Value) -> Option<Vmid> {
     let holders = attrs.iter().filter(|attr| attr.is(table::Pve::Key(VMID)));
     holders.filter_map(|attr| attr.encode(state.get(attr.name))?.parse().ok()).next()
+}
+
+/// The vmid in a number, such as another resource's `vm_id`.
+pub fn vmid_in(number: &Value) -> Option<Vmid> {
+    number.as_int()?.try_into().ok().map(Vmid::new)
 }
 
 /// The node on which the guest was last seen.

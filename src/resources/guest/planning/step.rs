@@ -6,8 +6,11 @@ use pve::guest::{ConfigPatch, MoveOptions};
 use pve::{Size, Slot, Vmid, VolumeId};
 use tfplug::Diagnostic;
 
+use super::contract::facts::Surroundings;
 use super::key::Key;
+use super::migration;
 use super::model::Hardware;
+use super::refusals;
 use super::settings::Image;
 use crate::table::{Edit, Keys};
 
@@ -81,6 +84,7 @@ pub struct Goal<'a> {
     pub live: &'a Keys,
     pub wanted: Keys,
     pub images: &'a BTreeMap<Slot, Image>,
+    pub surroundings: &'a Surroundings,
 }
 
 impl<'a> Goal<'a> {
@@ -90,7 +94,16 @@ impl<'a> Goal<'a> {
         for edit in edits {
             if is_from_nothing { edit.write(&mut wanted) } else { edit.apply(&mut wanted) }
         }
-        Self { vmid, live, wanted, images }
+        Self { vmid, live, wanted, images, surroundings: Surroundings::UNKNOWN }
+    }
+
+    pub fn within(self, surroundings: &'a Surroundings) -> Self {
+        Self { surroundings, ..self }
+    }
+
+    /// "VM 100".
+    pub fn name(&self, hardware: &dyn Hardware) -> String {
+        self.vmid.map_or_else(|| format!("The {}", hardware.kind()), |vmid| format!("{} {vmid}", hardware.kind()))
     }
 
     /// The keys whose text is to change, with the new text; `None` for one that is to go.
@@ -114,7 +127,12 @@ impl<'a> Goal<'a> {
 
     /// Everything that is left to do, in order.
     pub fn steps(&self, hardware: &dyn Hardware) -> Result<Vec<Step>, Diagnostic> {
-        let mut steps = self.around_protection(hardware.steps(self)?);
+        let steps = match self.new_node() {
+            Some(node) => migration::steps(self, hardware, node)?,
+            None => hardware.steps(self)?,
+        };
+        refusals::check(self, hardware, &steps)?;
+        let mut steps = self.around_protection(steps);
         if self.changes(Key::Pool) {
             let pool = |view: &Keys| view.get(Key::Pool).map(str::to_owned);
             steps.push(Step::Pool { from: pool(self.live), to: pool(&self.wanted) });
@@ -123,8 +141,7 @@ impl<'a> Goal<'a> {
             (false, true) => steps.push(Step::Template),
             (true, false) => {
                 let cure = "Proxmox cannot undo that. Keep `template = true` and clone it, or apply with `-replace`.";
-                let vmid = self.vmid.map_or(0, Vmid::get);
-                return Err(Diagnostic::error(format!("{} {vmid} is a template", hardware.kind()), cure).at("template"));
+                return Err(Diagnostic::error(format!("{} is a template", self.name(hardware)), cure).at("template"));
             }
             _ => {}
         }

@@ -63,8 +63,7 @@ impl Hardware for Toy {
                 None => patch.delete.push(key.name()),
             }
         }
-        let migration = goal.new_node().map(|node| Step::Migrate { node: node.to_owned(), storages: [].into() });
-        Ok(migration.into_iter().chain(Step::configuring(patch)).collect())
+        Ok(Vec::from_iter(Step::configuring(patch)))
     }
 
     fn needs_power_off(&self, _goal: &Goal<'_>, step: &Step) -> Option<String> {

@@ -34,6 +34,7 @@ pub const TIMEOUTS: Attr =
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
     ID, NODE_NAME, NAME, DESCRIPTION, TAGS.also_computed().implied(""), attributes::TEMPLATE, CPU, RNG, VGA, CDROM, TIMEOUTS,
+    attributes::APPLY_IMPACT,
     attributes::STOP_ON_DESTROY.also_computed(), attributes::PURGE_ON_DESTROY.also_computed(), attributes::SWEEP_ON_DESTROY.also_computed(),
 ];
 

@@ -2,11 +2,13 @@
 
 use pve::guest::CloneOptions;
 use pve::{Size, Vmid};
-use tfplug::{Diagnostics, Value};
+use tfplug::{Diagnostics, Path, Value};
 
 use super::bare::{self, validate_slots};
 use super::kinds::{CD_SLOT, DISK_SLOT, FORMAT};
 use super::planning::hardware::Qemu;
+use super::planning::merge::drop_what_the_bus_lacks;
+use super::planning::review::warn_of_what_the_bus_lacks;
 use super::table::drives::{CACHE, SERIAL};
 use crate::resources::guest::lifecycle::guest_type::GuestType;
 use crate::resources::guest::planning::attributes;
@@ -28,6 +30,7 @@ const TABLE: &[Attr] = &[
     block("disk", Slots::Named("disk"), DISK, "Disks, by their slots. A disk that you remove from this map stays in the VM.").written_as(Syntax::Map).hot_plugs("disk"),
     block("network", Slots::Keyed("net"), CARD, "Network cards, by their slots. A card that you remove from this map stays in the VM.").written_as(Syntax::Map).hot_plugs("network"),
     block("delete", Slots::Optional, DELETE, "Devices that the VM must not have.").written_as(Syntax::Object),
+    attributes::APPLY_IMPACT,
     attributes::STOP_ON_DESTROY.also_computed(), attributes::PURGE_ON_DESTROY.also_computed(), attributes::SWEEP_ON_DESTROY.also_computed().or("0"),
 ];
 
@@ -143,10 +146,17 @@ impl Model for ClonedVm {
         validate_slots(config, "cdrom", &CD_SLOT, diagnostics);
         validate_slots(config, "disk", &DISK_SLOT, diagnostics);
         validate_slots(config, "network", &CARD_SLOT, diagnostics);
+        for (slot, disk) in config.get("disk").fields() {
+            warn_of_what_the_bus_lacks(slot, disk, &Path::from("disk").key(slot), diagnostics);
+        }
     }
 
     fn merge(&self, record: &Record, base: &Value, config: &Value) -> Planned {
-        let mut planned = table::plan(TABLE, &record.owning_nothing(), start(record, base), config);
+        let mut config = config.clone();
+        if let Some(Value::Object(disks)) = config.get_mut("disk") {
+            disks.iter_mut().for_each(|(slot, disk)| drop_what_the_bus_lacks(slot, disk));
+        }
+        let mut planned = table::plan(TABLE, &record.owning_nothing(), start(record, base), &config);
         for (name, list) in [("disk", "delete.disk"), ("cdrom", "delete.disk"), ("network", "delete.network")] {
             let (doomed, devices) = (config.at(list), planned.value.get(name));
             let is_kept = |(slot, _): &(&String, &Value)| !doomed.items().contains(&slot.as_str().into());

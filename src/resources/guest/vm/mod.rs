@@ -15,11 +15,13 @@ use tfplug::{Diagnostics, Value};
 pub use self::addresses::has_agent;
 pub use self::bare::BareVm;
 pub use self::cloned::ClonedVm;
-use self::planning::{hardware, merge, review};
+pub use self::planning::hardware::Qemu;
+use self::planning::{hardware, merge, renames, review};
 use self::table::VM;
 use super::lifecycle::guest_type::{AddressQuery, GuestType};
 use super::planning::model::{Hardware, Model, Proposal};
 use super::planning::settings::{Image, Reader, Settings, Timeouts};
+use super::planning::withheld::Leaf;
 use crate::context::Context;
 use crate::resources::files::Snippets;
 use crate::table::kind::Span;
@@ -29,7 +31,8 @@ const PRIVILEGES: &str = "`VM.Allocate`, `VM.Audit`, `VM.Config.*` and `VM.Power
     `Datastore.AllocateSpace` and `Datastore.Audit` on its storages; `SDN.Use` on its bridges. To clone, `VM.Clone`; \
     to migrate, `VM.Migrate`; for addresses, `VM.GuestAgent.Audit` (`VM.Monitor` on Proxmox VE 8). For a custom CPU \
     model, even one that a clone inherits, `Mapping.Use` on `/mapping/cpu/<name>` (before Proxmox VE 9.2, `Sys.Audit` \
-    on `/nodes`).";
+    on `/nodes`). For other mappings, `Mapping.Use` on them. For `startup`, `Sys.Modify` on `/`; for a `cdrom` that is the \
+    host's drive, `Sys.Console` on `/`.";
 
 static SPEC: Spec = Spec {
     names: &["proxmox_virtual_environment_vm"],
@@ -75,6 +78,14 @@ impl Model for Vm {
 
     fn edits(&self, base: &Value, target: &Value) -> Vec<Edit> {
         merge::edits(base, target)
+    }
+
+    fn open_leaves(&self, planned: &Value, is_renamed: &dyn Fn(&str) -> bool) -> Vec<Leaf> {
+        renames::open_leaves(planned, is_renamed)
+    }
+
+    fn note_renames(&self, record: &mut Record, before: &Value, after: &Value, config: Option<&Value>) {
+        renames::note(record, before, after, config);
     }
 }
 

@@ -37,9 +37,10 @@ impl Hardware for Lxc {
         }
     }
 
-    /// A container has no uuid. Without an interface, nothing tells it from another.
     fn identity(&self, view: &Keys) -> Identity {
-        Identity { uuid: String::new(), macs: macs(view) }
+        let traits =
+            (view.get("hostname").unwrap_or_default().to_owned(), view.sub(Key::Root, "volid").unwrap_or_default());
+        Identity { uuid: String::new(), macs: macs(view), traits: Some(traits) }
     }
 
     fn volumes(&self, view: &Keys) -> Vec<String> {
@@ -58,14 +59,34 @@ impl Hardware for Lxc {
             );
             return Err(Diagnostic::error("`unprivileged` cannot change", cure).at("unprivileged"));
         }
-        let MountPlan { reshapes, mut patch, storage_moves } = mounts::plan(goal)?;
+        let MountPlan { reshapes, mut patch } = mounts::plan(goal)?;
         add_settings(goal, &mut patch);
         let mut steps = Vec::from_iter(id_maps(goal)?);
-        if let Some(node) = goal.new_node() {
-            steps.push(Step::Migrate { node: node.to_owned(), storages: storage_moves });
-        }
+
         steps.extend(reshapes.into_iter().chain(Step::configuring(patch)));
         Ok(steps)
+    }
+
+    fn departure(&self, goal: &Goal<'_>) -> ConfigPatch {
+        let is_kept = |volid: &str| {
+            Key::all_in(&goal.wanted)
+                .any(|key| key.is_mount() && goal.wanted.sub(key, "volid").as_deref() == Some(volid))
+        };
+        let is_going = |key: &Key<'_>| {
+            goal.live.sub(*key, "volid").is_some_and(|volid| goal.owns(&volid) != Some(true) && !is_kept(&volid))
+        };
+        let mounts = Key::all_in(goal.live).filter(|key| matches!(key, Key::Mount(_))).filter(is_going);
+        ConfigPatch { delete: mounts.map(|key| key.name_in(goal.live)).collect(), ..ConfigPatch::default() }
+    }
+
+    fn tie(&self, goal: &Goal<'_>, key: Key<'_>) -> Option<String> {
+        let folder = goal.live.sub(key, "volid").filter(|source| key.is_mount() && source.starts_with('/'))?;
+        (goal.live.sub(key, "shared").as_deref() != Some("1")).then(|| {
+            format!(
+                "{} is {folder} of its node. If every node has that, apply `shared = true` first. Otherwise remove it.",
+                key.name()
+            )
+        })
     }
 
     fn needs_power_off(&self, _goal: &Goal<'_>, step: &Step) -> Option<String> {

@@ -1,6 +1,6 @@
 //! What a container's plan needs beyond its table: values that follow from other values.
 
-use pve::Slot;
+use pve::{Slot, VolumeId};
 use tfplug::Value;
 
 use super::view::{is_request, names_volume};
@@ -8,6 +8,8 @@ use crate::resources::guest::container::table::CONTAINER;
 use crate::resources::guest::planning::attributes::{blocks, is_given};
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::start;
+use crate::resources::guest::planning::state::vmid_in;
+use crate::resources::guest::planning::withheld::Leaf;
 use crate::table::kind::Absolute;
 use crate::table::{self, Edit, Origin, Planned, Record};
 
@@ -31,21 +33,16 @@ pub fn merge(record: &Record, base: &Value, config: &Value) -> Planned {
     }
     let mut planned = table::plan(CONTAINER, record, start(record, base), &config);
     let container = &mut planned.value;
-    let kept_paths: Vec<Value> =
-        container.get("mount_point").items().iter().map(|mount| mount.get("path").clone()).collect();
-    let folder = |mount: &Value| mount.get("path").as_str().map(Absolute::tidy);
-    let kept_folders = Vec::from_iter(container.get("mount_point").items().iter().map(folder));
+    keep_unwritten_volumes(container, base, &config);
+    let mounts = container.get("mount_point").clone();
     for (index, mount) in blocks(container, "mount_point").iter_mut().enumerate() {
-        let before = base.get("mount_point");
-        let respelled = before.items().iter().find(|old| folder(old) == folder(mount));
-        let renamed = match respelled {
-            Some(old) => Some(old).filter(|old| !kept_paths.contains(old.get("path"))),
-            None => Some(before.item(index)).filter(|old| !kept_folders.contains(&folder(old))),
+        let prior = match predecessor(base.get("mount_point"), &mounts, index) {
+            Predecessor::Known(prior) => prior,
+            Predecessor::None | Predecessor::Unclear(_) => &Value::Null,
         };
-        let renamed = renamed.filter(|old| names(mount.get("volume"), old));
-        let prior = mount_at(base, mount.get("path")).or(renamed.unwrap_or(&Value::Null));
         adjust_mount(mount, prior, mount_at(&config, &mount.get("path").clone()));
     }
+    follow_interface_names(container, base, &config);
     for disk in
         blocks(container, "disk").iter_mut().filter(|disk| disk.get("datastore_id") != base.at("disk.datastore_id"))
     {
@@ -64,6 +61,93 @@ pub fn merge(record: &Record, base: &Value, config: &Value) -> Planned {
         planned.requires_replace.push("unprivileged".into());
     }
     planned
+}
+
+/// The mount of the state that a planned one goes on from.
+pub enum Predecessor<'a> {
+    Known(&'a Value),
+    None,
+    /// Any of these might have been renamed.
+    Unclear(Vec<&'a Value>),
+}
+
+/// A new path is taken for a rename only where no other reading is as likely.
+pub fn predecessor<'a>(before: &'a Value, after: &Value, index: usize) -> Predecessor<'a> {
+    let (mount, folder) = (after.item(index), |mount: &Value| mount.get("path").as_str().map(Absolute::tidy));
+    let has = |all: &Value, wanted: &Value| all.items().iter().any(|other| folder(other) == folder(wanted));
+    let is_kept = |old: &Value| after.items().iter().any(|new| new.get("path") == old.get("path"));
+    let is_respelled = |old: &&Value| folder(old) == folder(mount) && !is_kept(old) && names(mount.get("volume"), old);
+    let mut olds = before.items().iter();
+    if let Some(old) = olds.clone().find(|old| old.get("path") == mount.get("path")).or_else(|| olds.find(is_respelled))
+    {
+        return Predecessor::Known(old);
+    }
+    let is_named_by_id =
+        |old: &Value| after.items().iter().any(|new| new.get("volume") == old.get("path_in_datastore"));
+    let removed =
+        Vec::from_iter(before.items().iter().filter(|old| !has(after, old) && names(mount.get("volume"), old)));
+    if !mount.get("volume").as_str().is_some_and(is_request) {
+        return removed.first().map_or(Predecessor::None, |old| Predecessor::Known(old));
+    }
+    let removed = Vec::from_iter(removed.into_iter().filter(|old| !is_named_by_id(old)));
+    let is_rival = |new: &&Value| !has(before, new) && removed.iter().any(|old| names(new.get("volume"), old));
+    match (&removed[..], after.items().iter().filter(is_rival).count()) {
+        ([], _) => Predecessor::None,
+        ([old], 1) if *old == before.item(index) => Predecessor::Known(old),
+        ([_], 1) => Predecessor::None,
+        _ => Predecessor::Unclear(removed),
+    }
+}
+
+/// A clone keeps a mount whose block is removed. The template's name for its volume may be another volume's by now.
+fn keep_unwritten_volumes(container: &mut Value, base: &Value, config: &Value) {
+    let Some(Value::List(mounts)) = container.get_mut("mount_point") else { return };
+    mounts.retain_mut(|mount| {
+        let prior = mount_at(base, mount.get("path"));
+        if prior.is_null()
+            || !mount_at(config, mount.get("path")).is_null()
+            || mount.get("volume") == prior.get("volume")
+        {
+            return true;
+        }
+        mount.set("volume", prior.get("volume").clone());
+        let owner =
+            prior.get("path_in_datastore").as_str().and_then(|volume| VolumeId::parse(volume).ok()?.owner_vmid());
+        owner.is_some() && owner == vmid_in(base.get("vm_id"))
+    });
+}
+
+/// An interface keeps its MAC address when its block moves.
+fn follow_interface_names(container: &mut Value, base: &Value, config: &Value) {
+    let (before, written) = (base.get("network_interface").items(), config.get("network_interface"));
+    for (index, interface) in blocks(container, "network_interface").iter_mut().enumerate() {
+        let name = interface.get("name");
+        let mac = match before.iter().find(|old| old.get("name") == name && is_given(old.get("mac_address"))) {
+            _ if is_given(written.item(index).get("mac_address"))
+                || interface.get("enabled").as_bool() == Some(false) =>
+            {
+                continue;
+            }
+            _ if name.is_unknown() && before.len() > 1 => Value::Unknown,
+            Some(old) => old.get("mac_address").clone(),
+            None => continue,
+        };
+        interface.set("mac_address", mac);
+    }
+}
+
+pub fn open_leaves(planned: &Value, is_renamed: &dyn Fn(&str) -> bool) -> Vec<Leaf> {
+    let mut leaves = Vec::new();
+    for block in ["disk", "mount_point"] {
+        for (index, mount) in planned.get(block).items().iter().enumerate() {
+            let volid = mount.get("path_in_datastore");
+            let is_new = volid.is_unknown() && mount.get("volume").as_text().is_some_and(is_request);
+            if is_new || volid.as_text().is_some_and(is_renamed) {
+                leaves.extend([(block, index, "volume"), (block, index, "path_in_datastore")]);
+            }
+        }
+    }
+    leaves
 }
 
 fn adjust_mount(mount: &mut Value, prior: &Value, config: &Value) {

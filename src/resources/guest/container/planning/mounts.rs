@@ -1,7 +1,6 @@
 //! The planner for the root volume and the mount points. No volume is ever freed.
 
 use pve::guest::ConfigPatch;
-use std::collections::BTreeMap;
 
 use pve::guest::MoveOptions;
 use pve::{Size, Slot};
@@ -17,8 +16,6 @@ use crate::table::Keys;
 pub struct MountPlan {
     pub reshapes: Vec<Step>,
     pub patch: ConfigPatch,
-    /// Each storage that a volume leaves, with where it goes.
-    pub storage_moves: BTreeMap<String, String>,
 }
 
 pub fn plan(goal: &Goal<'_>) -> Result<MountPlan, Diagnostic> {
@@ -93,12 +90,10 @@ impl Mount<'_> {
         let is_own = self.goal.owns(&volid) == Some(true);
         let slot = self.slot(&plan.patch)?;
         if !names_volume(&source, &volid) {
-            let Some((from, to)) =
-                storage_of(&volid).zip(storage_of(&source)).filter(|_| is_own && is_request(&source))
-            else {
+            let Some(to) = storage_of(&source).filter(|_| is_own && is_request(&source)) else {
                 return self.add(plan);
             };
-            plan.storage_moves.insert(from.to_owned(), to.to_owned());
+
             plan.reshapes.push(Step::Move { slot, to: MoveOptions { storage: to.to_owned(), format: None } });
         }
         let (old_size, new_size) = (size_in(live, self.live_key), size_in(wanted, self.key));
@@ -130,7 +125,7 @@ mod tests {
 
     fn plan_for(edits: &[Edit]) -> Result<MountPlan, Diagnostic> {
         let live = expand(&json!({"mp0": "lvm:vm-100-disk-1,mp=/a,size=8G", "mp2": "lvm:vm-999-data,mp=/b,size=1G"}));
-        plan(&Goal::new(Some(Vmid::new(100)), &live, edits, &BTreeMap::new()))
+        plan(&Goal::new(Some(Vmid::new(100)), &live, edits, &Default::default()))
     }
 
     #[test]

@@ -2,8 +2,11 @@
 
 use tfplug::{Diagnostic, Diagnostics, Value};
 
+use super::merge::{Predecessor, predecessor};
 use crate::resources::guest::planning::attributes::is_given;
+use crate::resources::guest::planning::cards;
 use crate::resources::guest::planning::model::Proposal;
+use crate::table::Transition;
 
 /// `missing_ssh_login` is why SSH is certain to fail, if it is.
 pub fn review(
@@ -52,7 +55,12 @@ pub fn review(
         let detail = format!("The API has no call for id maps, and {missing}. Add an `ssh` block to the provider.");
         diagnostics.push(Diagnostic::error("`idmap` needs SSH", detail).at("idmap"));
     }
+    diagnostics
+        .extend(cards::refuse_crossed(Transition { prior, planned, config }, "network_interface", &["name"]).err());
     let mounts = planned.get("mount_point");
+    for (index, mount) in mounts.items().iter().enumerate() {
+        diagnostics.extend(review_rename(mount, predecessor(prior.get("mount_point"), mounts, index)));
+    }
     for old in prior.get("mount_point").items().iter().filter(|_| !mounts.is_unknown()) {
         let stays = |new: &Value| ["path", "path_in_datastore"].iter().any(|name| new.get(name) == old.get(name));
         if !mounts.items().iter().any(stays) {
@@ -61,4 +69,28 @@ pub fn review(
             diagnostics.push(Diagnostic::warning(summary, detail).at("mount_point"));
         }
     }
+}
+
+fn review_rename(mount: &Value, predecessor: Predecessor<'_>) -> Option<Diagnostic> {
+    let text = |mount: &Value, name: &str| mount.get(name).as_str().unwrap_or_default().to_owned();
+    let path = text(mount, "path");
+    let said = match predecessor {
+        Predecessor::Known(old) if old.get("path") != mount.get("path") => Diagnostic::warning(
+            format!("{path} will have the data of {}", text(old, "path")),
+            "For an empty volume, remove the old block in one apply and add the new one in the next.",
+        ),
+        Predecessor::Unclear(removed) => {
+            let choices = Vec::from_iter(
+                removed.iter().map(|old| format!("\"{}\" ({})", text(old, "path_in_datastore"), text(old, "path"))),
+            );
+            let detail = format!(
+                "Several mount points come or go at once. To keep the data of one, set `volume` to {}. For an empty \
+                 volume, remove the old blocks in one apply and add the new one in the next.",
+                choices.join(" or ")
+            );
+            Diagnostic::error(format!("It is not clear which data {path} is to have"), detail)
+        }
+        _ => return None,
+    };
+    Some(said.at("mount_point"))
 }

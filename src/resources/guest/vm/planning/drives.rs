@@ -7,9 +7,9 @@ use pve::guest::MoveOptions;
 use pve::{Size, Slot, VolumeId};
 use tfplug::Diagnostic;
 
-use super::view::{drive_options, volume_id};
+use super::view::drive_options;
 use crate::resources::guest::planning::key::Key;
-use crate::resources::guest::planning::kinds::size_in;
+use crate::resources::guest::planning::kinds::{size_in, volume_in};
 use crate::resources::guest::planning::settings::Image;
 use crate::resources::guest::planning::step::{Goal, Step};
 use crate::table::Keys;
@@ -28,8 +28,6 @@ pub struct DrivePlan {
     pub reshapes: Vec<Step>,
     pub patch: ConfigPatch,
     pub file_imports: Vec<Step>,
-    /// Each storage that a volume leaves, with where it goes.
-    pub storage_moves: BTreeMap<String, String>,
 }
 
 pub fn plan(goal: &Goal<'_>) -> Result<DrivePlan, Diagnostic> {
@@ -122,7 +120,7 @@ impl Drive<'_> {
 
     fn add(&self, plan: &mut DrivePlan) -> Result<(), Diagnostic> {
         let slot = self.slot();
-        if let Some(volume) = volume_id(&self.goal.wanted, self.key) {
+        if let Some(volume) = volume_in(&self.goal.wanted, self.key) {
             plan.patch.set.insert(slot.to_string(), format!("{volume}{}", self.options()));
             return Ok(());
         }
@@ -160,14 +158,14 @@ impl Drive<'_> {
 
     fn change(&self, plan: &mut DrivePlan) -> Result<(), Diagnostic> {
         let slot = self.slot();
-        let volume = volume_id(self.goal.live, self.key).unwrap_or_default();
+        let volume = volume_in(self.goal.live, self.key).unwrap_or_default();
         let is_foreign = self.goal.owns(&volume) == Some(false);
         let new_storage = self.new_value("storage").filter(|_| !volume.starts_with('/'));
         let new_format = self.new_value("format").filter(|_| new_storage.is_some() || !has_fixed_format(&volume));
         if self.new_value("volume").is_some() || (is_foreign && new_storage.is_some()) {
             return self.add(plan);
         }
-        plan.storage_moves.extend(self.live("storage").zip(new_storage.clone()));
+
         if self.key == Key::CloudInit {
             // It holds nothing but what Proxmox generates, so it is made afresh once it is gone.
             let is_displaced = new_storage.is_some() || new_format.is_some() || self.new_value("slot").is_some();

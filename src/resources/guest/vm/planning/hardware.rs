@@ -9,6 +9,7 @@ use super::drives::{self, DrivePlan};
 use super::view;
 use crate::resources::guest::planning::identity::Identity;
 use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::kinds::volume_in;
 use crate::resources::guest::planning::model::Hardware;
 use crate::resources::guest::planning::step::{Goal, Step};
 use crate::resources::guest::vm::kinds::{Hotplug, Machine};
@@ -29,27 +30,22 @@ impl Hardware for Qemu {
         Identity {
             uuid: view.sub("smbios1", "uuid").unwrap_or_default(),
             macs: macs(view).into_iter().map(|(_, mac)| mac).collect(),
+            traits: None,
         }
     }
 
     fn volumes(&self, view: &Keys) -> Vec<String> {
         let volume = |(key, text): (&str, &str)| match Key::of(key) {
             Key::Unused(_) => Some(text.to_owned()),
-            key if key.is_drive() => view::volume_id(view, key).or_else(|| view.sub(key, "file")),
+            key if key.is_drive() => volume_in(view, key).or_else(|| view.sub(key, "file")),
             _ => None,
         };
         view.iter().filter_map(volume).collect()
     }
 
     fn steps(&self, goal: &Goal<'_>) -> Result<Vec<Step>, Diagnostic> {
-        let DrivePlan { reshapes, mut patch, file_imports, storage_moves } = drives::plan(goal)?;
+        let DrivePlan { reshapes: mut steps, mut patch, file_imports } = drives::plan(goal)?;
         add_settings(goal, &mut patch);
-        let mut steps = Vec::new();
-        if let Some(node) = goal.new_node() {
-            steps.extend(Step::configuring(unplug_before_leaving(goal, &patch)));
-            steps.push(Step::Migrate { node: node.to_owned(), storages: storage_moves });
-        }
-        steps.extend(reshapes);
         steps.extend(Step::configuring(architecture_first(&mut patch)));
         // One write cannot both empty a slot and fill it.
         let refilled = patch.delete.extract_if(.., |key| patch.set.contains_key(key)).collect();
@@ -63,13 +59,29 @@ impl Hardware for Qemu {
         Ok(steps)
     }
 
+    fn departure(&self, goal: &Goal<'_>) -> ConfigPatch {
+        let mut unplug = ConfigPatch::default();
+        for key in Key::all_in(goal.live).filter(|key| leaves_first(goal, *key)) {
+            match key {
+                Key::Cdrom(_) if goal.wanted.get(key).is_some() => {
+                    drop(unplug.set.insert(key.name(), "none,media=cdrom".to_owned()))
+                }
+                _ => unplug.delete.push(key.name()),
+            }
+        }
+        unplug
+    }
+
+    fn tie(&self, goal: &Goal<'_>, key: Key<'_>) -> Option<String> {
+        let cure = if key.is_host_device() { "Give it a `mapping`, or remove it" } else { "Remove it" };
+        is_of_the_node(goal.live, key)
+            .then(|| format!("{} is a device of its node. {cure} in the same apply.", key.name()))
+    }
+
     fn needs_power_off(&self, goal: &Goal<'_>, step: &Step) -> Option<String> {
         match step {
             Step::Migrate { .. } => {
-                let is_bound = |key: &Key<'_>| {
-                    key.is_host_device() && goal.live.main(*key, "host").is_none_or(|host| host != "spice")
-                };
-                let device = Key::all_in(goal.live).find(is_bound)?;
+                let device = Key::all_in(goal.live).find(|key| bars_live_migration(goal, *key))?;
                 Some(format!("a VM with the host's device {} cannot migrate while it runs", device.name()))
             }
             Step::Move { slot: Slot::Tpm, .. } => Some("a TPM's state cannot move while it is in use".to_owned()),
@@ -155,19 +167,47 @@ fn architecture_first(patch: &mut ConfigPatch) -> ConfigPatch {
     ConfigPatch { set, delete, is_slow: false }
 }
 
-/// What ties the VM to its old node and is going anyway.
-fn unplug_before_leaving(goal: &Goal<'_>, patch: &ConfigPatch) -> ConfigPatch {
-    let devices = Key::all_in(goal.live).filter(|key| key.is_host_device() || matches!(key, Key::Cdrom(_)));
-    let changed = devices.filter(|key| goal.changes(*key));
-    let mut unplug = ConfigPatch::default();
-    for key in changed {
-        let slot = key.name();
-        match patch.set.get(&slot).filter(|_| matches!(key, Key::Cdrom(_))) {
-            Some(_) => drop(unplug.set.insert(slot, "none,media=cdrom".to_owned())),
-            None => unplug.delete.push(slot),
+/// Whether the key is a device that only the VM's own node has.
+fn is_of_the_node(view: &Keys, key: Key<'_>) -> bool {
+    match key {
+        Key::HostPci(_) | Key::Usb(_) => view.main(key, "host").is_some_and(|host| host != "spice"),
+        Key::Cdrom(_) => view.sub(key, "file").is_some_and(|file| file == "cdrom" || file.starts_with('/')),
+        Key::Disk(_) => {
+            volume_in(view, key).is_some_and(|path| path.starts_with('/'))
+                && view.sub(key, "shared").as_deref() != Some("1")
+        }
+        Key::Setting(name) => {
+            name == "ivshmem"
+                || name.starts_with("parallel")
+                || (name.starts_with("serial") && view.get(key) != Some("socket"))
+        }
+        _ => false,
+    }
+}
+
+fn leaves_first(goal: &Goal<'_>, key: Key<'_>) -> bool {
+    match key {
+        Key::Disk(_) => {
+            let is_foreign = volume_in(goal.live, key).is_some_and(|volume| goal.owns(&volume) != Some(true));
+            is_foreign && volume_in(goal.live, key) != volume_in(&goal.wanted, key)
+        }
+        _ => {
+            goal.changes(key)
+                && (key.is_host_device() || matches!(key, Key::Cdrom(_)) || is_of_the_node(goal.live, key))
         }
     }
-    unplug
+}
+
+fn bars_live_migration(goal: &Goal<'_>, key: Key<'_>) -> bool {
+    let can_follow =
+        || goal.live.sub(key, "mapping").is_some_and(|name| goal.surroundings.live_mappings.contains(&name));
+    match key {
+        Key::HostPci(_) => goal.changes(key) || !can_follow(),
+        Key::Usb(_) => goal.live.main(key, "host").is_none_or(|host| host != "spice"),
+        Key::Disk(_) => leaves_first(goal, key) && !Qemu.can_hot_plug(goal.live, key, "disk"),
+        Key::Setting(name) => name == "amd-sev" || name.starts_with("virtiofs") || is_of_the_node(goal.live, key),
+        _ => false,
+    }
 }
 
 /// A disk that is only pending cannot be grown from its image's size.
@@ -188,7 +228,7 @@ mod tests {
         let (mut live, images) = (Qemu.expand(&config), Default::default());
         live.set(Key::Node, "pve1");
         let goal = Goal::new(Some(Vmid::new(100)), &live, edits, &images);
-        let steps = Qemu.steps(&goal).unwrap();
+        let steps = goal.steps(&Qemu).unwrap();
         let name = |step: &Step| Some(step.keys().join(" ")).filter(|keys| !keys.is_empty()).unwrap_or(step.describe());
         (steps.iter().map(name).collect(), goal.needs_power_off(&Qemu, &steps))
     }

@@ -5,6 +5,7 @@ use tfplug::Value;
 
 use super::drives::has_fixed_format;
 use super::hardware::is_windows;
+use super::renames;
 use crate::resources::guest::planning::attributes::{blocks, is_given};
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::start;
@@ -14,11 +15,21 @@ use crate::resources::guest::vm::table::VM;
 use crate::table::{self, Edit, Planned, Record};
 
 /// The options of a disk, each with the buses that lack it.
-pub const MISSING_ON_BUS: [(&str, &[&str]); 3] =
+const MISSING_ON_BUS: [(&str, &[&str]); 3] =
     [("iothread", &["ide", "sata"]), ("ssd", &["virtio"]), ("queues", &["ide", "sata", "virtio"])];
 
-pub fn bus_of(disk: &Value) -> &'static str {
-    disk.get("interface").as_str().and_then(|slot| slot.parse::<Slot>().ok()?.bus()).unwrap_or_default()
+/// The options that a slot's bus lacks, each with the name of that bus.
+pub fn missing_on(slot: &str) -> impl Iterator<Item = (&'static str, &'static str)> + use<> {
+    let bus = slot.parse().ok().and_then(Slot::bus).unwrap_or_default();
+    MISSING_ON_BUS.into_iter().filter(move |(_, buses)| buses.contains(&bus)).map(move |(option, _)| (option, bus))
+}
+
+pub fn drop_what_the_bus_lacks(slot: &str, disk: &mut Value) {
+    for (option, _) in
+        missing_on(slot).filter(|(option, _)| !disk.is_unknown() && !disk.get(option).is_null()).collect::<Vec<_>>()
+    {
+        disk.set(option, Value::Null);
+    }
 }
 
 pub fn image_of(disk: &Value) -> &Value {
@@ -33,9 +44,10 @@ pub fn disk_at<'a>(vm: &'a Value, interface: &Value) -> &'a Value {
 pub fn merge(record: &Record, base: &Value, config: &Value) -> Planned {
     let mut config = config.clone();
     for disk in blocks(&mut config, "disk") {
-        for (option, _) in MISSING_ON_BUS.iter().filter(|(_, buses)| buses.contains(&bus_of(disk))).collect::<Vec<_>>()
-        {
-            disk.set(option, Value::Null);
+        let slot = disk.get("interface").as_str().unwrap_or_default().to_owned();
+        drop_what_the_bus_lacks(&slot, disk);
+        if renames::names_its_own_volume(record, base, disk) {
+            disk.set("path_in_datastore", Value::Null);
         }
     }
     let mut planned = table::plan(VM, record, start(record, base), &config);
@@ -132,20 +144,21 @@ fn keep_what_cannot_change(vm: &mut Value, prior: &Value, config: &Value) {
         return;
     }
     // Proxmox takes a device that is removed out of the boot order.
-    if ["disk", "cdrom", "network_device", "initialization", "hostpci", "usb"]
-        .iter()
-        .any(|name| vm.get(name).is_unknown())
-    {
-        return vm.set("boot_order", Value::Unknown);
-    }
-    let (before, after) = (devices(prior), devices(vm));
-    let is_removed = |device: &Value| before.contains(&text(device)) && !after.contains(&text(device));
+    let Some(removed) = removed_devices(prior, vm) else { return vm.set("boot_order", Value::Unknown) };
+    let is_removed = |device: &Value| removed.contains(&text(device));
     if prior.get("boot_order").items().iter().any(is_removed) {
         vm.set(
             "boot_order",
             Value::list(prior.get("boot_order").items().iter().filter(|device| !is_removed(device)).cloned()),
         );
     }
+}
+
+/// The config keys that only `prior` has. `None` while it is open which devices there will be.
+pub fn removed_devices(prior: &Value, planned: &Value) -> Option<Vec<String>> {
+    let blocks = ["disk", "cdrom", "network_device", "initialization", "hostpci", "usb"];
+    let after = blocks.iter().all(|name| !planned.get(name).is_unknown()).then(|| devices(planned))?;
+    Some(devices(prior).into_iter().filter(|device| !after.contains(device)).collect())
 }
 
 /// The config keys that a state has, whether or not their values are known.
@@ -171,9 +184,13 @@ pub fn edits(base: &Value, target: &Value) -> Vec<Edit> {
     // These are removed and made afresh in order to move, which takes all their values. A new medium in a CD drive
     // makes Proxmox add the drive to the boot order, so that is asserted too.
     let touched = Vec::from_iter(edits.iter().map(|edit| Key::of(&edit.place.key)));
+    let is_migrating = base.get("node_name") != target.get("node_name");
+    let new_volumes = edits.iter().filter(|edit| edit.place.sub_key == Some("volume") && !edit.is_unknown());
+    let swapped = Vec::from_iter(new_volumes.map(|edit| Key::of(&edit.place.key)));
     let touches_a_cd = touched.iter().any(|key| matches!(key, Key::Cdrom(_)));
     let is_needed = |key: Key<'_>| match key {
         Key::Setting("boot") => touches_a_cd,
+        Key::Disk(_) => is_migrating && swapped.contains(&key),
         _ => (key == Key::CloudInit || key.is_host_device()) && touched.contains(&key),
     };
     if touches_a_cd || touched.iter().copied().any(is_needed) {

@@ -3,5 +3,6 @@
 pub mod drives;
 pub mod hardware;
 pub mod merge;
+pub mod renames;
 pub mod review;
 pub mod view;

@@ -3,9 +3,11 @@
 use tfplug::{Diagnostic, Diagnostics, Path, Value};
 
 use super::drives::can_import_by_id;
-use super::merge::{MISSING_ON_BUS, bus_of, disk_at, image_of};
+use super::merge::{disk_at, image_of, missing_on, removed_devices};
 use crate::resources::guest::planning::attributes::{self, is_given};
+use crate::resources::guest::planning::cards;
 use crate::resources::guest::planning::model::Proposal;
+use crate::table::Transition;
 
 pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     attributes::validate(config, diagnostics);
@@ -56,10 +58,14 @@ fn validate_disk(disk: &Value, path: &Path, diagnostics: &mut Diagnostics) {
         diagnostics
             .push(Diagnostic::error("`import_from` cannot read this file", detail).at(path.attribute("import_from")));
     }
-    for (option, _) in MISSING_ON_BUS.iter().filter(|(_, buses)| buses.contains(&bus_of(disk))) {
+    warn_of_what_the_bus_lacks(disk.get("interface").as_str().unwrap_or_default(), disk, path, diagnostics);
+}
+
+pub fn warn_of_what_the_bus_lacks(slot: &str, disk: &Value, path: &Path, diagnostics: &mut Diagnostics) {
+    for (option, bus) in missing_on(slot) {
         let value = disk.get(option);
         if value.is_true() || value.as_int().is_some_and(|count| count > 0) {
-            let summary = format!("`{option}` has no effect on a {} disk", bus_of(disk));
+            let summary = format!("`{option}` has no effect on a {bus} disk");
             diagnostics
                 .push(Diagnostic::warning(summary, "Leave it out, or use a SCSI slot.").at(path.attribute(option)));
         }
@@ -125,6 +131,9 @@ pub fn review(
             "Keys sealed in it, such as BitLocker's, are lost to the guest. The old volume stays as an unused disk.",
         );
     }
+    let change = Transition { prior, planned, config };
+    cards::refuse_crossed(change, "network_device", &["bridge", "vlan_id"])?;
+    refuse_lost_boot_device(change)?;
     let memory = |name: &str| planned.get("memory").item(0).get(name).as_int();
     match memory("floating").zip(memory("dedicated")) {
         Some((floating, dedicated)) if floating > dedicated && planned.get("memory") != prior.get("memory") => {
@@ -136,4 +145,17 @@ pub fn review(
         }
         _ => Ok(()),
     }
+}
+
+/// Proxmox would take the device out of the boot order, and the VM would not come up again.
+fn refuse_lost_boot_device(Transition { prior, planned, config }: Transition<'_>) -> Result<(), Diagnostic> {
+    let order = config.get("boot_order").items();
+    if order.is_empty() || prior.is_null() {
+        return Ok(());
+    }
+    let removed = removed_devices(prior, planned).unwrap_or_default();
+    removed.iter().find(|device| order.contains(&device.as_str().into())).map_or(Ok(()), |device| {
+        let cure = format!("Take {device} out of `boot_order` too, or keep its block.");
+        Err(Diagnostic::error(format!("{device} would be removed, and `boot_order` names it"), cure).at("boot_order"))
+    })
 }

@@ -39,6 +39,15 @@ pub fn expand(config: &Keys) -> Keys {
     view
 }
 
+/// Proxmox goes by the name alone: `cloudinit` or `vm-<vmid>-cloudinit`.
+fn is_cloud_init(stem: &str, extension: &str) -> bool {
+    let owner = stem.rsplit([':', '/']).next().and_then(|name| name.strip_suffix("cloudinit"));
+    let is_owner = |text: &str| {
+        text.strip_prefix("vm-").and_then(|text| text.strip_suffix('-')).is_some_and(|vmid| vmid.parse::<u32>().is_ok())
+    };
+    owner.is_some_and(|owner| owner.is_empty() || is_owner(owner)) && ["", "raw", "qcow2", "vmdk"].contains(&extension)
+}
+
 fn expand_drive(slot: Slot, text: &str, view: &mut Keys) {
     let mut drive = PropertyString::parse(text, Some("file")).unwrap_or_default();
     let file = drive.remove("file").or_else(|| drive.remove("volume")).unwrap_or_default();
@@ -46,9 +55,7 @@ fn expand_drive(slot: Slot, text: &str, view: &mut Keys) {
     let key = match drive.get("media") {
         _ if slot == Slot::Efi => Key::Efi,
         _ if slot == Slot::Tpm => Key::Tpm,
-        _ if (stem.ends_with("-cloudinit") && !file.contains(":iso/")) || file.ends_with(":cloudinit") => {
-            Key::CloudInit
-        }
+        _ if is_cloud_init(stem, extension) => Key::CloudInit,
         Some("cdrom") => Key::Cdrom(slot),
         _ => Key::Disk(slot),
     };
@@ -69,15 +76,6 @@ fn expand_drive(slot: Slot, text: &str, view: &mut Keys) {
             view.put_sub(key, "format", Some(if ["qcow2", "vmdk"].contains(&extension) { extension } else { "raw" }))
         }
     }
-}
-
-/// `storage:name`, or a path.
-pub fn volume_id(view: &Keys, key: Key<'_>) -> Option<String> {
-    let volume = view.sub(key, "volume")?;
-    Some(match view.sub(key, "storage") {
-        Some(storage) if !volume.starts_with('/') => format!("{storage}:{volume}"),
-        _ => volume,
-    })
 }
 
 /// How a drive is attached, as the tail of its property string: empty, or starting with a comma.

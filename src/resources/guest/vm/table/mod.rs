@@ -24,6 +24,7 @@ pub const VM: &[Attr] = &[
     attributes::ALLOWED_NODES,
     attributes::CURRENT_NODE_NAME,
     attributes::MIGRATE,
+    attributes::APPLY_IMPACT,
     attributes::CLONE,
     key("name", &DNS_NAME, "name", "The VM's name. Cloud-init uses it as the host name.").or("").at_once(),
     attributes::DESCRIPTION,

@@ -1,18 +1,23 @@
 //! Creating a guest, from nothing or as a clone.
 
+mod request;
+
 use super::marker::UNCONFIRMED_NOTE;
+use crate::resources::guest::lookup::census::Census;
 use crate::resources::guest::planning::model::first_record;
+use crate::resources::guest::planning::withheld::Withheld;
 use std::time::Duration;
 
 use pve::guest::{CloneOptions, CreateOptions, GuestKind};
 use pve::{Deadline, Guest, VolumeId};
 use tfplug::{Change, Diagnostic, Diagnostics, Failure, Instance, Value};
 
-use super::create_request::{CreateError, CreateRequest, Recipe};
+use self::request::{CreateError, CreateRequest, Recipe};
+use super::finish::{Ending, finish};
 use super::guest_type::{AddressQuery, GuestType};
 use super::marker;
 use super::reconcile::Reconciler;
-use super::update::finish;
+use super::replacement::Bequest;
 use crate::context::Context;
 use crate::report::{Arguments, OrReport};
 use crate::resources::guest::lookup::live::Live;
@@ -23,6 +28,7 @@ use crate::resources::guest::planning::state::{view_of, vmid_of};
 use crate::resources::guest::planning::step::Goal;
 use crate::table::{self, Edit, Keys, Origin, Record, Transition, write_only};
 
+const PROTECTION: &str = "protection";
 const MOST_RACES: u32 = 20;
 /// A node that cannot start tasks at all must not be filled with empty guests.
 const MOST_RESERVATIONS: u32 = 2;
@@ -35,6 +41,7 @@ pub async fn create(
 ) -> Result<Instance, Failure> {
     let (attrs, hardware) = (model.spec().attrs, model.hardware());
     let planned = &mut change.planned.value;
+    let withheld = Withheld::disclose(planned, &mut Record::open(&change.planned.private, attrs, &Value::Null)?);
     let record = first_record(model, &change.config)
         .after_apply(attrs, Transition { prior: &Value::Null, planned, config: &change.config });
     let settings = model.settings(planned, &record);
@@ -43,29 +50,25 @@ pub async fn create(
     let node = planned.get("node_name").as_str().unwrap_or_default();
     let mut creation = Creation { model, context, change: &change, settings: &settings, record, marker: marker::new() };
 
-    let (request, description) = match &settings.source {
-        Some(source) => creation.cloning(node, source).await?,
-        None => (creation.creating(node)?, None),
+    let vmid = vmid_of(attrs, planned);
+    let bequest = vmid.and_then(|vmid| Bequest::take(context, vmid));
+    let (live, description) = match creation.bring_about(node, diagnostics).await {
+        Ok(made) => made,
+        Err(failure) => {
+            diagnostics.extend(bequest.zip(vmid).and_then(|(bequest, vmid)| bequest.lost(vmid)));
+            return Err(failure);
+        }
     };
-    let guest = creation.make(&request, node, diagnostics).await?;
-    let mut live = Live::find(&guest, hardware)
-        .await
-        .and_then(|live| {
-            live.ok_or_else(|| {
-                Diagnostic::error(
-                    format!("{guest} was created, and is gone again"),
-                    "Someone deleted it at once. Apply again.",
-                )
-            })
-        })
-        .map_err(|error| creation.unconfirmed(&guest, error))?;
-    live.set_running(false);
-    live.view.put(Key::Pool, request.recipe.pool());
 
-    let mut reconciler = Reconciler::new(model, &change.config, &settings, live, diagnostics);
-    let (edits, last_edits) = creation.edits(&mut reconciler, description);
+    let mut reconciler = Reconciler::new(model, context, &change.config, &settings, live, diagnostics);
+    let (edits, mut last_edits) = creation.edits(&mut reconciler, description);
     let mut addresses = Value::Null;
-    let mut result = creation.set_up(&mut reconciler, &edits, &mut addresses).await;
+    let mut result = creation.set_up(&mut reconciler, &edits, bequest, &mut addresses).await;
+    if result.is_err() || reconciler.diagnostics.iter().any(Diagnostic::is_error) {
+        // The CLI will replace it, which protection would forbid.
+        last_edits.push(Edit::of_key(PROTECTION, None));
+    }
+
     // From here on the guest is in the state, whatever has happened to it.
     reconciler.live.guest = reconciler.live.guest.uncancellable();
     let unmarked = async {
@@ -79,15 +82,10 @@ pub async fn create(
     };
     let unmarked = unmarked.await;
     result = result.and(unmarked);
-    finish(
-        model,
-        reconciler.live,
-        creation.record,
-        Transition { prior: &Value::Null, planned, config: &change.config },
-        &addresses,
-        result,
-    )
-    .await
+    let change = Transition { prior: &Value::Null, planned: &withheld.hidden_in(planned), config: &change.config };
+    let ending =
+        Ending { change, record: creation.record, addresses: &addresses, has_nothing_pending: true, outcome: result };
+    finish(model, context, reconciler.live, ending).await
 }
 
 struct Creation<'a> {
@@ -108,6 +106,34 @@ impl<'a> Creation<'a> {
         view_of(self.model.spec().attrs, self.planned())
     }
 
+    /// The new guest as it first appears, and the description that the marker displaces.
+    async fn bring_about(&self, node: &str, diagnostics: &mut Diagnostics) -> Result<(Live, Option<String>), Failure> {
+        let (request, description) = match &self.settings.source {
+            Some(source) => self.cloning(node, source).await?,
+            None => (self.creating(node)?, None),
+        };
+        let guest = self.make(&request, node, diagnostics).await?;
+        let census = self.context.shared::<Census>();
+        census.forget(guest.vmid);
+        census.forget_places();
+        let gone = || {
+            Diagnostic::error(
+                format!("{guest} was created, and is gone again"),
+                "Someone deleted it at once. Apply again.",
+            )
+        };
+        let found = Live::find(&guest, self.model.hardware()).await.and_then(|live| live.ok_or_else(gone));
+        let mut live = found.map_err(|error| self.unconfirmed(&guest, error))?;
+        live.set_running(false);
+        live.view.put(Key::Pool, request.recipe.pool());
+        if let Recipe::Clone { original, .. } = &request.recipe {
+            let filled = self.settings.images.iter().filter(|(slot, _)| live.view.get(Key::Disk(**slot)).is_some());
+            diagnostics
+                .extend(filled.map(|(slot, image)| source::unused_image(Key::Disk(*slot), &image.volume, original)));
+        }
+        Ok((live, description))
+    }
+
     fn write_only_edits(&self) -> Vec<Edit> {
         write_only::edits(
             self.model.spec().attrs,
@@ -125,7 +151,7 @@ impl<'a> Creation<'a> {
 
     fn creating(&self, node: &str) -> Result<CreateRequest<'a>, Diagnostic> {
         let mut edits = [self.model.edits(&Value::Null, self.planned()), self.write_only_edits()].concat();
-        edits.retain(|edit| edit.place.key != "description");
+        edits.retain(|edit| !["description", PROTECTION].contains(&edit.place.key.as_str()));
         let mut settings = self.model.creation_settings(&self.change.config);
         settings.extend(
             self.model.hardware().creation(&Goal::new(None, &Keys::default(), &edits, &self.settings.images))?.iter(),
@@ -225,7 +251,7 @@ impl<'a> Creation<'a> {
         Failure::leaving(Instance { value, private: record.to_bytes() }, error)
     }
 
-    /// What is left to do to the new guest, and apart from that what replaces the marker in the end.
+    /// What is left to do to the new guest, and apart from that what comes last: its description and its protection.
     fn edits(&mut self, reconciler: &mut Reconciler<'_>, description: Option<String>) -> (Vec<Edit>, Vec<Edit>) {
         let attrs = self.model.spec().attrs;
         let mut target = self.planned().clone();
@@ -246,21 +272,32 @@ impl<'a> Creation<'a> {
         }
         edits.extend(self.model.edits(&base, &target));
         edits.extend(self.write_only_edits().into_iter().filter(|_| self.record.origin == Origin::Cloned));
-        edits.retain(|edit| edit.place.key != "description");
+        edits.retain(|edit| !["description", PROTECTION].contains(&edit.place.key.as_str()));
         edits.push(Edit::of_key(Key::Node, self.planned().get("node_name").as_str()));
-        let description = view_of(attrs, &target).remove("description");
-        let mut unmark = Edit::of_key("description", description.as_deref());
+        let wanted = view_of(attrs, &target);
+        let mut unmark = Edit::of_key("description", wanted.get("description"));
         unmark.attr = table::find(attrs, "description");
-        (edits, vec![unmark])
+        // A type that has no such attribute keeps its template's.
+        let is_protected =
+            if table::find(attrs, PROTECTION).is_some() { &wanted } else { &reconciler.live.view }.is_on(PROTECTION);
+        edits.extend(reconciler.live.view.is_on(PROTECTION).then(|| Edit::of_key(PROTECTION, None)));
+        (edits, [unmark].into_iter().chain(is_protected.then(|| Edit::of_key(PROTECTION, Some("1")))).collect())
     }
 
     async fn set_up(
         &self,
         reconciler: &mut Reconciler<'_>,
         edits: &[Edit],
+        bequest: Option<Bequest>,
         addresses: &mut Value,
     ) -> Result<(), Diagnostic> {
-        reconciler.reconcile(edits).await?;
+        let mut configured = reconciler.reconcile(edits).await;
+        if let Some(bequest) = bequest {
+            let guest = reconciler.live.guest.uncancellable();
+            let restored = bequest.restore(self.context, &guest, configured.is_ok(), reconciler.diagnostics).await;
+            configured = configured.and(restored);
+        }
+        configured?;
         let wanted = self.wanted();
         let should_run = wanted.is_on(Key::Started) && !wanted.is_on("template");
         if should_run {

@@ -6,9 +6,9 @@ use pve::guest::{CloneOptions, CreateOptions, GuestKind};
 use pve::{Deadline, Guest, Outcome, Refusal, TaskFilter};
 use tfplug::{Diagnostic, Diagnostics};
 
-use super::marker::{self, MARKER};
-use super::reconcile::{ATTEMPTS, report_refusal, report_task};
 use crate::report::{self, Arguments};
+use crate::resources::guest::lifecycle::marker::{self, MARKER};
+use crate::resources::guest::lifecycle::reconcile::{ATTEMPTS, report_refusal, report_task};
 use crate::resources::guest::lookup::live::Live;
 use crate::resources::guest::planning::model::Hardware;
 use crate::table::Keys;
@@ -110,7 +110,9 @@ impl CreateRequest<'_> {
                 }
             }
             // Proxmox VE 9.2 checks a tag that nobody sent, where tags are restricted. An update sets ours without it.
-            if error.is(Refusal::PhantomTag) && recipe.drop_tags() {
+            // So it does for a caller whose rights come from a pool, which count for tags only once the guest is in it.
+            let is_forbidden = matches!(error, pve::Error::Permission { .. }) && !error.is(Refusal::RestrictedTag);
+            if (error.is(Refusal::PhantomTag) || is_forbidden) && recipe.drop_tags() {
                 continue;
             }
             // Clones of one container cannot overlap, and any clone can meet a lock.

@@ -1,0 +1,179 @@
+//! The second guard: the one authority on who uses a volume. Whatever frees, moves or renames one asks here first.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use pve::guest::{GuestKind, Hold};
+use pve::{Client, Deadline, Error, Guest, PerKey, Vmid, VolumeId};
+use tfplug::Diagnostic;
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
+
+use crate::context::Context;
+use crate::report;
+use crate::resources::guest::lookup::census::Census;
+use crate::resources::guest::lookup::inventory::Inventory;
+
+const READS_AT_ONCE: usize = 16;
+/// How long another guest's call may take to arrive, if the CLI sends both at once.
+const ARRIVAL: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(600);
+
+pub struct Question<'a> {
+    /// Where the volumes are. On a storage that is not shared, another node's volume of the same name is another one.
+    pub node: &'a str,
+    pub volumes: &'a [VolumeId],
+    /// The guest whose own use does not count.
+    pub asker: Option<Vmid>,
+    /// Also about any other volume that bears the asker's vmid, on any storage.
+    pub is_about_all: bool,
+}
+
+/// A guest that needs a volume.
+#[derive(Clone, Debug)]
+pub struct User {
+    pub vmid: Vmid,
+    pub volume: VolumeId,
+    pub hold: Hold,
+}
+
+#[derive(Default)]
+pub struct Usage {
+    pub users: Vec<User>,
+    /// Why there may be more, as a sentence.
+    pub blind_spot: Option<String>,
+}
+
+impl User {
+    /// A sentence on how it holds the volume, which is called `name`, and one on how to end that.
+    pub fn explain(&self, name: &dyn fmt::Display) -> String {
+        let vmid = self.vmid;
+        match &self.hold {
+            Hold::Snapshot(snapshot) => {
+                format!("Guest {vmid} has {name} in its snapshot {snapshot}. Delete that snapshot first.")
+            }
+            Hold::UntilRestart => format!("Guest {vmid} has {name} attached until its next start. Restart it first."),
+            _ => format!("Guest {vmid} has {name} attached. Detach it there first."),
+        }
+    }
+}
+
+pub async fn usage(context: &Context, client: &Client, question: &Question<'_>) -> pve::Result<Usage> {
+    let first = survey(context, client, question).await?;
+    if first.users.is_empty() {
+        return Ok(first);
+    }
+    // Nobody is refused on an old answer.
+    first.users.iter().for_each(|user| context.shared::<Census>().forget(user.vmid));
+    survey(context, client, question).await
+}
+
+async fn survey(context: &Context, client: &Client, question: &Question<'_>) -> pve::Result<Usage> {
+    let (census, inventory) = (context.shared::<Census>(), context.shared::<Inventory>());
+    let mut reaches_other_nodes = question.is_about_all;
+    for volume in question.volumes {
+        reaches_other_nodes |= inventory.may_be_shared(client, volume.storage()).await;
+    }
+    let (guests, sees_all) = tokio::join!(census.guests(client), inventory.has_privilege(client, "/vms/", "VM.Audit"));
+    let (guests, mut usage) = (guests?, Usage::default());
+    if sees_all != Some(true) {
+        usage.blind_spot = Some("The login cannot see every guest, since it lacks VM.Audit on /vms.".to_owned());
+    }
+
+    let others = guests
+        .values()
+        .filter(|other| Some(other.vmid) != question.asker && (reaches_other_nodes || other.node == question.node));
+    let others = Vec::from_iter(
+        others.map(|other| client.guest(other.kind().unwrap_or(GuestKind::Container), &other.node, other.vmid)),
+    );
+    let (census, population) = (&*census, guests.len());
+    let read = |other: Guest| async move {
+        let references =
+            if client.is_down(&other.node).await { None } else { Some(census.references(&other, population).await) };
+        (other, references)
+    };
+    let answers: Vec<_> = futures_util::stream::iter(others).map(read).buffered(READS_AT_ONCE).collect().await;
+    for (other, references) in answers {
+        let references = match references {
+            None | Some(Err(Error::NodeUnreachable { .. })) => {
+                usage.blind_spot =
+                    Some(format!("Node {} cannot be reached, and its guests cannot be read.", other.node));
+                continue;
+            }
+            Some(Err(Error::Permission { .. })) => {
+                usage.blind_spot = Some(format!("The login may not read {other}."));
+                continue;
+            }
+            Some(references) => references?,
+        };
+        for reference in references.iter().filter(|reference| reference.hold != Hold::Unused) {
+            let volume = &reference.volume;
+            let is_asked =
+                question.volumes.contains(volume) || (question.is_about_all && volume.owner_vmid() == question.asker);
+            if is_asked && (other.node == question.node || inventory.may_be_shared(client, volume.storage()).await) {
+                usage.users.push(User { vmid: other.vmid, volume: volume.clone(), hold: reference.hold.clone() });
+            }
+        }
+    }
+    Ok(usage)
+}
+
+/// The guests that this run is changing or destroying, and that may be about to give a volume up.
+#[derive(Default)]
+pub struct GuestsAtWork(PerKey<Vmid, RwLock<()>>);
+
+/// Holds off the guests that wait for this one, until it ends or waits itself.
+pub struct Work {
+    lock: Arc<RwLock<()>>,
+    held: Option<OwnedRwLockReadGuard<()>>,
+}
+
+impl Work {
+    pub async fn begin(context: &Context, vmid: Vmid) -> Self {
+        let lock = context.shared::<GuestsAtWork>().0.get(vmid);
+        Self { held: Some(Arc::clone(&lock).read_owned().await), lock }
+    }
+
+    /// The usage, once this run's work on each of the users is over.
+    pub async fn settled_usage(
+        &mut self,
+        context: &Context,
+        guest: &Guest,
+        question: &Question<'_>,
+    ) -> Result<Usage, Diagnostic> {
+        let ask = || async {
+            let summary = format!("Could not find out who uses the disks of {guest}");
+            usage(context, &guest.client, question).await.map_err(|error| report::failure(summary, &error))
+        };
+        let first = ask().await?;
+        if first.users.is_empty() {
+            return Ok(first);
+        }
+        self.held = None;
+        tokio::time::sleep(ARRIVAL).await;
+        for user in &first.users {
+            let lock = context.shared::<GuestsAtWork>().0.get(user.vmid);
+            let is_over = || async { Ok(lock.try_write().ok().map(drop)) };
+            drop(guest.client.poll(Deadline::after(PATIENCE), "another guest", is_over).await);
+        }
+        self.held = Some(Arc::clone(&self.lock).read_owned().await);
+        ask().await
+    }
+}
+
+/// `fate` completes "Proxmox would", as in "delete".
+pub fn refusal(summary: String, fate: &str, user: &User) -> Diagnostic {
+    let detail =
+        format!("{} Proxmox would {fate} that volume, so this step was not taken.", user.explain(&user.volume));
+    Diagnostic::error(summary, detail)
+}
+
+/// The volumes among these that bear the vmid.
+pub fn owned_by(vmid: Vmid, volumes: impl IntoIterator<Item = String>) -> Vec<VolumeId> {
+    volumes
+        .into_iter()
+        .filter_map(|volume| VolumeId::parse(&volume).ok())
+        .filter(|volume| volume.owner_vmid() == Some(vmid))
+        .collect()
+}

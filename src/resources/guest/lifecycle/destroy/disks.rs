@@ -1,0 +1,110 @@
+//! The volumes that go with a guest: whether the plan showed them, and whether anyone else needs them.
+
+use pve::VolumeId;
+use pve::storage::StorageStatus;
+use tfplug::{Diagnostic, Diagnostics};
+
+use crate::context::Context;
+use crate::report::{self, OrReport};
+use crate::resources::guest::guards::volumes::{self, Question, Work};
+use crate::resources::guest::lookup::live::Live;
+use crate::resources::guest::planning::contract::facts::Facts;
+use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::kinds::volume_in;
+use crate::resources::guest::planning::model::{Hardware, Model};
+use crate::resources::guest::planning::state::NODE_NOTE;
+use crate::table::{self, Keys, Record};
+
+/// Refuses a guest that has got a disk of its own since the plan. `planned` is the view that the plan had.
+pub fn refuse_unplanned(live: &Live, model: &dyn Model, planned: &Keys, record: &Record) -> Result<(), Diagnostic> {
+    let (guest, hardware) = (&live.guest, model.hardware());
+    if Facts::of(record).vmid.is_none() && table::find(model.spec().attrs, "disk.path_in_datastore").is_none() {
+        return Ok(());
+    }
+    let (known, has_migrated) =
+        (hardware.volumes(planned), record.notes.get(NODE_NOTE).is_some_and(|node| *node != guest.node));
+    for key in Key::all_in(&live.view).filter(|key| key.holds_data()) {
+        let Some(volume) = volumes::owned_by(guest.vmid, volume_in(&live.view, key)).pop() else { continue };
+        let is_in_its_slot = planned.get(key).is_some() && (has_migrated || volume_in(planned, key).is_none());
+        if !is_in_its_slot && !known.contains(&volume.to_string()) {
+            let change =
+                format!("{} holds {volume}, which the plan did not show, and which would be deleted.", key.name());
+            return Err(report::changed_since_the_plan(guest, &change));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a destroy that would free a volume under another guest. Tells whether there are unreferenced disks that
+/// Proxmox may sweep. It would free every volume that bears the vmid.
+pub async fn clear(
+    context: &Context,
+    work: &mut Work,
+    live: &Live,
+    hardware: &dyn Hardware,
+    wants_sweep: bool,
+    diagnostics: &mut Diagnostics,
+) -> Result<bool, Diagnostic> {
+    let guest = &live.guest;
+    let kept = |reason: String| Diagnostic::warning(format!("Any unreferenced disks of {guest} were kept"), reason);
+    let strays = match wants_sweep {
+        true => strays(live, hardware)
+            .await
+            .map_err(|error| diagnostics.push(kept(format!("They could not be listed: {error}"))))
+            .unwrap_or_default(),
+        false => Vec::new(),
+    };
+    let own = volumes::owned_by(guest.vmid, hardware.volumes(&live.view));
+    // The view lacks the volumes of snapshots.
+    let is_about_all = !strays.is_empty() || live.view.get("parent").is_some();
+    if own.is_empty() && !is_about_all {
+        return Ok(false);
+    }
+    let question = Question { node: &guest.node, volumes: &own, asker: Some(guest.vmid), is_about_all };
+    let usage = work.settled_usage(context, guest, &question).await?;
+    if let Some(first) = usage.users.first() {
+        let references = guest.references().await.or_report(format!("Could not read {guest}"))?;
+        if let Some(user) =
+            usage.users.iter().find(|user| references.iter().any(|reference| reference.volume == user.volume))
+        {
+            return Err(volumes::refusal(
+                format!("{guest} cannot be destroyed while another guest uses its disk"),
+                "delete",
+                user,
+            ));
+        }
+        diagnostics
+            .extend((!strays.is_empty()).then(|| kept(format!("Guest {} has {} attached.", first.vmid, first.volume))));
+        return Ok(false);
+    }
+    let Some(blind_spot) = usage.blind_spot else { return Ok(!strays.is_empty()) };
+    if !strays.is_empty() {
+        diagnostics.push(kept(format!("{blind_spot} So it is not known who uses {}.", strays.join(", "))));
+    }
+    let unused = live.view.iter().filter(|(key, _)| matches!(Key::of(key), Key::Unused(_)));
+    let unused = Vec::from_iter(unused.map(|(key, volume)| format!("{key} ({volume})")));
+    if !unused.is_empty() {
+        let detail = format!(
+            "{blind_spot} So nobody has checked whether another guest uses {}, which Proxmox deletes with it.",
+            unused.join(", ")
+        );
+        diagnostics.push(Diagnostic::warning(format!("The unused disks of {guest} go with it"), detail));
+    }
+    Ok(false)
+}
+
+/// The volumes that bear the guest's vmid and are not in its config.
+pub async fn strays(live: &Live, hardware: &dyn Hardware) -> pve::Result<Vec<String>> {
+    let guest = &live.guest;
+    let known = hardware.volumes(&live.view);
+    let holds_disks =
+        |storage: &&StorageStatus| storage.active && (storage.allows("images") || storage.allows("rootdir"));
+    let mut strays = Vec::new();
+    for storage in guest.client.storages_on(&guest.node).await?.iter().filter(holds_disks) {
+        let volumes = guest.client.storage(&guest.node, &storage.name).volumes_of(guest.vmid).await?;
+        let ids = volumes.iter().map(|volume| volume.volid.as_str());
+        let owned = ids.filter(|id| VolumeId::parse(id).is_ok_and(|id| id.owner_vmid() == Some(guest.vmid)));
+        strays.extend(owned.filter(|id| !known.iter().any(|known| known == id)).map(str::to_owned));
+    }
+    Ok(strays)
+}

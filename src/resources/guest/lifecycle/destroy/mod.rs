@@ -1,0 +1,185 @@
+//! Deleting a guest, and nothing else.
+
+mod disks;
+mod leftovers;
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use pve::guest::{DestroyOptions, GuestKind};
+use pve::{Deadline, Finished, Guest, Outcome, Subject};
+use tfplug::{Diagnostic, Diagnostics, Instance, Value};
+
+use super::marker::UNCONFIRMED_NOTE;
+use super::reconcile::{ATTEMPTS, report_task};
+use super::replacement::Predecessor;
+use super::{marker, power};
+use crate::context::Context;
+use crate::report;
+use crate::resources::guest::guards::identity;
+use crate::resources::guest::guards::release::{self, Detachment, PlannedDetachments};
+use crate::resources::guest::guards::volumes::Work;
+use crate::resources::guest::lookup::census::Census;
+use crate::resources::guest::lookup::live::{Live, address_of};
+use crate::resources::guest::lookup::source::Originals;
+use crate::resources::guest::planning::contract::facts::Facts;
+use crate::resources::guest::planning::identity::stranger;
+use crate::resources::guest::planning::model::{Hardware, Model};
+use crate::resources::guest::planning::settings::Settings;
+use crate::resources::guest::planning::state::{view_of, vmid_of};
+use crate::table::{Origin, Record};
+
+pub fn protected(guest: impl Display) -> Diagnostic {
+    let cure = "It was left as it is. Apply `protection = false` first, after `untaint` if the resource is tainted.";
+    Diagnostic::error(format!("{guest} is protected from being destroyed"), cure)
+}
+
+pub fn cure_for_a_stranger(Guest { kind, node, vmid, .. }: &Guest) -> String {
+    format!("Then import \"{node}/{vmid}\" to manage that {kind}, or apply to create yours again under another vmid.")
+}
+
+/// Refuses at plan what is certain to be refused, before the CLI deletes all that depends on the guest.
+pub fn plan(model: &dyn Model, context: &Context, state: &Value, record: &Record) -> Result<(), Diagnostic> {
+    let Some(vmid) = vmid_of(model.spec().attrs, state) else { return Ok(()) };
+    context.shared::<PlannedDetachments>().note(vmid, Detachment::All);
+    if state.get("protection").is_true() || Facts::of(record).is_protected {
+        return Err(protected(format!("{} {vmid}", model.hardware().kind())));
+    }
+    Ok(())
+}
+
+/// `successor` is the record that was planned for its replacement.
+pub async fn destroy(
+    model: &dyn Model,
+    context: &Context,
+    state: Instance,
+    successor: Option<&Record>,
+    diagnostics: &mut Diagnostics,
+) -> Result<(), Diagnostic> {
+    let (attrs, hardware) = (model.spec().attrs, model.hardware());
+    let mut record = Record::open(&state.private, attrs, &state.value)?;
+    let mut planned = view_of(attrs, &state.value);
+    Facts::of(&record).complete(&mut planned);
+    if state.private.is_empty() {
+        // The CLI withholds the private data of a tainted guest, but its refreshed state has the uuid and the MACs.
+        hardware.identity(&planned).marks().note_in(&mut record);
+    }
+    let mut settings = model.settings(&state.value, &record);
+    if record.origin == Origin::Imported && !record.is_applied {
+        // The configuration has never been seen, so take the course that loses least.
+        settings.deletes_unreferenced_disks = false;
+        settings.timeouts.shutdown = Duration::from_secs(60);
+    }
+    let guest = address_of(context.client()?, model, &state.value, &record)?;
+    context.shared::<Originals>().forget(guest.vmid);
+    let mut work = Work::begin(context, guest.vmid).await;
+
+    let (mut attempts, mut unconfirmed, mut bequest) = (1, None, None);
+    loop {
+        let Some(mut live) = Live::find_with_power(&guest, hardware).await? else {
+            if let Some(deleted) = unconfirmed.filter(|guest: &Guest| guest.kind == GuestKind::Vm) {
+                leftovers::report_latest(&deleted, diagnostics).await;
+            }
+            break;
+        };
+        let is_ours = record.notes.get(UNCONFIRMED_NOTE).is_none_or(|marker| marker::carries(&live, marker));
+        match identity::is_recorded(context, &live, hardware, &mut record).await {
+            true if is_ours => {}
+            false if attempts == 1 => return Err(stranger(&live.guest, &cure_for_a_stranger(&live.guest))),
+            // Ours never came to be, or the attempt before this one deleted it and the vmid was taken again.
+            _ => return Ok(()),
+        }
+        if attempts == 1 {
+            refuse_if_certain_to_fail(&live, &settings).await?;
+            disks::refuse_unplanned(&live, model, &planned, &record)?;
+            if let Some(successor) = successor {
+                let predecessor =
+                    Predecessor { guest: &live.guest, record: &record, purges: settings.purges_on_destroy };
+                bequest = predecessor.gather(successor, diagnostics).await?;
+            }
+            if live.is_running {
+                disks::clear(context, &mut work, &live, hardware, false, &mut Diagnostics::new()).await?;
+            }
+        }
+        power_off(&mut live, hardware, &settings, diagnostics).await?;
+        let deadline = Deadline::after(settings.timeouts.configure);
+        let sweeps =
+            disks::clear(context, &mut work, &live, hardware, settings.deletes_unreferenced_disks, diagnostics).await?;
+        let options = DestroyOptions { purge: settings.purges_on_destroy, unreferenced_disks: sweeps };
+        let error = match live.guest.destroy(options, deadline).await {
+            Ok(finished) => {
+                report_end(&live, hardware, finished, sweeps, diagnostics).await;
+                break;
+            }
+            Err(error) => error,
+        };
+        let may_pass =
+            error.outcome() == Outcome::MayHaveHappened || error.is_locked() || error.is_not_found(Subject::Guest);
+        if !may_pass || attempts == ATTEMPTS || live.guest.await_tasks(deadline).await.is_err() {
+            let is_unclear = error.outcome() == Outcome::MayHaveHappened;
+            diagnostics.extend(bequest.filter(|_| is_unclear).and_then(|bequest| bequest.lost(guest.vmid)));
+            return Err(report::failure(format!("Could not destroy {guest}"), &error));
+        }
+        attempts += 1;
+        unconfirmed = (error.outcome() == Outcome::MayHaveHappened).then_some(live.guest);
+    }
+    context.shared::<Census>().note_destroyed(guest.vmid).await;
+    release::finish_deletes(context, &guest.client, guest.vmid, diagnostics).await;
+    if let Some(bequest) = bequest {
+        bequest.leave(context, guest.vmid);
+    }
+    Ok(())
+}
+
+async fn report_end(
+    live: &Live,
+    hardware: &dyn Hardware,
+    Finished { mut end, task, .. }: Finished,
+    has_swept: bool,
+    diagnostics: &mut Diagnostics,
+) {
+    if let Some(task) = task.filter(|_| live.guest.kind == GuestKind::Vm) {
+        leftovers::report_logged(&live.guest, &task, &mut end, diagnostics).await;
+    }
+    report_task(&live.guest, end, diagnostics);
+    if has_swept {
+        // The log does not name the volumes that a sweep has missed.
+        let missed = disks::strays(live, hardware).await.unwrap_or_default();
+        leftovers::report(&live.guest, missed.iter().map(|id| (id.as_str(), "unreferenced")), diagnostics);
+    }
+}
+
+/// Proxmox would refuse only after the guest had been taken down.
+async fn refuse_if_certain_to_fail(live: &Live, settings: &Settings) -> Result<(), Diagnostic> {
+    let guest = &live.guest;
+    if live.view.is_on("protection") {
+        return Err(protected(guest));
+    }
+    let (tie, cure) = match settings.purges_on_destroy {
+        false if live.is_ha_managed() => ("is an HA resource", "Take it out of HA"),
+        false if guest.replication_jobs().await.is_ok_and(|jobs| !jobs.is_empty()) => {
+            ("has a replication job", "Remove the job")
+        }
+        _ => return Ok(()),
+    };
+    let cure = format!("It was left as it is. {cure}, or apply `purge_on_destroy = true` first.");
+    Err(Diagnostic::error(format!("{guest} cannot be destroyed while it {tie}"), cure))
+}
+
+async fn power_off(
+    live: &mut Live,
+    hardware: &dyn Hardware,
+    settings: &Settings,
+    diagnostics: &mut Diagnostics,
+) -> Result<(), Diagnostic> {
+    let timeouts = &settings.timeouts;
+    live.await_ha(hardware, timeouts.migrate).await?;
+    let node = live.guest.node.clone();
+    match (live.is_running, settings.stops_on_destroy) {
+        (false, _) => {}
+        (true, true) => power::stop(live, timeouts, diagnostics).await?,
+        (true, false) => power::shut_down(live, timeouts.shutdown, timeouts, diagnostics).await?,
+    }
+    // A move renames the volumes.
+    if live.guest.node == node { Ok(()) } else { live.reload(hardware).await }
+}

@@ -1,0 +1,128 @@
+//! What a refresh stores beside the state, so that a plan and its apply judge by the same facts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pve::{Slot, Vmid};
+use serde::{Deserialize, Serialize};
+
+use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::kinds::storage_in;
+use crate::table::{Edit, Keys, Record};
+
+const NOTE: &str = "facts";
+/// The sub-keys that say which volume a key holds.
+const VOLUME_FIELDS: [&str; 5] = ["storage", "volume", "source", "volid", "slot"];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    /// `None` in a state that no refresh of this release has seen.
+    pub vmid: Option<u32>,
+    pub is_running: bool,
+    pub is_protected: bool,
+    /// The keys of the view that hold data, cut down to [`VOLUME_FIELDS`].
+    volumes: BTreeMap<String, String>,
+    pub surroundings: Surroundings,
+    pub pending: Pending,
+}
+
+/// What decides how a guest can migrate.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Surroundings {
+    pub storages: BTreeMap<String, StorageFacts>,
+    /// The PCI mappings that can follow a running VM.
+    pub live_mappings: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StorageFacts {
+    pub kind: String,
+    pub is_shared: bool,
+    /// Empty if every node has it.
+    pub nodes: Vec<String>,
+}
+
+/// The changes that a running guest takes only at its next start.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pending {
+    /// The config for which `keys` holds.
+    pub digest: Option<String>,
+    pub keys: Vec<String>,
+    /// By its place in the view, the config key of each change that no saved apply has made. A killed one may have.
+    pub unrecorded: BTreeMap<String, String>,
+}
+
+pub fn place_of(edit: &Edit) -> String {
+    format!("{} {}", edit.place.key, edit.place.sub_key.unwrap_or_default())
+}
+
+impl Facts {
+    pub fn of(record: &Record) -> Self {
+        record.notes.get(NOTE).and_then(|note| serde_json::from_str(note).ok()).unwrap_or_default()
+    }
+
+    pub fn edit(record: &mut Record, change: impl FnOnce(&mut Self)) {
+        let mut facts = Self::of(record);
+        change(&mut facts);
+        record.notes.insert(NOTE.to_owned(), serde_json::to_string(&facts).unwrap_or_default());
+    }
+
+    pub fn take_from(&mut self, vmid: Vmid, view: &Keys) {
+        let mut volumes = Keys::default();
+        for key in Key::all_in(view).filter(|key| key.holds_data()) {
+            VOLUME_FIELDS.iter().for_each(|field| volumes.put_sub(key, field, view.sub(key, field).as_deref()));
+        }
+        self.volumes = volumes.iter().map(|(key, text)| (key.to_owned(), text.to_owned())).collect();
+        (self.vmid, self.is_running, self.is_protected) =
+            (Some(vmid.get()), view.is_on(Key::Started), view.is_on("protection"));
+    }
+
+    /// Adds to the view of a state what its attributes do not hold.
+    pub fn complete(&self, view: &mut Keys) {
+        let volumes = Keys::from_iter(self.volumes.clone());
+        for (key, field) in Key::all_in(&volumes).flat_map(|key| VOLUME_FIELDS.map(|field| (key, field))) {
+            view.put_sub(key, field, view.sub(key, field).or(volumes.sub(key, field)).as_deref());
+        }
+        // Without facts, any slots will do that tell the mounts apart.
+        let known = view.clone();
+        let unplaced =
+            Key::all_in(&known).filter(|key| matches!(key, Key::Mount(_)) && known.sub(*key, "slot").is_none());
+        for (key, number) in unplaced.zip((0..=u8::MAX).rev()) {
+            view.put_sub(key, "slot", Some(&Slot::Mount(number).to_string()));
+        }
+        for (key, is_on) in [(Key::Started, self.is_running), (Key::Setting("protection"), self.is_protected)] {
+            if is_on && view.get(key).is_none() {
+                view.set(key, "1");
+            }
+        }
+    }
+}
+
+impl Surroundings {
+    pub const UNKNOWN: &Self = &Self { storages: BTreeMap::new(), live_mappings: BTreeSet::new() };
+
+    /// The part that bears on one guest.
+    pub fn of_guest(&self, view: &Keys) -> Self {
+        let storages = Key::all_in(view).filter_map(|key| storage_in(view, key));
+        let mappings = Key::all_in(view).filter_map(|key| view.sub(key, "mapping").filter(|_| key.is_host_device()));
+        Self {
+            storages: storages.filter_map(|name| Some((name.clone(), self.storages.get(&name)?.clone()))).collect(),
+            live_mappings: mappings.filter(|name| self.live_mappings.contains(name)).collect(),
+        }
+    }
+
+    /// Whether the node is known not to have the storage.
+    pub fn lacks(&self, node: &str, storage: &str) -> bool {
+        self.storages
+            .get(storage)
+            .is_some_and(|facts| !facts.nodes.is_empty() && facts.nodes.iter().all(|other| other != node))
+    }
+
+    /// `None` for a storage that the caller cannot see.
+    pub fn is_shared(&self, storage: &str) -> Option<bool> {
+        self.storages.get(storage).map(|facts| facts.is_shared)
+    }
+}

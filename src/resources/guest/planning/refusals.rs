@@ -1,0 +1,67 @@
+//! What is refused before the first step, since Proxmox would refuse it half-way or do harm in carrying it out.
+
+use tfplug::Diagnostic;
+
+use super::key::Key;
+use super::kinds::volume_in;
+use super::model::Hardware;
+use super::step::{Goal, Step};
+
+pub fn check(goal: &Goal<'_>, hardware: &dyn Hardware, steps: &[Step]) -> Result<(), Diagnostic> {
+    refuse_under_protection(goal, hardware, steps)?;
+    check_volumes(goal, hardware)
+}
+
+/// The part that holds for a new guest too.
+pub fn check_volumes(goal: &Goal<'_>, hardware: &dyn Hardware) -> Result<(), Diagnostic> {
+    let named = |key: Key<'_>| {
+        if matches!(key, Key::Mount(_)) { goal.wanted.sub(key, "source") } else { volume_in(&goal.wanted, key) }
+    };
+    let volumes = Key::all_in(&goal.wanted).filter(|key| key.holds_data()).filter_map(|key| Some((key, named(key)?)));
+    let volumes = Vec::from_iter(volumes.filter(|(_, volume)| goal.owns(volume).is_some()));
+    for (key, volume) in &volumes {
+        let is_newly_named = || volume_in(goal.live, *key).is_none_or(|old| name_of(&old) != name_of(volume));
+        if let Some((other, _)) =
+            volumes.iter().find(|(other, same)| other != key && same == volume).filter(|_| is_newly_named())
+        {
+            let detail = format!("Both {} and {} would hold it. Name it in only one block.", key.name(), other.name());
+            return Err(Diagnostic::error(format!("{volume} would be attached twice"), detail));
+        }
+        if goal.wanted.is_on("template") && !goal.live.is_on("template") && goal.owns(volume) == Some(false) {
+            let detail = format!(
+                "{} holds {volume}, which is not its own. Proxmox would rename that too, and its owner would lose it. \
+                 Remove that block first.",
+                key.name()
+            );
+            return Err(
+                Diagnostic::error(format!("{} cannot become a template", goal.name(hardware)), detail).at("template")
+            );
+        }
+    }
+    Ok(())
+}
+
+/// A volume that is to move still has its old name in the wanted view, under the new storage.
+fn name_of(volume: &str) -> &str {
+    volume.split_once(':').map_or(volume, |(_, name)| name)
+}
+
+/// Proxmox removes no drive of a protected VM, and changes no mount of a protected container.
+fn refuse_under_protection(goal: &Goal<'_>, hardware: &dyn Hardware, steps: &[Step]) -> Result<(), Diagnostic> {
+    if !goal.live.is_on("protection") || !goal.wanted.is_on("protection") {
+        return Ok(());
+    }
+    let is_guarded = |step: &Step, key: Key<'_>| {
+        let Step::Configure(patch) = step else { return false };
+        let is_a_mount = |name: &String| matches!(name.parse(), Ok(pve::Slot::Root | pve::Slot::Mount(_)));
+        let name = key.name_in(goal.live);
+        (key.is_drive() && patch.delete.contains(&name))
+            || (key.is_mount() && goal.changes(key) && patch.keys().any(is_a_mount))
+    };
+    let mut keys = Key::all_in(goal.live).chain(Key::all_in(&goal.wanted));
+    keys.find(|key| steps.iter().any(|step| is_guarded(step, *key))).map_or(Ok(()), |key| {
+        let detail =
+            format!("Proxmox would refuse the change to {}. Set `protection = false` for this apply.", key.name());
+        Err(Diagnostic::error(format!("{} is protected", goal.name(hardware)), detail).at("protection"))
+    })
+}
