@@ -13,6 +13,8 @@ pub enum Thing {
     /// A bridge or a VNet.
     Bridge,
     Pool,
+    /// Of a device or a folder.
+    Mapping,
     File,
     /// By its vmid.
     Guest,

@@ -17,7 +17,8 @@ const STRAYS: &[(&str, &[&str])] = &[
     ("/firewall/rules", RULE),
     ("/ha/groups", &["comment", "nodes", "restricted"]),
     ("/ha/resources", &["comment", "max_restart", "state"]),
-    ("/ha/rules/{rule}", &["comment", "nodes", "resources", "strict"]),
+    ("/ha/rules", HA_RULE),
+    ("/ha/rules/{rule}", HA_RULE),
     ("/sdn/zones", &["bridge", "controller", "mac", "peers", "tag", "vlan-protocol", "vrf-vxlan"]),
     ("/storage", &["blocksize", "content", "datastore", "disable", "export", "mountpoint", "nodes", "options", "path", "pool"]),
     ("/storage", &["prune-backups", "saferemove", "server", "share", "shared", "sparse", "thinpool", "username", "vgname"]),
@@ -37,6 +38,7 @@ const STRAYS: &[(&str, &[&str])] = &[
     ("/nodes", &["disk", "id", "maxdisk"]),
 ];
 const BRIDGE_AND_BOND: &[&str] = &["bond_miimon", "bridge_fd", "bridge_stp"];
+const HA_RULE: &[&str] = &["affinity", "comment", "nodes", "order", "resources", "strict"];
 const RULE: &[&str] = &["action", "comment", "dport", "enable", "ipversion", "log", "macro", "proto", "source"];
 
 #[test]

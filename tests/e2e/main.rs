@@ -16,6 +16,7 @@ mod objects;
 mod quirks;
 mod random_lifecycles;
 mod request_counts;
+mod safety;
 mod secrets;
 mod switching;
 mod vm;

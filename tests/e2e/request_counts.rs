@@ -26,7 +26,7 @@ fn a_plan_reads_twice_for_each_vm_and_a_tag_is_one_write() {
             resource(VM, "all", &format!("{body}; disk {{ interface = \"scsi0\" }}; tags = [\"{tag}\"]"))
         };
         lab.apply(&hcl("a"));
-        assert_eq!(counts(lab, &["plan"]), [2 * 30 + 3 + 1, 0]);
+        assert_eq!(counts(lab, &["plan"]), [2 * 30 + 3 + 3, 0]);
         assert_eq!(counts(lab, &["plan", "-refresh=false"]), [0, 0]);
         lab.write(&hcl("b"));
         assert_eq!(counts(lab, &["apply", "-auto-approve", "-refresh=false"]), [3 * 30, 30]);

@@ -107,6 +107,20 @@ impl Client {
         Ok(capable.filter_map(|row| lenient::as_text(&row["id"])).collect())
     }
 
+    /// The nodes of each mapping that the caller may see. `family` is `pci`, `usb` or `dir`.
+    pub async fn mapped_nodes(&self, family: &str) -> Result<std::collections::BTreeMap<String, Vec<String>>> {
+        let rows: Vec<serde_json::Value> = self.get(path!("cluster", "mapping", family), ()).await?;
+        let nodes = |row: &serde_json::Value| {
+            let entries = row["map"].as_array().into_iter().flatten().filter_map(serde_json::Value::as_str);
+            entries
+                .flat_map(|entry| entry.split(','))
+                .filter_map(|part| part.strip_prefix("node="))
+                .map(str::to_owned)
+                .collect()
+        };
+        Ok(rows.iter().filter_map(|row| Some((lenient::as_text(&row["id"])?, nodes(row)))).collect())
+    }
+
     /// The cluster's nodes, sorted by name.
     pub async fn nodes(&self) -> Result<&[Node]> {
         let read = || async {

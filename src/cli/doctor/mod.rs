@@ -2,6 +2,7 @@
 
 mod access;
 mod nodes;
+mod privileges;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -73,7 +74,7 @@ pub async fn run(options: &Options) -> Result<()> {
     let context = provider::connect(&Value::object([("ssh", ssh)]), Default::default());
     let mut findings = Vec::new();
     if let Some((client, version)) = access::connect(&context, &mut findings).await {
-        findings.extend(access::privileges(client, version).await);
+        findings.extend(privileges::examine(client, version).await);
         findings.extend(nodes::examine(client).await);
     }
     if options.json {

@@ -75,11 +75,9 @@ async fn ssh(client: &Client, node: &str) -> Option<Finding> {
         Deadline::after(SSH_TIME).limit(&format!("pvesm on {node}"), shell.run(&["pvesm", "apiinfo"], true)).await;
     Some(match answer.and_then(|result| result) {
         Ok(_) => Finding::ok("ssh", format!("{node} takes the login, with the right to run pvesm")),
-        Err(error @ Error::Ssh { step: SshStep::Sudo, .. }) => Finding::failed(
-            "sudo",
-            error,
-            "echo 'USER ALL=(root) NOPASSWD: /usr/sbin/pvesm, /usr/sbin/qm, /usr/bin/tee /var/lib/vz/snippets/[a-zA-Z0-9_][a-zA-Z0-9_.-]*' > /etc/sudoers.d/terraform",
-        ),
+        Err(error @ Error::Ssh { step: SshStep::Sudo, .. }) => {
+            Finding::failed("sudo", error, sudoers(client, node).await)
+        }
         Err(error @ Error::Ssh { step: SshStep::LogIn, .. }) => {
             Finding::failed("ssh", error, "ssh-copy-id USER@NODE, and export PROXMOX_VE_SSH_AGENT=true")
         }
@@ -92,6 +90,22 @@ async fn ssh(client: &Client, node: &str) -> Option<Finding> {
             format!("doctor --ssh-node {node}=HOST:PORT, and the same in the provider's ssh block"),
         ),
     })
+}
+
+/// The command that allows writing snippets, and nothing else. A wildcard in sudoers also matches `/..` and further
+/// arguments, and so would allow any file.
+async fn sudoers(client: &Client, node: &str) -> String {
+    let mut commands = vec!["/usr/sbin/pvesm apiinfo".to_owned()];
+    for storage in
+        client.storages_on(node).await.unwrap_or_default().iter().filter(|storage| storage.allows("snippets"))
+    {
+        let folder = client.storage(node, &storage.name).directory("snippets").await.ok();
+        let is_plain =
+            |folder: &String| folder.chars().all(|letter| letter.is_ascii_alphanumeric() || "/_.-".contains(letter));
+        let pattern = folder.filter(is_plain).map(|folder| folder.replace('.', "[.]"));
+        commands.extend(pattern.map(|folder| format!("/usr/bin/tee ^{folder}/[a-zA-Z0-9_][a-zA-Z0-9_.-]*$")));
+    }
+    format!("echo 'USER ALL=(root) NOPASSWD: {}' > /etc/sudoers.d/terraform", commands.join(", "))
 }
 
 async fn agents(client: &Client, node: &str) -> pve::Result<Vec<Finding>> {

@@ -10,6 +10,7 @@ use crate::engine::{Hooks, ID, Lookup, Object, Target, both_names};
 use crate::table::kind::{CONFIG_ID, Int, OneOf, Pattern, Text, WORD_SET};
 use crate::table::text::Escaped;
 use crate::table::{Attr, Keys, Kind, Slots, Spec, Syntax, block, derived, field, identifier, key, local, toggle};
+use crate::upcoming::Thing;
 
 const PRIVILEGES: &str = "`Mapping.Modify` on `/mapping`.";
 const NAME: Attr = identifier("name", &CONFIG_ID, "The name that guests use.");
@@ -26,7 +27,11 @@ const fn map(entry: &'static [Attr]) -> Attr {
 }
 
 const fn mapping(spec: Spec, path: &'static str) -> Object {
-    Object::member(spec, "mapping", path, "id").with_digest().always_sends(&["map"]).hooks(&Mapping)
+    Object::member(spec, "mapping", path, "id")
+        .with_digest()
+        .always_sends(&["map"])
+        .provides(Thing::Mapping)
+        .hooks(&Mapping)
 }
 
 struct Mapping;

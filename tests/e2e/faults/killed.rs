@@ -12,13 +12,7 @@ use std::{io, thread};
 use serde_json::Value;
 
 fn kill_in_mid_create(lab: &Lab, hcl: &str) {
-    let rule = lab.fault(json!({"path": "*/status/start", "effect": "hold"}));
-    lab.write(hcl);
-    let running = lab.start(&["apply", "-auto-approve"]);
-    eventually(|| lab.control("GET", &rule, Value::Null)["fired"] == 1);
-    running.kill_providers();
-    running.wait().expect(1);
-    lab.control("DELETE", &rule, Value::Null);
+    lab.kill_apply(hcl, json!({"path": "*/status/start"}));
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod others;
 use serde_json::{Value, json};
 
 /// What can happen to a single request.
-fn mishaps() -> Vec<Value> {
+pub fn mishaps() -> Vec<Value> {
     let locked = "can't lock file '/var/lock/qemu-server/lock.conf' - got timeout";
     vec![
         json!({"effect": "error", "message": "something broke"}),
@@ -38,7 +38,7 @@ fn cause(lab: &crate::harness::Lab, control: &Value) {
     lab.control(control["method"].as_str().unwrap(), control["path"].as_str().unwrap(), control["params"].clone());
 }
 
-fn merged(mut rule: Value, more: &Value) -> Value {
+pub fn merged(mut rule: Value, more: &Value) -> Value {
     rule.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     rule
 }

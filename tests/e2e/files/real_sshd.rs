@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::harness::hcl::*;
 use crate::harness::*;
+use crate::safety::privileges::{documented_sudo_rules, recommended_sudo_rules};
 use std::fs;
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
@@ -41,13 +42,33 @@ fn start_sshd(folder: &Path) -> (Daemon, u16) {
     fs::write(folder.join("config"), config).unwrap();
     let daemon = Daemon(Command::new("/usr/sbin/sshd").args(["-D", "-f", &format!("{path}/config")]).spawn().unwrap());
     run("useradd", &["--no-create-home", "--home-dir", "/", "--shell", "/bin/bash", SUDO_USER]);
-    fs::write(
-        SUDOERS,
-        format!("{SUDO_USER} ALL=(root) NOPASSWD: /usr/bin/tee {path}/store/snippets/[a-zA-Z0-9_][a-zA-Z0-9_.-]*\n"),
-    )
-    .unwrap();
+    let line = |command: &String| format!("{SUDO_USER} ALL=(root) NOPASSWD: {command}\n");
+    let lines: String = documented_sudo_rules().iter().map(line).collect();
+    let mut recommended = String::new();
+    scenario(|lab| {
+        lab.api(
+            "POST",
+            "/storage",
+            json!({"storage": "real", "type": "dir", "path": folder.join("store"), "content": "snippets"}),
+        );
+        recommended = line(&recommended_sudo_rules(lab).join(", "));
+    });
+    fs::write(SUDOERS, lines + &recommended).unwrap();
+    run("visudo", &["--check", "--quiet", "--file", SUDOERS]);
     eventually(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
     (daemon, port)
+}
+
+fn assert_sudo_allows_no_more(store: &Path) {
+    let allows = |command: &str| {
+        Command::new("sudo").args(["-l", "-U", SUDO_USER]).args(command.split(' ')).output().unwrap().status.success()
+    };
+    let tee = format!("/usr/bin/tee {}/snippets/ab", store.display());
+    let sed = r"/usr/bin/sed -i /^lxc\.idmap:/d /etc/pve/lxc/100.conf";
+    for command in [&tee, sed, "/usr/bin/tee -a /etc/pve/lxc/100.conf"] {
+        assert!(allows(command), "{command}");
+        assert!(!allows(&format!("{command} /etc/passwd")) && !allows(&format!("{command}/../../passwd")), "{command}");
+    }
 }
 
 #[test]
@@ -57,6 +78,7 @@ fn a_snippet_arrives_as_root_and_through_sudo() {
     let (_daemon, port) = start_sshd(folder.path());
     let (store, key) = (folder.path().join("store"), folder.path().join("user"));
     fs::create_dir_all(store.join("snippets")).unwrap();
+    assert_sudo_allows_no_more(&store);
     for (user, mode) in [("root", "stream"), ("root", "sftp"), (SUDO_USER, "stream")] {
         scenario(|lab| {
             lab.api(

@@ -33,6 +33,7 @@ mod guests;
 pub mod hcl;
 mod lab;
 mod needs;
+mod plans;
 mod real;
 mod run;
 mod scenarios;

@@ -40,6 +40,11 @@ impl Running {
         self.providers().iter().for_each(|pid| signal("-KILL", pid));
     }
 
+    /// `kill -9` for the CLI and its providers.
+    pub fn kill(&self) {
+        signal("-KILL", &format!("-{}", self.child.id()));
+    }
+
     fn providers(&self) -> Vec<String> {
         let children = Command::new("pgrep").args(["-P", &self.child.id().to_string()]).output().unwrap();
         String::from_utf8(children.stdout).unwrap().lines().map(str::to_owned).collect()
@@ -111,6 +116,13 @@ impl Run {
     pub fn assert_says(&self, phrase: &str) -> &Self {
         assert!(self.says(phrase), "{phrase:?} is missing from:\n{}", self.text);
         self
+    }
+
+    #[track_caller]
+    pub fn assert_says_each(&self, phrases: impl IntoIterator<Item = impl AsRef<str>>) {
+        for phrase in phrases {
+            self.assert_says(phrase.as_ref());
+        }
     }
 
     #[track_caller]

@@ -147,7 +147,7 @@ fn a_refused_rule_is_named_and_leaves_no_rule_in_the_way() {
         };
         let rules = || lab.get(&format!("/nodes/$NODE/qemu/{id}/firewall/rules"));
         lab.apply_fails(&hcl("bogus")).assert_says("rule[1]").assert_says("dport");
-        assert_eq!(rules(), json!([]));
+        assert!(lab.is_tainted("proxmox_virtual_environment_firewall_rules.a"));
         lab.apply(&hcl("22"));
         assert!(lifecycle::has(&rules(), &json!([{"action": "ACCEPT"}, {"dport": "22"}])));
     });

@@ -29,6 +29,7 @@ fn with_a_fixed_vmid_the_error_says_what_was_left_and_how_to_remove_it() {
             let cure = format!("qm unlock {vmid} && qm destroy {vmid}");
             let first = lab.apply_fails(&vm(vmid, body));
             first.assert_says(NO_WORKER).assert_says(&format!("this failed create left VM {vmid}")).assert_says(&cure);
+            lab.provider("preflight = \"off\"");
             lab.apply_fails(&vm(vmid, body))
                 .assert_says("locked and empty")
                 .assert_says(&cure)

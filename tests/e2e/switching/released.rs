@@ -4,13 +4,23 @@
 use std::fs;
 use std::path::PathBuf;
 
+use base64::prelude::*;
 use pve_sim::Release;
+use serde_json::Value;
 
 use crate::examples;
 use crate::harness::*;
 
 fn released(path: &str) -> PathBuf {
     PathBuf::from(std::env::var("FERROX_RELEASED").expect("FERROX_RELEASED must name a folder")).join(path)
+}
+
+/// A private state may gain notes.
+fn contains(whole: &Value, part: &Value) -> bool {
+    match part {
+        Value::Object(fields) => fields.iter().all(|(name, field)| contains(&whole[name], field)),
+        _ => part.is_null() || whole == part,
+    }
 }
 
 /// Applies with the earlier release. Today's then plans nothing, keeps every private state, and can destroy it all.
@@ -20,10 +30,14 @@ fn take_over(lab: &Lab, hcl: &str) {
     // The second apply saves what a refresh adds.
     (0..2).for_each(|_| drop(lab.run(&["apply", "-auto-approve"]).expect(0)));
     let private_states = || {
-        Vec::from_iter(lab.instances().into_iter().map(|(address, instance)| (address, instance["private"].clone())))
+        let opened = |private: &Value| serde_json::from_slice(&BASE64_STANDARD.decode(private.as_str()?).ok()?).ok();
+        let instances = lab.instances().into_iter();
+        Value::Object(
+            instances.map(|(address, instance)| (address, opened(&instance["private"]).unwrap_or_default())).collect(),
+        )
     };
     let written = private_states();
-    assert!(written.iter().any(|(_, private)| private.is_string()));
+    assert!(written.as_object().unwrap().values().any(Value::is_object));
 
     lab.use_provider(PROVIDER.as_ref());
     lab.clear_requests();
@@ -31,7 +45,7 @@ fn take_over(lab: &Lab, hcl: &str) {
     lab.run(&["plan", "-refresh=false", "-detailed-exitcode"]).expect(0);
     lab.run(&["apply", "-auto-approve"]).expect(0).assert_says("0 added, 0 changed, 0 destroyed");
     assert_eq!(lab.write_lines().into_iter().find(|line| !line.ends_with("/access/ticket")), None);
-    assert_eq!(private_states(), written);
+    assert!(contains(&private_states(), &written), "{:#} lacks some of {written:#}", private_states());
     lab.destroy();
 }
 

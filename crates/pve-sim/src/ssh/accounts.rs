@@ -45,12 +45,16 @@ impl Account {
     pub fn may_sudo(&self, program: &str, arguments: &[String]) -> bool {
         self.sudo.iter().any(|rule| match rule.split_once(' ') {
             None => rule == "ALL" || rule == program,
-            Some((allowed, pattern)) => allowed == program && wildcard_matches(pattern, &arguments.join(" ")),
+            Some((allowed, pattern)) => allowed == program && matches(pattern, &arguments.join(" ")),
         })
     }
 }
 
-fn wildcard_matches(pattern: &str, text: &str) -> bool {
+/// Between `^` and `$` stands a regular expression, and anything else has wildcards.
+fn matches(pattern: &str, text: &str) -> bool {
+    if pattern.starts_with('^') && pattern.ends_with('$') {
+        return Regex::new(pattern).is_ok_and(|regex| regex.is_match(text));
+    }
     let (mut regex, mut in_class) = (String::new(), false);
     for letter in pattern.chars() {
         in_class |= letter == '[';

@@ -63,7 +63,9 @@ fn put_storage(state: &mut State, request: &Control) -> Result<Value> {
 fn describe(volume: &Volume) -> Value {
     let bytes = volume.data.as_ref().and_then(Blob::bytes).filter(|_| !volume.is_disk());
     json!({
-        "volid": volume.volid, "format": volume.format, "size": volume.size, "parent": volume.parent,
+        "volid": volume.volid, "format": volume.format, "size": volume.size, "content_id": volume.content_id,
+    "disk_id": volume.disk_id,
+    "parent": volume.parent,
         "mode": format!("{:04o}", volume.mode),
         "sha256": volume.data.as_ref().and_then(|data| data.checksum("sha256")),
         "content": bytes.and_then(|bytes| str::from_utf8(bytes).ok()),

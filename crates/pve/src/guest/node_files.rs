@@ -43,7 +43,7 @@ impl Guest {
         Ok(path)
     }
 
-    /// Replaces the `lxc.idmap` lines of a container's file, with the two commands that the usual sudoers file allows.
+    /// Replaces the `lxc.idmap` lines of a container's file, with two commands that a sudoers file can name exactly.
     /// The new lines go at the end, so the container must have no snapshot and no pending change.
     pub async fn write_id_maps(&self, lines: &[String], by: Deadline) -> Result<()> {
         if !lines.is_empty() && !self.pending_keys().await?.is_empty() {

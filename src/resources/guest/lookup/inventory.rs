@@ -18,6 +18,7 @@ type Once<T> = OnceCell<Option<T>>;
 pub struct Inventory {
     storages: Once<Vec<StorageDefinition>>,
     live_mappings: Once<Vec<String>>,
+    mapped_nodes: PerKey<&'static str, Once<BTreeMap<String, Vec<String>>>>,
     vnets: Once<BTreeMap<String, String>>,
     interfaces: PerKey<String, Once<BTreeSet<String>>>,
     pools: PerKey<String, Once<bool>>,
@@ -66,6 +67,12 @@ impl Inventory {
             return Some(Some("localnetwork".to_owned()));
         }
         Some(once(&self.vnets, client.vnets()).await?.get(bridge).cloned())
+    }
+
+    /// `None` also for a mapping that the caller cannot see.
+    pub async fn is_mapped(&self, client: &Client, family: &'static str, name: &str, node: &str) -> Option<bool> {
+        let mappings = self.mapped_nodes.get(family);
+        Some(once(&mappings, client.mapped_nodes(family)).await?.get(name)?.iter().any(|other| other == node))
     }
 
     pub async fn has_pool(&self, client: &Client, pool: &str) -> Option<bool> {

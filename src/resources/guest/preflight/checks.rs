@@ -57,6 +57,15 @@ impl<'a> Checks<'a> {
             Need::Pool(name) => {
                 finding(Weight::Place, format!("There is no pool {name}"), "Create it, or choose another.")
             }
+            Need::Mapping(_, name) if self.upcoming.includes(Thing::Mapping, Some(name), None) => None,
+            Need::Mapping(family, name) if self.inventory.is_mapped(self.client, family, name, self.node?).await? => {
+                None
+            }
+            Need::Mapping(_, name) => finding(
+                Weight::Other,
+                format!("The mapping {name} has no entry for node {}", self.node?),
+                "Add one, or choose another node.",
+            ),
             Need::OnGuest(privileges) => self.privilege(&self.guest_paths, privileges).await,
             Need::Privilege(path, privilege) => self.privilege(std::slice::from_ref(path), &[privilege]).await,
         }

@@ -17,6 +17,8 @@ pub enum Need {
     /// With the VLAN tag.
     Bridge(String, Option<String>),
     Pool(String),
+    /// Its family and its name.
+    Mapping(&'static str, String),
     /// Any of these on the guest, or on the pool that it is made in.
     OnGuest(&'static [&'static str]),
     /// A privilege on another path.
@@ -50,6 +52,7 @@ pub fn of(kind: GuestKind, goal: &Goal<'_>) -> Vec<Cause> {
         let mut add = |need: Option<Need>, sub_key| causes.extend(need.map(|need| (need, key.to_string(), sub_key)));
         let wanted = |field| goal.wanted.sub(key, field).filter(|_| is_new(field));
         let file = |text: Option<String>| VolumeId::parse(&text?).ok().map(Need::File);
+        add(mapping(goal, key).map(|(family, name)| Need::Mapping(family, name)), None);
         match key {
             Key::Cdrom(_) => add(file(wanted("file")), Some("file")),
             Key::Card(_) => {
@@ -94,18 +97,25 @@ fn privileges(kind: GuestKind, goal: &Goal<'_>, key: Key<'_>, text: Option<&str>
             .find(|(stems, _)| stems.split(' ').any(|other| other == stem))
             .map_or(&["VM.Config.Options"], |(_, needed)| needed),
     };
-    let mapping = |family: &str, name: Option<String>| {
-        Some(Need::Privilege(format!("/mapping/{family}/{}", name?), "Mapping.Use"))
-    };
+
     let elsewhere = match key {
         Key::Setting("startup") if is_a_vm => Some(Need::Privilege("/".to_owned(), "Sys.Modify")),
         Key::Cdrom(_) if goal.wanted.sub(key, "file").as_deref() == Some("cdrom") => {
             Some(Need::Privilege("/".to_owned(), "Sys.Console"))
         }
-        Key::HostPci(_) => mapping("pci", goal.wanted.sub(key, "mapping")),
-        Key::Usb(_) => mapping("usb", goal.wanted.sub(key, "mapping")),
-        _ if stem == "virtiofs" => mapping("dir", goal.wanted.main(key, "dirid")),
-        _ => None,
+        _ => {
+            mapping(goal, key).map(|(family, name)| Need::Privilege(format!("/mapping/{family}/{name}"), "Mapping.Use"))
+        }
     };
     [Need::OnGuest(on_guest)].into_iter().chain(elsewhere).collect()
+}
+
+/// The family and the name of the mapping that the key is to use.
+fn mapping(goal: &Goal<'_>, key: Key<'_>) -> Option<(&'static str, String)> {
+    match key {
+        Key::HostPci(_) => Some(("pci", goal.wanted.sub(key, "mapping")?)),
+        Key::Usb(_) => Some(("usb", goal.wanted.sub(key, "mapping")?)),
+        Key::Setting(name) if name.starts_with("virtiofs") => Some(("dir", goal.wanted.main(key, "dirid")?)),
+        _ => None,
+    }
 }

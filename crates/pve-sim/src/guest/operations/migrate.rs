@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::power::{boot, shut_down};
 use crate::api::Call;
 use crate::guest::checks::check_bridge_exists;
-use crate::guest::config::{family, indexed, is_on, main_option};
+use crate::guest::config::{family, indexed, is_on, main_option, option};
 use crate::guest::drive::{Drive, drives};
 use crate::guest::rights::{check_guest, check_root_options, check_space};
 use crate::guest::volumes::{NewVolumes, copy_format};
@@ -115,14 +115,47 @@ fn local_drives(state: &State, config: &Config) -> BTreeMap<String, (String, Dri
 }
 
 /// Devices of the node that the guest uses directly.
-fn local_devices(config: &Config) -> Vec<&str> {
+fn local_devices(config: &Config, is_running: bool) -> Vec<&str> {
     let is_local = |key: &str, value: &str| match family(key) {
         "usb" | "hostpci" => main_option(value, "host").is_some_and(|host| !host.eq_ignore_ascii_case("spice")),
         "serial" => value != "socket",
         "parallel" | "ivshmem" => true,
+        _ if key == "amd-sev" => is_running,
         _ => false,
     };
     config.current.iter().filter(|(key, value)| is_local(key, value)).map(|(key, _)| key.as_str()).collect()
+}
+
+fn check_mapped_devices(state: &State, id: &Id, target: &str) -> Result<()> {
+    let (mut missing, mut blocking) = (Vec::new(), Vec::new());
+    for (key, value) in &id.get(state)?.config.current {
+        let (kind, name) = match family(key) {
+            "hostpci" => ("pci", option(value, "mapping")),
+            "usb" => ("usb", option(value, "mapping")),
+            "virtiofs" => ("dir", main_option(value, "dirid")),
+            _ => continue,
+        };
+        let Some(name) = name else { continue };
+        let mapping = state.datacenter.mappings.get(kind).and_then(|file| file.get(name));
+        let entries = mapping.and_then(|mapping| mapping.get("map")?.as_array()).into_iter().flatten();
+        if !entries.filter_map(Value::as_str).any(|entry| option(entry, "node") == Some(target)) {
+            missing.push(key.as_str());
+        }
+        let flag = mapping.and_then(|mapping| mapping.get("live-migration-capable")).map(Value::to_string);
+        if !is_on(flag.as_deref().map(|flag| flag.trim_matches('"'))) {
+            blocking.push(format!("{key}:{name}"));
+        }
+    }
+    if !missing.is_empty() {
+        fail!("can't migrate to '{target}': missing mapped devices {}", missing.join(", "));
+    }
+    if id.is_running(state) && blocking.iter().any(|device| device.starts_with("virtiofs")) {
+        fail!("can't migrate VM which uses local devices: virtiofs");
+    }
+    if id.is_running(state) && !blocking.is_empty() {
+        fail!("can't live migrate running VM which uses following mapped devices: {}", blocking.join(", "));
+    }
+    Ok(())
 }
 
 fn check_drive(state: &State, call: &Call, id: &Id, key: &str, drive: &Drive) -> Result<()> {
@@ -181,10 +214,11 @@ fn check_guest_can_leave(state: &State, call: &Call, id: &Id) -> Result<()> {
     if !state.nodes.get(target)?.online {
         fail!("Can't connect to destination address using public key");
     }
-    let devices = local_devices(config);
+    let devices = local_devices(config, id.is_running(state));
     if !devices.is_empty() && (id.is_running(state) || !call.params.flag("force")) {
         fail!("can't migrate VM which uses local devices: {}", devices.join(", "));
     }
+    check_mapped_devices(state, id, target)?;
     match id.kind {
         _ if !id.is_running(state) => Ok(()),
         GuestKind::Lxc if call.params.flag("online") => fail!("lxc live migration is currently not implemented"),
@@ -288,7 +322,7 @@ pub fn preconditions(state: &mut State, _: &Call, id: Id) -> Result<Value> {
         "allowed_nodes": allowed,
         "not_allowed_nodes": refused,
         "local_disks": Vec::from_iter(local_drives(state, &config).into_values().map(describe)),
-        "local_resources": local_devices(&config),
+        "local_resources": local_devices(&config, running == 1),
         "mapped-resources": [],
         "mapped-resource-info": {},
     }))

@@ -111,7 +111,9 @@ impl CreateRequest<'_> {
             }
             // Proxmox VE 9.2 checks a tag that nobody sent, where tags are restricted. An update sets ours without it.
             // So it does for a caller whose rights come from a pool, which count for tags only once the guest is in it.
-            let is_forbidden = matches!(error, pve::Error::Permission { .. }) && !error.is(Refusal::RestrictedTag);
+            let is_of_the_guest = |path: &Option<String>| path.as_ref().is_none_or(|path| path.starts_with("/vms/"));
+            let is_forbidden = matches!(&error, pve::Error::Permission { path, .. } if is_of_the_guest(path))
+                && !error.is(Refusal::RestrictedTag);
             if (error.is(Refusal::PhantomTag) || is_forbidden) && recipe.drop_tags() {
                 continue;
             }
