@@ -1,6 +1,7 @@
 //! The real CLIs drive the real binary against the simulator, or under `make test-real` a real cluster.
 
 mod attribute_table;
+mod chains;
 mod commands;
 mod connection;
 mod container;

@@ -74,7 +74,16 @@ impl RawConfigs {
                 Value::list(entries.map(|((slot, raw), given)| with_own_values(given, raw, group.entry(before, &slot))))
             };
             let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            let mut readings = all.iter().filter(|raw| follows_from(config, raw, prior)).map(mend);
+            let candidates = Vec::from_iter(all.iter().filter(|raw| follows_from(config, raw, prior)));
+            // Any other guest's would fit too, if every argument that tells the two apart had been ignored.
+            let copies = |raw: &Value| {
+                attrs
+                    .iter()
+                    .filter(|attr| attr.group().is_none() && raw.get(attr.name) != config.get(attr.name))
+                    .count()
+            };
+            let fewest = candidates.iter().map(|raw| copies(raw)).min();
+            let mut readings = candidates.into_iter().filter(|raw| Some(copies(raw)) == fewest).map(mend);
             let Some(reading) = readings.next() else { continue };
             if readings.any(|other| other != reading) {
                 let cure = "They have changed places, and `ignore_changes` goes by position. Put them back in their \

@@ -66,6 +66,11 @@ impl Record {
         serde_json::to_vec(self).unwrap_or_default()
     }
 
+    /// For a state of ours whose record is lost. As after an import, it owns nothing, so nothing is reset or removed.
+    pub fn recovered(attrs: &'static [Attr], state: &Value) -> Self {
+        Self { is_applied: true, written: Self::from_bpg(attrs, state).written, ..Self::new(Origin::Imported) }
+    }
+
     fn from_bpg(attrs: &'static [Attr], state: &Value) -> Self {
         let is_clone = !state.get("clone").is_null() && *state.get("clone") != Value::List(Vec::new());
         let mut record =

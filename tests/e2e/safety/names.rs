@@ -60,9 +60,10 @@ fn a_mount_gets_the_data_of_a_removed_one_only_where_that_is_clear() {
 
 #[test]
 fn an_ignored_size_stays_with_its_disk() {
-    anywhere_on_every_cli(&[], |lab, [id]| {
+    anywhere_on_every_cli(&[], |lab, [id, other]| {
         let (large, small) = (disk("scsi0", "size = 2"), disk("sata0", "size = 1"));
-        let hcl = |disks: String| vm(id, &(disks + OFF + "lifecycle { ignore_changes = [disk[0].size] }"));
+        let neighbour = vm(other, &(disk("sata0", "size = 2") + &disk("scsi0", "size = 1") + OFF));
+        let hcl = |disks: String| vm(id, &(disks + OFF + "lifecycle { ignore_changes = [disk[0].size] }")) + &neighbour;
         lab.apply(&hcl(large.clone() + &small));
         lab.clear_requests();
         lab.apply(&hcl(small.clone() + &large));

@@ -48,6 +48,27 @@ fn the_restart_that_a_killed_apply_owed_is_made_by_the_next() {
 }
 
 #[test]
+fn a_clone_keeps_what_it_inherited_when_the_provider_dies_in_an_update() {
+    on_every_cli(|lab| {
+        lab.make_template(9000, json!({"scsi0": "local-lvm:1", "bios": "ovmf", "cores": 4}));
+        let hcl = |note: &str| vm(100, &format!("clone {{ vm_id = 9000 }}; description = \"{note}\""));
+        lab.apply(&hcl("one"));
+        let hold = lab.fault(json!({"method": "PUT", "path": "*/config", "effect": "hold"}));
+        lab.write(&hcl("two"));
+        let running = lab.start(&["apply", "-auto-approve"]);
+        eventually(|| lab.control("GET", &hold, Value::Null)["fired"] == 1);
+        running.kill_providers();
+        running.wait().expect(1);
+        lab.control("DELETE", &hold, Value::Null);
+        lab.apply_again();
+        lab.assert_config(
+            100,
+            json!({"scsi0": "local-lvm:vm-#-disk-0", "bios": "ovmf", "cores": 4, "description": "two"}),
+        );
+    });
+}
+
+#[test]
 fn the_imported_guest_of_a_killed_create_is_finished() {
     scenario(|lab| {
         lab.make_template(9000, json!({"scsi0": "local-lvm:1"}));

@@ -4,7 +4,7 @@ mod clone;
 mod create;
 pub(crate) mod file;
 mod mounts;
-mod pending;
+pub(crate) mod pending;
 pub(crate) mod power;
 mod rights;
 pub(crate) mod schema;

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::pending;
 use crate::api::{Call, Router};
 use crate::guest::checks::check_bridge_exists;
 use crate::guest::config::{indexed, is_key, is_on, option};
@@ -47,11 +46,7 @@ pub(super) fn warn_about_nesting(task: &Task, id: &Id) -> Result<()> {
 }
 
 /// What a start does before the container runs.
-pub async fn prepare(task: &Task, id: &Id) -> Result<()> {
-    let config = task.cluster.with(|state| id.load(state))?;
-    if let Err(error) = pending::apply(&task.cluster, id, config, None).await {
-        task.log(error.to_string());
-    }
+pub fn prepare(task: &Task, id: &Id) -> Result<()> {
     warn_about_nesting(task, id)?;
     let state = task.cluster.state();
     let keys = &id.get(&state)?.config.current;

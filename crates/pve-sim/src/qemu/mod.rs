@@ -5,7 +5,7 @@ pub mod cloud_init;
 mod create;
 mod disks;
 pub(crate) mod inside;
-mod pending;
+pub(crate) mod pending;
 pub(crate) mod qm;
 mod request;
 mod rights;

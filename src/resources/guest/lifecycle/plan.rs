@@ -19,7 +19,7 @@ use crate::resources::guest::planning::contract::{Disturbance, impact};
 use crate::resources::guest::planning::model::{Proposal, first_record};
 use crate::resources::guest::planning::review::{Outlook, Review};
 use crate::resources::guest::planning::settings::Settings;
-use crate::resources::guest::planning::state::{UNFINISHED_NOTE, vmid_of};
+use crate::resources::guest::planning::state::{UNFINISHED_NOTE, record_of, vmid_of};
 use crate::resources::guest::planning::withheld::Withheld;
 use crate::resources::guest::planning::{identity, unsent};
 use crate::resources::guest::preflight::{Occasion, Preflight};
@@ -42,9 +42,9 @@ pub async fn plan(
     request: PlanRequest,
     diagnostics: &mut Diagnostics,
 ) -> Result<Plan, Diagnostic> {
-    let (attrs, PlanRequest { prior: Instance { value: prior, private }, mut config }) = (model.spec().attrs, request);
-    let mut record =
-        if prior.is_null() { first_record(model, &config) } else { Record::open(&private, attrs, &prior)? };
+    let (attrs, PlanRequest { prior, mut config }) = (model.spec().attrs, request);
+    let mut record = if prior.value.is_null() { first_record(model, &config) } else { record_of(attrs, &prior)? };
+    let Instance { value: prior, private } = prior;
     diagnostics.extend(unsent::leave_out(attrs, &mut record, &prior, &mut config));
     let planner = Planner { model, context, prior: &prior, config: &config };
     let (planned, requires_replace) = if prior.is_null() {

@@ -18,7 +18,7 @@ use crate::resources::guest::planning::contract::impact;
 use crate::resources::guest::planning::identity::stranger;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::Hardware;
-use crate::resources::guest::planning::state::view_of;
+use crate::resources::guest::planning::state::{has_lost_its_record, record_of, view_of};
 use crate::resources::guest::planning::unsent;
 use crate::table::{self, Edit, Origin, Record};
 
@@ -29,13 +29,19 @@ pub async fn refresh(
     diagnostics: &mut Diagnostics,
 ) -> Result<Option<Instance>, Diagnostic> {
     let (attrs, hardware) = (model.spec().attrs, model.hardware());
-    let mut record = Record::open(&state.private, attrs, &state.value)?;
+    let mut record = record_of(attrs, &state)?;
     let mut guest = address_of(context.client()?, model, &state.value, &record)?;
     if !follow_to_a_node_that_is_up(context, &mut guest).await {
         diagnostics.push(report::node_down(&guest.node));
         return Ok(Some(state));
     }
     let Some(mut live) = Live::find(&guest, hardware).await? else { return Ok(None) };
+    if has_lost_its_record(&state) {
+        let detail = "The provider was killed while it changed this guest, and the CLI has lost the record of which arguments \
+                      were set. An argument or a block that the killed apply was to remove is now left alone. To remove it, \
+                      put it back for one apply that changes something, and take it out again.";
+        diagnostics.push(Diagnostic::warning(format!("{guest} is managed as if it had been imported"), detail));
+    }
     let is_first_look = record.is_from_bpg && record.notes.is_empty();
     if let Some(marker) = record.notes.remove(UNCONFIRMED_NOTE) {
         if live.view.get("lock").is_some() {

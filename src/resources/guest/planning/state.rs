@@ -1,8 +1,9 @@
 //! What a guest's state says of it.
 
 use pve::Vmid;
-use tfplug::Value;
+use tfplug::{Diagnostic, Instance, Value};
 
+use super::contract::impact;
 use super::key::VMID;
 use crate::table::{self, Attr, Keys, Record};
 
@@ -36,4 +37,17 @@ pub fn vmid_in(number: &Value) -> Option<Vmid> {
 /// The node on which the guest was last seen.
 pub fn node_of<'a>(state: &'a Value, record: &'a Record) -> &'a str {
     record.notes.get(NODE_NOTE).map(String::as_str).or(state.get("node_name").as_str()).unwrap_or_default()
+}
+
+/// Whether the CLI has dropped the private data, as it does when the provider dies in an update. bpg knows no `apply_impact`.
+pub fn has_lost_its_record(state: &Instance) -> bool {
+    state.private.is_empty() && !state.value.get(impact::NAME).is_null()
+}
+
+pub fn record_of(attrs: &'static [Attr], state: &Instance) -> Result<Record, Diagnostic> {
+    if has_lost_its_record(state) {
+        Ok(Record::recovered(attrs, &state.value))
+    } else {
+        Record::open(&state.private, attrs, &state.value)
+    }
 }

@@ -73,9 +73,10 @@ pub async fn boot(task: &Task, call: &Call, id: &Id) -> Result<()> {
         }
         Ok(state.guests.script(id.vmid).clone())
     })?;
+    take_pending(task, id).await;
     match id.kind {
         GuestKind::Qemu => qemu::running::launch::prepare(task, id)?,
-        GuestKind::Lxc => lxc::power::prepare(task, id).await?,
+        GuestKind::Lxc => lxc::power::prepare(task, id)?,
     }
     task.work().await?;
     if let Some(error) = script.start_error {
@@ -139,9 +140,25 @@ pub fn spawn_stop(state: &mut State, call: &Call, id: Id) -> String {
         if is_to_stop(&task.cluster, &call, &id)? {
             task.work().await?;
             task.cluster.with(|state| power_off(state, &id, false));
+            take_pending(&task, &id).await;
         }
         Ok(())
     })
+}
+
+/// Pending changes take effect at a start, and when a task has stopped the guest. A failure is only logged.
+async fn take_pending(task: &Task, id: &Id) {
+    let taken = async {
+        match id.kind {
+            GuestKind::Qemu => task.cluster.with(|state| qemu::pending::apply(state, id, &[])).map(drop),
+            GuestKind::Lxc => {
+                lxc::pending::apply(&task.cluster, id, task.cluster.with(|state| id.load(state))?, None).await.map(drop)
+            }
+        }
+    };
+    if let Err(error) = taken.await {
+        task.log(error.to_string());
+    }
 }
 
 fn is_paused(state: &State, id: &Id) -> bool {
@@ -165,6 +182,7 @@ pub fn spawn_shutdown(state: &mut State, call: &Call, id: Id) -> String {
         if is_to_stop(&task.cluster, &call, &id)? {
             task.work().await?;
             shut_down(&task, &id, call.params.number("timeout"), call.params.flag("forceStop")).await?;
+            take_pending(&task, &id).await;
         }
         Ok(())
     })

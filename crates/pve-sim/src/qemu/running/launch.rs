@@ -8,14 +8,11 @@ use crate::guest::operations::read::memory;
 use crate::guest::{Config, Id};
 use crate::node::CORES;
 use crate::qemu::cloud_init;
-use crate::qemu::pending::{self, has_feature};
+use crate::qemu::pending::has_feature;
 use crate::task::Task;
 use crate::{Release, Result, State, fail};
 
 pub fn prepare(task: &Task, id: &Id) -> Result<()> {
-    if let Err(error) = task.cluster.with(|state| pending::apply(state, id, &[])) {
-        task.log(error.to_string());
-    }
     let config = task.cluster.with(|state| -> Result<_> {
         cloud_init::rebuild(state, id)?;
         let config = id.load(state)?;

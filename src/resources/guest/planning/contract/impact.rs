@@ -37,16 +37,27 @@ pub fn of(model: &dyn Model, intent: &Intent, contract: &Contract, change: Trans
         return Value::Unknown;
     }
     let has = |disturbance| contract.volumes_for(disturbance).next().is_some();
+    let goes_down = contract.may_restart || intent.ends_running == Some(false);
     let words = [
         ("restart", contract.may_restart),
         ("migrate", contract.may_migrate),
-        ("detach", has(Disturbance::Detach)),
+        ("detach", has(Disturbance::Detach) || (goes_down && has_a_pending_detach(intent))),
         ("move", has(Disturbance::Move)),
     ];
     match Vec::from_iter(words.into_iter().filter_map(|(word, applies)| applies.then_some(word))) {
         words if words.is_empty() => change.prior.get(NAME).clone(),
         words => Value::list(words),
     }
+}
+
+/// The state no longer has such a volume, but the guest runs with it until its restart.
+fn has_a_pending_detach(intent: &Intent) -> bool {
+    intent
+        .facts
+        .pending
+        .keys
+        .iter()
+        .any(|key| key.parse::<pve::Slot>().is_ok() && Key::named(&intent.before, key).is_none())
 }
 
 fn is_undecided(model: &dyn Model, intent: &Intent, contract: &Contract, change: Transition<'_>) -> bool {
