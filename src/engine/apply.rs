@@ -8,7 +8,7 @@ use super::target::Turns;
 use super::{Object, Standing, Target, Write};
 use crate::context::Context;
 use crate::report::{self, Arguments};
-use crate::table::{self, Record, Transition, write_only};
+use crate::table::{self, Record, Transition, without_unknowns, write_only};
 
 pub(super) const ATTEMPTS: u32 = 4;
 
@@ -34,15 +34,6 @@ fn already_exists(target: &Target<'_>) -> Diagnostic {
         None => "Remove it, or choose another name.".to_owned(),
     };
     Diagnostic::error(format!("The {} already exists", object.label(value)), format!("It was left as it is. {cure}"))
-}
-
-fn without_unknowns(value: &Value) -> Value {
-    match value {
-        Value::Unknown => Value::Null,
-        Value::List(items) => Value::list(items.iter().map(without_unknowns)),
-        Value::Object(_) => Value::object(value.fields().map(|(name, field)| (name, without_unknowns(field)))),
-        known => known.clone(),
-    }
 }
 
 struct Apply<'a> {

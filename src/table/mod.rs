@@ -31,7 +31,7 @@ pub use self::state::generate::generate_config;
 pub use self::state::handover::{keep_owned, with_settings};
 pub use self::state::ignored::RawConfigs;
 pub use self::state::listed::{agree, refuse_contradictions};
-pub use self::state::plan::{Planned, Start, plan};
+pub use self::state::plan::{Planned, Start, plan, without_unknowns};
 pub use self::state::read::{read, settle, settle_new};
 pub use self::state::record::{Origin, Record};
 pub use self::state::transition::Transition;

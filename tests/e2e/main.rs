@@ -20,4 +20,5 @@ mod request_counts;
 mod safety;
 mod secrets;
 mod switching;
+mod unknowns;
 mod vm;

@@ -102,7 +102,8 @@ impl Planner<'_> {
             Replace::WhenRecorded => attr.is_written(config) && recorded.is_some_and(|old| !attr.same(&old, config)),
         };
         self.requires_replace.extend(replaces.then(|| scope.path.clone()));
-        wanted
+        // A list with an unknown item may turn out to equal the prior one, whose order and spelling would then stay.
+        if wanted.has_unknown() { Value::Unknown } else { wanted }
     }
 
     /// What an attribute that Proxmox holds should be, or `None` to leave it alone.
@@ -233,7 +234,10 @@ impl Planner<'_> {
             return self.object(group.attrs, scope, start, config);
         }
         let entry = self.object(group.attrs, scope, Start::Nothing, config);
-        match (group.is_void(&entry) || group.is_hole(config), config.has_unknown()) {
+        match (
+            group.is_void(&entry) || group.is_void(&without_unknowns(&entry)) || group.is_hole(config),
+            config.has_unknown(),
+        ) {
             (true, true) => Value::Unknown,
             (true, false) => prior.clone(),
             (false, _) => entry,
@@ -318,4 +322,13 @@ fn in_order(group: &Group, prior: &Value, config: &Value, mut entries: Vec<(Stri
         entries.sort_by_key(|(name, _)| position(name));
     }
     group.arrange(entries)
+}
+
+pub fn without_unknowns(value: &Value) -> Value {
+    match value {
+        Value::Unknown => Value::Null,
+        Value::List(items) => Value::list(items.iter().map(without_unknowns)),
+        Value::Object(_) => Value::object(value.fields().map(|(name, field)| (name, without_unknowns(field)))),
+        known => known.clone(),
+    }
 }

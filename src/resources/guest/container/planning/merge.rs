@@ -28,7 +28,8 @@ pub fn merge(record: &Record, base: &Value, config: &Value) -> Planned {
     let mut config = config.clone();
     for dns in blocks(&mut config, "initialization").iter_mut().flat_map(|block| blocks(block, "dns")) {
         if is_given(dns.get("server")) && !is_given(dns.get("servers")) {
-            dns.set("servers", Value::list([dns.get("server").clone()]));
+            let server = dns.get("server").clone();
+            dns.set("servers", if server.is_unknown() { server } else { Value::list([server]) });
         }
     }
     let mut planned = table::plan(CONTAINER, record, start(record, base), &config);
