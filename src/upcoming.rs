@@ -16,6 +16,8 @@ pub enum Thing {
     /// Of a device or a folder.
     Mapping,
     File,
+    /// A `proxmox_disk`.
+    Disk,
     /// By its vmid.
     Guest,
     /// By its name.

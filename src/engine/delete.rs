@@ -28,7 +28,7 @@ pub async fn delete(
             found.map_or(Ok(()), |live| refuse_unforeseen(object, &state.value, &Value::Null, &live))?;
         }
         if object.hooks.should_delete(&target, &mut record, successor, diagnostics).await? {
-            remove(&target, successor.is_some()).await?;
+            remove(&target, successor).await?;
         }
         Ok(())
     };
@@ -41,10 +41,14 @@ fn is_a_list(attr: &Attr) -> bool {
     attr.presence != Presence::Computed && attr.group().is_some_and(|group| matches!(group.slots, Slots::Listed(_)))
 }
 
-async fn remove(target: &Target<'_>, is_replaced: bool) -> Result<(), Diagnostic> {
+async fn remove(target: &Target<'_>, successor: Option<&Record>) -> Result<(), Diagnostic> {
     let mut attempts = 0;
     let error = loop {
-        let Err(error) = target.object.hooks.delete(target).await else { return Ok(()) };
+        let deleted = match successor {
+            Some(successor) => target.object.hooks.delete_replaced(target, successor).await,
+            None => target.object.hooks.delete(target).await,
+        };
+        let Err(error) = deleted else { return Ok(()) };
         attempts += 1;
         match target.find().await {
             Ok(None) => return Ok(()),
@@ -53,7 +57,7 @@ async fn remove(target: &Target<'_>, is_replaced: bool) -> Result<(), Diagnostic
         }
     };
     let mut failure = report::failure(format!("Could not delete {}", target.object.label(target.value)), &error);
-    if is_replaced && matches!(error, Error::Api { status: 400 | 500, .. } | Error::Task { .. }) {
+    if successor.is_some() && matches!(error, Error::Api { status: 400 | 500, .. } | Error::Task { .. }) {
         failure.detail += &format!("\n\n{}", report::CREATE_FIRST);
     }
     Err(failure)

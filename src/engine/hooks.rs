@@ -87,6 +87,11 @@ pub trait Hooks: Sync {
     async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {
         target.delete().await
     }
+
+    /// `successor` is the record that was planned for its replacement.
+    async fn delete_replaced(&self, target: &Target<'_>, _successor: &Record) -> pve::Result<()> {
+        self.delete(target).await
+    }
 }
 
 pub struct Plain;

@@ -1,16 +1,17 @@
 //! High availability.
 
-use pve::Vmid;
+use async_trait::async_trait;
+use pve::{Method, Params, Vmid};
 use serde_json::Value as Json;
 use tfplug::{Diagnostic, Type, Value};
 
 use super::AUDIT;
 use crate::context::ServedDataSource;
-use crate::engine::{Draft, Hooks, ID, Lookup, Object, both_names};
+use crate::engine::{Draft, Hooks, ID, Lookup, Object, Target, both_names};
 use crate::resources::guest::{FiledUnderGuest, PlannedPower};
 use crate::table::kind::{CONFIG_ID, Flag, Int, OneOf, Pattern, Text, Words};
 use crate::table::text::{Note, Remark};
-use crate::table::{Attr, Pairs, Spec, identifier, key, local, toggle};
+use crate::table::{Attr, Pairs, Record, Spec, identifier, key, local, toggle};
 
 const PRIVILEGES: &str = "`Sys.Console` and `Sys.Audit` on `/`.";
 const COMMENT: Attr = key("comment", &Note::BYTES, "comment", "A note.");
@@ -55,10 +56,25 @@ fn vmid_of(resource: &Value) -> Option<Vmid> {
 /// Proxmox writes each start and stop of the guest into `state`, so the guest's `started` is the same setting.
 struct Power;
 
+/// In the private data that is planned for a new HA resource: its id, if the plan knows it.
+const ID_NOTE: &str = "planned id";
+
+#[async_trait]
 impl Hooks for Power {
+    /// Proxmox would take the guest out of its rules, and delete a rule that is left empty.
+    async fn delete_replaced(&self, target: &Target<'_>, successor: &Record) -> pve::Result<()> {
+        let may_be_the_same = successor.notes.get(ID_NOTE).is_none_or(|id| id == target.text("resource_id"));
+        if may_be_the_same && target.client.version().await?.at_least(9, 1) {
+            return target.send(Method::Delete, &target.path, Params::new().with("purge", false)).await;
+        }
+        target.delete().await
+    }
+
     fn plan(&self, draft: &mut Draft<'_>) {
         let sid = draft.planned.get("resource_id").as_str().unwrap_or_default().to_owned();
-
+        if draft.prior.is_null() && !sid.is_empty() {
+            draft.record.notes.insert(ID_NOTE.to_owned(), sid.clone());
+        }
         let Some(started) = vmid_of(draft.planned).and_then(|vmid| draft.context.shared::<PlannedPower>().of(vmid))
         else {
             return;

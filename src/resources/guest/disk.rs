@@ -17,6 +17,7 @@ use crate::engine::{Draft, Hooks, ID, Object, Target, Write};
 use crate::report::OrReport;
 use crate::table::kind::{OneOf, Pattern, Text};
 use crate::table::{Attr, Record, Spec, key, local};
+use crate::upcoming::Thing;
 
 /// In the private data that is planned for a new disk: its id, if the plan knows it.
 const ID_NOTE: &str = "planned id";
@@ -49,6 +50,7 @@ pub static DISK: Object =
     Object::member(SPEC, "disk", "/nodes/{node_name}/storage/{datastore_id}/content/{name}", "volid")
         .id("{datastore_id}/{owner_vm_id}/{name}")
         .imported_as("{node_name}/{datastore_id}/{owner_vm_id}/{name}")
+        .provides(Thing::Disk)
         .hooks(&Disk);
 
 struct Disk;

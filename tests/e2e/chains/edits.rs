@@ -34,6 +34,16 @@ impl Chain {
             }
             self.history.push(format!("{edits:?} of {}: {:?}", guest.vmid, guest.config));
         }
+        // While the borrower is being replaced, no guest uses the volume.
+        let [lender, borrower] = &mut self.guests;
+        let may_be_replaced = borrower.config.as_ref().zip(borrower.previous.as_ref()).is_some_and(|(new, old)| {
+            new.volumes.iter().any(|volume| volume.borrowed.is_some())
+                && (new.unknown.is_some() || new.template != old.template)
+        });
+        if may_be_replaced {
+            lender.config = lender.previous.clone();
+            self.history.push("the first guest stays as it was".to_owned());
+        }
     }
 
     fn borrow(&mut self, cluster: &Snapshot) -> bool {

@@ -69,7 +69,7 @@ fn converge(lab: &Lab, chains: &mut [Chain], step: u32, rng: &mut Rng) {
         for chain in chains.iter_mut() {
             let faults = oracle::judge_apply(chain, &changes, [&planned, &before, &after]);
             assert!(faults.is_empty(), "step {step}, apply {attempt}: {faults:#?}\n{chain}\n{}", run.text);
-            chain.follow(&run, &changes, &mut strangers);
+            chain.follow(lab, &run, &changes, &mut strangers);
         }
         forget(lab, &strangers);
         last_output = run.text;

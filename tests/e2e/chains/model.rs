@@ -5,11 +5,11 @@ use std::fmt;
 
 use fastrand::Rng;
 use regex_lite::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::oracle::{Snapshot, is_deleted};
-use crate::harness::Run;
 use crate::harness::hcl::*;
+use crate::harness::{Lab, Run};
 
 const RULES: &str = "proxmox_virtual_environment_firewall_rules";
 
@@ -194,7 +194,7 @@ impl Chain {
     }
 
     /// Does what the errors of an apply advise. `strangers` gets the addresses to take out of the state.
-    pub fn follow(&mut self, run: &Run, changes: &[Value], strangers: &mut Vec<String>) {
+    pub fn follow(&mut self, lab: &Lab, run: &Run, changes: &[Value], strangers: &mut Vec<String>) {
         for guest in &mut self.guests {
             let name = format!("{} {}", guest.kind.pick("VM", "container"), guest.vmid);
             guest.was_imported |= run.text.contains("Plugin did not respond");
@@ -202,6 +202,18 @@ impl Chain {
                 format!("Another guest uses a disk of {name}"),
                 format!("{name} cannot be destroyed while another guest"),
             ];
+            if run.warnings().contains(&format!("{name} needs a restart").as_str()) {
+                let found = lab.guest(guest.vmid);
+                let path = format!(
+                    "/nodes/{}/{}/{}",
+                    found["node"].as_str().unwrap(),
+                    guest.kind.pick("qemu", "lxc"),
+                    guest.vmid
+                );
+                ["stop", "start"]
+                    .iter()
+                    .for_each(|verb| drop(lab.api("POST", &format!("{path}/status/{verb}"), json!({}))));
+            }
             if guest.is_lost {
                 guest.config = None;
                 strangers.extend(guest.addresses());

@@ -38,8 +38,10 @@ fn a_saved_destroy_takes_no_disk_that_was_added_since() {
         lab.save_plan("");
         lab.edit_vm(id, json!({"scsi1": "$STORAGE:1"}));
         lab.apply_saved().expect(1).assert_says("which the plan did not show");
+        lab.edit_vm(id, json!({"delete": "scsi1"}));
+        lab.run(&["apply", "-auto-approve", "-refresh=false"]).expect(1).assert_says("It has the unused disk");
         assert_eq!(lab.disks("$NODE").len(), 2);
-        lab.apply_again();
+        lab.apply_again().assert_says(&format!("VM {id} has unused disks"));
     });
 }
 
@@ -166,5 +168,22 @@ fn deleting_ten_times_the_rules_takes_about_ten_times_the_bytes() {
             lab.requests().iter().map(|request| request.reply_bytes).sum::<u64>()
         });
         assert!(many < 12 * few, "{few} and {many}");
+    });
+}
+
+#[test]
+fn no_guest_is_shut_down_for_what_its_snapshot_forbids() {
+    scenario(|lab| {
+        lab.add_images();
+        let hcl = |storage: &str, more: &str| container(100, &mount("/a", storage)) + &vm(101, more);
+        lab.apply(&hcl("local-lvm", ""));
+        for guest in ["lxc/100", "qemu/101"] {
+            lab.api("POST", &format!("/nodes/pve1/{guest}/snapshot"), json!({"snapname": "keep"}));
+        }
+        lab.clear_requests();
+        lab.plan_fails(&hcl("local-lvm", "template = true")).assert_says("It has snapshots");
+        lab.apply_fails(&hcl("local-zfs", "")).assert_says("in its snapshot keep");
+        lab.assert_no_writes();
+        lab.write(&hcl("local-lvm", ""));
     });
 }

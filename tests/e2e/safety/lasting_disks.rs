@@ -124,10 +124,12 @@ fn its_name_may_end_like_a_cloud_init_drives() {
 }
 
 #[test]
-fn its_guest_cannot_become_a_template() {
+fn its_guest_can_neither_become_a_template_nor_grow_it() {
     anywhere(&[], |lab, [id]| {
         let hcl = |more: &str| lasting("d", HERE) + &vm(id, &(attached("scsi1") + OFF + more));
         lab.apply(&hcl(""));
         lab.plan_fails(&hcl("template = true")).assert_says("cannot become a template");
+        lab.plan_of(&hcl("").replace("path_in_datastore\nsize = 1", "path_in_datastore\nsize = 2"))
+            .assert_says("This does not grow scsi1");
     });
 }

@@ -86,7 +86,7 @@ fn reordered_cards_never_trade_their_macs() {
         lab.plan_fails(&hcl([2, 1], [1, 2])).assert_says("It is not clear which card");
         let interfaces = || ["net0", "net1"].map(|key| lab.guest(ct)["config"][key].clone());
         let [first, second] = interfaces();
-        lab.apply(&hcl([1, 2], [2, 1]));
+        lab.apply(&hcl([1, 2], [2, 1])).assert_says("eth1 goes from net0 to net1");
         assert_eq!(interfaces(), [second, first]);
     });
 }
@@ -111,5 +111,68 @@ fn an_option_that_the_bus_lacks_fails_no_clone() {
         let body = format!("id = {id}; {OFF}clone = {{ source_vm_id = {template} }}; {disks}");
         lab.apply(&on_node("proxmox_cloned_vm", "a", &body)).assert_says("`ssd` has no effect");
         lab.assert_config(id, json!({"virtio0": "size=1G,!ssd"}));
+    });
+}
+
+#[test]
+fn a_block_that_comes_back_before_the_restart_keeps_its_data() {
+    scenario(|lab| {
+        lab.add_images();
+        let hcl = |disks: &str, mounts: &str| {
+            let never = "reboot_after_update = false; ";
+            vm(100, &format!("{never}{disks}")) + &container(101, &format!("{never}{mounts}"))
+        };
+        let whole = hcl(&disks(&["sata1"]), &mount("/a", "$STORAGE"));
+        lab.apply(&whole);
+        let before = [100, 101].map(|vmid| lab.guest(vmid));
+        lab.apply(&hcl("", "")).assert_says("needs a restart");
+        lab.apply(&whole).assert_says_each(["sata1 of VM 100 keeps its data", "/a of container 101 keeps its data"]);
+        for (vmid, before) in (100..).zip(before) {
+            let after = lab.guest(vmid);
+            assert_eq!((&after["volumes"], &after["pending_deletes"]), (&before["volumes"], &json!([])));
+        }
+    });
+}
+
+#[test]
+fn the_name_of_a_volume_that_has_moved_is_given_to_no_other() {
+    anywhere(&[Need::Containers, Need::OtherStorage], |lab, [id]| {
+        let hcl = |mounts: &str| container(id, &format!("{ROOT_DISK}{OFF}{mounts}"));
+        lab.apply(&hcl(&mount("/a", "$STORAGE")));
+        let name = volid(lab, id, "mp0");
+        lab.apply(&hcl(&mount("/a", &name)));
+        let elsewhere = json!({"volume": "mp0", "storage": "$OTHER_STORAGE", "delete": 1});
+        lab.api("POST", &format!("/nodes/$NODE/lxc/{id}/move_volume"), elsewhere);
+        lab.clear_requests();
+        lab.apply_fails(&hcl(&(mount("/a", &name) + &mount("/b", "$STORAGE"))))
+            .assert_says(&format!("There is no volume {name}"));
+        lab.assert_no_writes();
+        lab.destroy();
+    });
+}
+
+#[test]
+fn two_disks_trade_their_slots_only_while_their_vm_is_off() {
+    anywhere(&[], |lab, [id]| {
+        lab.apply(&vm(id, &disks(&["scsi0", "scsi1"])));
+        let [first, second] = ["scsi0", "scsi1"].map(|slot| volid(lab, id, slot));
+        lab.apply(&vm(id, &(attach("scsi0", &second) + &attach("scsi1", &first)))).assert_says("will be restarted");
+        assert_eq!((["scsi0", "scsi1"].map(|slot| volid(lab, id, slot)), lab.starts(id)), ([second, first], 2));
+    });
+}
+
+#[test]
+fn a_file_takes_the_place_of_a_disk_from_the_template() {
+    anywhere(&[], |lab, [template, owner, id]| {
+        lab.make_template(template, json!({"scsi0": "$STORAGE:2", "scsi1": "$STORAGE:2"}));
+        lab.make_vm(owner, json!({"scsi0": "$STORAGE:1", "scsi1": "$STORAGE:1"}));
+        for slots in [&["scsi0"][..], &["scsi0", "scsi1"]] {
+            let files: String =
+                slots.iter().map(|slot| format!("{slot} = {{ file = \"{}\" }}; ", volid(lab, owner, slot))).collect();
+            let body = format!("id = {id}; {OFF}clone = {{ source_vm_id = {template} }}; disk = {{ {files} }}");
+            lab.apply(&on_node("proxmox_cloned_vm", "a", &body));
+            slots.iter().for_each(|slot| assert_eq!(volid(lab, id, slot), volid(lab, owner, slot)));
+        }
+        lab.destroy();
     });
 }

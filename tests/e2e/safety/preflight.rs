@@ -130,3 +130,33 @@ fn an_automatic_vmid_stays_within_the_clusters_range() {
         lab.destroy();
     });
 }
+
+#[test]
+fn a_replacement_that_is_certain_to_fail_is_refused() {
+    scenario(|lab| {
+        lab.add_images();
+        lab.make_template(900, json!({"scsi0": "local-zfs:1"}));
+        lab.make_template(901, json!({"scsi0": "local-zfs:20"}));
+        lab.make_vm(902, json!({"scsi0": "local-zfs:1"}));
+        let guests = [
+            vm(100, &attach("scsi1", "local-zfs:vm-902-disk-0")),
+            vm(101, &(disks(&["scsi0"]) + "clone { vm_id = 900 }")),
+            container(102, "description = \"a\""),
+            vm(103, &disks(&["scsi0"])),
+            vm(104, ""),
+        ];
+        lab.apply(&guests.concat());
+        lab.control("PUT", "nodes/pve3", json!({"online": false}));
+        let edited = [
+            guests[0].replace("pve1", "pve2"),
+            guests[1].replace("900", "901"),
+            container(102, "features { keyctl = true }").replace("unprivileged = true", "unprivileged = false"),
+            vm(103, &format!("node_name = \"pve2\"; {}", attach("scsi0", "local-zfs:vm-103-disk-0"))),
+            guests[4].replace("pve1", "pve3"),
+        ];
+        let plan = lab.plan_fails(&edited.concat());
+        let causes =
+            ["There is no volume", "cannot shrink", "Only root@pam", "would be deleted before", "cannot be reached"];
+        assert!(causes.iter().all(|cause| plan.errors().iter().any(|error| error.contains(cause))), "{}", plan.text);
+    });
+}

@@ -109,3 +109,45 @@ fn what_went_with_a_guest_is_made_again_by_its_resource() {
         assert_eq!(lab.get(&format!("/nodes/$NODE/qemu/{id}/firewall/options"))["enable"], 1);
     });
 }
+
+#[test]
+fn a_firewall_that_could_not_be_put_back_is_named_again_by_the_next_plan() {
+    on_every_cli(|lab| {
+        lab.apply(&vm(100, ""));
+        lab.api("POST", "/nodes/pve1/qemu/100/firewall/aliases", json!({"name": "gateway", "cidr": "192.0.2.1"}));
+        let fault = lab
+            .fault(json!({"method": "POST", "path": "*/aliases", "times": 0, "effect": "error", "message": "broken"}));
+        lab.run(&["apply", "-auto-approve", &format!("-replace={VM}.v100")]).expect(1);
+        assert_eq!(lab.guest(100)["status"], "stopped");
+        lab.control("DELETE", &fault, Value::Null);
+        lab.plan().assert_says("lacks the firewall of the guest that it replaced").assert_says("gateway");
+        lab.destroy();
+    });
+}
+
+#[test]
+fn an_ha_resource_that_is_replaced_with_its_guest_stays_in_its_rules() {
+    since(pve_sim::Release::V9_1, |lab| {
+        let ha = resource("proxmox_haresource", "a", &format!("resource_id = \"vm:${{{VM}.v100.id}}\""));
+        lab.apply(&(vm(100, "") + &ha));
+        lab.api(
+            "POST",
+            "/cluster/ha/rules",
+            json!({"rule": "front", "type": "node-affinity", "resources": "vm:100", "nodes": "pve1"}),
+        );
+        replace(lab, &format!("{VM}.v100"));
+        assert_eq!(lab.get("/cluster/ha/rules/front")["resources"], "vm:100");
+    });
+}
+
+#[test]
+fn an_ha_guest_that_is_rebuilt_on_another_node_starts_there() {
+    scenario(|lab| {
+        lab.apply(&vm(100, ""));
+        lab.api("POST", "/cluster/ha/resources", json!({"sid": "vm:100"}));
+        eventually(|| lab.control("GET", "ha", Value::Null)["services"]["vm:100"]["state"] == "started");
+        lab.control("PUT", "delays", json!({"follow_up": "500ms"}));
+        lab.apply(&vm(100, "node_name = \"pve2\""));
+        assert_eq!((&lab.guest(100)["node"], &lab.guest(100)["status"]), (&json!("pve2"), &json!("running")));
+    });
+}

@@ -93,6 +93,21 @@ impl Guest {
         Ok(waiting.filter_map(|entry| entry.get("key")?.as_str().map(str::to_owned)).collect())
     }
 
+    /// The keys that go at the next start, as a config with the values that they have until then.
+    pub async fn pending_deletions(&self) -> Result<Value> {
+        let entries: Vec<Value> = self.client.get(self.path("pending"), ()).await?;
+        let going = entries.iter().filter(|entry| entry.get("delete").is_some());
+        Ok(Value::Object(
+            going.filter_map(|entry| Some((entry["key"].as_str()?.to_owned(), entry.get("value")?.clone()))).collect(),
+        ))
+    }
+
+    /// Drops the pending changes of these keys.
+    pub async fn revert(&self, keys: &[String], digest: Option<&Digest>, by: Deadline) -> Result<TaskEnd> {
+        let params = Params::new().with_opt("digest", digest).with("revert", keys.join(","));
+        Ok(self.run(Method::Put, "config", params, by).await?.end)
+    }
+
     /// Changes the config. With a `digest`, the write is refused if someone else has written since it was read.
     pub async fn configure(&self, patch: &ConfigPatch, digest: Option<&Digest>, by: Deadline) -> Result<TaskEnd> {
         let mut params = Params::new().with_opt("digest", digest);

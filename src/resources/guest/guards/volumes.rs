@@ -11,9 +11,14 @@ use tfplug::Diagnostic;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use crate::context::Context;
-use crate::report;
+use crate::report::{self, OrReport};
 use crate::resources::guest::lookup::census::Census;
 use crate::resources::guest::lookup::inventory::Inventory;
+use crate::resources::guest::planning::contract::disturbances;
+use crate::resources::guest::planning::kinds::volume_in;
+use crate::resources::guest::planning::refusals;
+use crate::resources::guest::planning::step::{Goal, Step};
+use crate::table::Keys;
 
 const READS_AT_ONCE: usize = 16;
 /// How long another guest's call may take to arrive, if the CLI sends both at once.
@@ -176,4 +181,42 @@ pub fn owned_by(vmid: Vmid, volumes: impl IntoIterator<Item = String>) -> Vec<Vo
         .filter_map(|volume| VolumeId::parse(&volume).ok())
         .filter(|volume| volume.owner_vmid() == Some(vmid))
         .collect()
+}
+
+/// Proxmox would keep the name of a missing volume as a pending change, and give that name to the next new volume.
+/// Whatever cannot be looked up is left to Proxmox.
+pub async fn refuse_missing(client: &Client, nodes: &[&str], goal: &Goal<'_>) -> Result<(), Diagnostic> {
+    for (key, volume) in refusals::volumes_to_attach(goal) {
+        let mut is_missing = true;
+        for node in nodes {
+            is_missing =
+                is_missing && matches!(client.storage(node, volume.storage()).look_up(&volume).await, Ok(None));
+        }
+        if is_missing {
+            let detail = format!(
+                "{} names it, and nothing was changed. It may have been moved, which renames a volume.",
+                key.name()
+            );
+            return Err(Diagnostic::error(
+                format!("There is no volume {volume} on node {}", nodes.join(" or ")),
+                detail,
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Proxmox would refuse only once the guest is off.
+pub async fn refuse_move_of_a_snapshot(guest: &Guest, view: &Keys, steps: &[&Step]) -> Result<(), Diagnostic> {
+    let moves = steps.iter().filter(|step| matches!(step, Step::Move { .. })).flat_map(|step| disturbances(view, step));
+    let moved = Vec::from_iter(moves.filter_map(|(_, key)| volume_in(view, key)));
+    if moved.is_empty() || view.get("parent").is_none() {
+        return Ok(());
+    }
+    let references = guest.references().await.or_report(format!("Could not read {guest}"))?;
+    let mut kept = references.into_iter().filter(|reference| matches!(reference.hold, Hold::Snapshot(_)));
+    kept.find(|reference| moved.contains(&reference.volume.to_string())).map_or(Ok(()), |reference| {
+        let user = User { vmid: guest.vmid, volume: reference.volume, hold: reference.hold };
+        Err(Diagnostic::error(format!("A disk of {guest} cannot move"), user.explain(&user.volume)))
+    })
 }

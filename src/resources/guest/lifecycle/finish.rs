@@ -59,6 +59,7 @@ pub async fn finish(
     }
     if outcome.is_ok() {
         record.notes.remove(UNFINISHED_NOTE);
+        super::replacement::forget_missing_firewall(&mut record);
     }
     let state = Instance { value, private: record.to_bytes() };
     match outcome {

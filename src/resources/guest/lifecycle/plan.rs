@@ -89,7 +89,16 @@ impl Planner<'_> {
 
     fn review<'a>(&'a self, record: &'a Record, settings: &'a Settings) -> Review<'a> {
         let user_other_than_root = self.context.client().ok().filter(|client| !client.is_root_pam()).map(Client::user);
-        Review { model: self.model, user_other_than_root, record, settings, prior: self.prior, config: self.config }
+        let is_strict = self.context.behaviour.preflight == Some(tfplug::Severity::Error);
+        Review {
+            model: self.model,
+            user_other_than_root,
+            is_strict,
+            record,
+            settings,
+            prior: self.prior,
+            config: self.config,
+        }
     }
 
     fn preflight<'a>(&'a self, settings: &'a Settings, occasion: Occasion) -> Preflight<'a> {
@@ -112,9 +121,9 @@ impl Planner<'_> {
                 return Err(identity::stranger(&guest, &destroy::cure_for_a_stranger(&guest)));
             }
         }
-        self.review(record, &settings).create(&planned, diagnostics)?;
         let facts = predecessor.map(Facts::of);
         let replaced = facts.as_ref().and_then(|facts| facts.vmid).map(Vmid::new);
+        self.review(record, &settings).create(&planned, replaced, diagnostics)?;
         let is_announced = replaced.is_some_and(|replaced| context.shared::<Announced>().has(replaced));
         if let Some(replaced) = replaced.filter(|_| facts.is_some_and(|facts| facts.is_protected)) {
             return Err(destroy::protected(format!("{} {replaced}", model.hardware().kind())));
@@ -188,11 +197,11 @@ impl Planner<'_> {
     /// The CLI shows no warning from its second call, so all that can be said of the new guest is said here.
     async fn replace(&self, record: &Record, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
         let Self { model, context, prior, config } = *self;
-        destroy::plan(model, context, prior, record)?;
+        destroy::plan(model, context, prior, record, diagnostics)?;
         let fresh = first_record(model, config);
         let mut planned = model.merge(&fresh, &Value::Null, config).value;
         let (settings, new) = (self.settings(&fresh, &Value::Null, &planned), Planner { prior: &Value::Null, ..*self });
-        new.review(&fresh, &settings).create(&planned, diagnostics)?;
+        new.review(&fresh, &settings).create(&planned, self.vmid_in(prior), diagnostics)?;
         self.preflight(&settings, Occasion::Replace(self.vmid_in(prior))).check_new(&planned, diagnostics).await;
         model
             .review(

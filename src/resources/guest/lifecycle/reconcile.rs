@@ -187,11 +187,16 @@ impl<'a> Reconciler<'a> {
         }
         let steps = goal.steps(self.hardware)?;
         let power_off = goal.needs_power_off(self.hardware, &steps);
+        if done.is_empty() {
+            let nodes = Vec::from_iter([guest.node.as_str()].into_iter().chain(goal.new_node()));
+            volumes::refuse_missing(&guest.client, &nodes, &goal).await?;
+        }
         let Some(guards) = &mut self.guards else { return Ok((steps, power_off)) };
         let left = Vec::from_iter(steps.iter().filter(|step| !done.contains(step)));
         if let Some(breach) = left.iter().find_map(|step| guards.contract.breach(&view, step)) {
             return Err(report::changed_since_the_plan(guest, &breach));
         }
+        volumes::refuse_move_of_a_snapshot(guest, &view, &left).await?;
         let renamed =
             volumes::owned_by(guest.vmid, left.iter().flat_map(|step| contract::renamed_volumes(&goal, step)));
         if !renamed.is_empty() {

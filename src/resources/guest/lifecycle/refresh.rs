@@ -6,8 +6,8 @@ use tfplug::{Diagnostic, Diagnostics, Instance, Severity, Value};
 
 use super::destroy::cure_for_a_stranger;
 use super::guest_type::{AddressQuery, GuestType};
-use super::marker;
 use super::marker::UNCONFIRMED_NOTE;
+use super::{marker, replacement};
 use crate::context::Context;
 use crate::report::{self, OrReport};
 use crate::resources::guest::guards::identity::{self, Verdicts};
@@ -61,6 +61,7 @@ pub async fn refresh(
         });
         return Ok(Some(state));
     }
+    diagnostics.extend(replacement::missing_firewall(&live.guest, &record));
     complete(context, &mut live, view_of(attrs, &state.value).get(Key::Pool)).await?;
     let mut value = live.state(model, &state.value);
     value.set(impact::NAME, impact::none());

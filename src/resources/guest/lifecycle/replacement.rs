@@ -20,6 +20,9 @@ const VMID_NOTE: &str = "planned vmid";
 /// Likewise, if the plan has named what its predecessor loses.
 const ANNOUNCED_NOTE: &str = "losses announced";
 
+/// In the record of a guest that did not get its predecessor's firewall: the parts of that, a line each.
+const FIREWALL_NOTE: &str = "missing firewall";
+
 /// The guests whose replacement this run has planned with warnings that the CLI shows.
 #[derive(Default)]
 pub struct Announced(Mutex<BTreeSet<Vmid>>);
@@ -54,6 +57,20 @@ pub struct Predecessor<'a> {
 pub fn note_successor(record: &mut Record, vmid: Option<Vmid>, is_announced: bool) {
     record.notes.extend(vmid.map(|vmid| (VMID_NOTE.to_owned(), vmid.to_string())));
     record.notes.extend(is_announced.then(|| (ANNOUNCED_NOTE.to_owned(), String::new())));
+}
+
+/// The error that named the parts was in an earlier run, and this one is about to start the guest without them.
+pub fn missing_firewall(guest: &Guest, record: &Record) -> Option<Diagnostic> {
+    let detail = format!(
+        "It could not be put back, and nothing holds a copy now. A resource makes its own part again. Give the guest \
+         the others by hand before you apply, and they are carried over:{}",
+        record.notes.get(FIREWALL_NOTE)?
+    );
+    Some(Diagnostic::warning(format!("{guest} lacks the firewall of the guest that it replaced"), detail))
+}
+
+pub fn forget_missing_firewall(record: &mut Record) {
+    record.notes.remove(FIREWALL_NOTE);
 }
 
 fn lines(names: &[String]) -> String {
@@ -149,6 +166,10 @@ impl Bequest {
 
     pub fn take(context: &Context, vmid: Vmid) -> Option<Self> {
         context.shared::<Bequests>().waiting.lock().unwrap_or_else(PoisonError::into_inner).remove(&vmid)
+    }
+
+    pub fn note_missing_firewall(&self, record: &mut Record) {
+        record.notes.insert(FIREWALL_NOTE.to_owned(), lines(&self.belongings.firewall_names()));
     }
 
     /// For a successor that could not be made.

@@ -77,13 +77,14 @@ impl Resource<Context> for GuestResource {
         &self,
         context: &Context,
         state: Instance,
-        _: &mut Diagnostics,
+        diagnostics: &mut Diagnostics,
     ) -> Result<Vec<u8>, Diagnostic> {
         destroy::plan(
             self.model,
             context,
             &state.value,
             &Record::open(&state.private, self.model.spec().attrs, &state.value)?,
+            diagnostics,
         )?;
         Ok(state.private)
     }

@@ -143,6 +143,7 @@ fn refuse_if_overtaken(
 
 /// Tells whether the guest was booted.
 async fn carry_out(reconciler: &mut Reconciler<'_>, intent: &Intent) -> Result<bool, Diagnostic> {
+    super::reattach::take_back_removals(reconciler, &intent.edits).await?;
     let should_run = intent.ends_running.unwrap_or(reconciler.live.is_running);
     if reconciler.live.is_running && !should_run {
         reconciler.check_before_stopping(&intent.edits).await?;

@@ -24,7 +24,7 @@ pub struct Inventory {
     pools: PerKey<String, Once<bool>>,
     /// By node, storage and type of content.
     folders: PerKey<[String; 3], Once<BTreeSet<String>>>,
-    unlisted_files: PerKey<(String, VolumeId), Once<bool>>,
+    volumes: PerKey<(String, VolumeId), Once<bool>>,
     /// By path, or `None` for all paths that have a grant.
     privileges: PerKey<Option<String>, Once<Json>>,
 }
@@ -95,8 +95,12 @@ impl Inventory {
             return Some(true);
         }
         // A listing hides what the caller may not use.
-        let look = async { Ok(storage.look_up(file).await?.is_some()) };
-        once(&self.unlisted_files.get((node.to_owned(), file.clone())), look).await.copied()
+        self.has_volume(client, node, file).await
+    }
+
+    pub async fn has_volume(&self, client: &Client, node: &str, volume: &VolumeId) -> Option<bool> {
+        let look = async { Ok(client.storage(node, volume.storage()).look_up(volume).await?.is_some()) };
+        once(&self.volumes.get((node.to_owned(), volume.clone())), look).await.copied()
     }
 
     /// Whether the caller has the privilege on the path. One that ends in a slash stands for all that is below it.

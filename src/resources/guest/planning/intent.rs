@@ -55,7 +55,7 @@ impl Intent {
         let changes = || edits.iter().filter(|edit| edit.is_change());
         let mut restart_causes: Vec<String> = changes()
             .filter(|edit| restart::may_be_needed(model, &before, edit))
-            .map(|edit| Key::of(&edit.place.key).label())
+            .map(|edit| Key::of(&edit.place.key).name())
             .chain(owed_keys.clone())
             .collect();
         restart_causes.sort();

@@ -102,14 +102,6 @@ impl<'a> Key<'a> {
         }
     }
 
-    /// Its name in a message. A mount goes by the last part of its path.
-    pub fn label(self) -> String {
-        match self {
-            Self::Mount(path) => path.rsplit('/').next().unwrap_or_default().to_owned(),
-            _ => self.name(),
-        }
-    }
-
     /// The slot, where the key alone tells it.
     pub fn slot(self) -> Option<Slot> {
         match self {

@@ -7,6 +7,7 @@ use super::contract::facts::{Facts, Surroundings};
 use super::contract::{Contract, impact};
 use super::intent::{Intent, UNKNOWN_NODE, owed_keys};
 use super::key::Key;
+use super::kinds::{size_in, volume_in};
 use super::model::Model;
 use super::settings::Settings;
 use super::state::{node_of, vmid_of};
@@ -19,6 +20,8 @@ pub struct Review<'a> {
     pub model: &'a dyn Model,
     /// Who is logged in, unless that is `root@pam` or not known yet.
     pub user_other_than_root: Option<&'a str>,
+    /// Whether the provider block asks for errors in place of warnings.
+    pub is_strict: bool,
     pub record: &'a Record,
     pub settings: &'a Settings,
     pub prior: &'a Value,
@@ -43,9 +46,20 @@ impl Review<'_> {
         format!("{} {}", self.model.hardware().kind(), self.vmid().map_or(0, Vmid::get))
     }
 
-    pub fn create(&self, planned: &Value, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
+    /// `replaced` is the vmid of the guest that is destroyed first, if one is.
+    pub fn create(
+        &self,
+        planned: &Value,
+        replaced: Option<Vmid>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(), Diagnostic> {
         let edits = self.model.edits(&Value::Null, planned);
-        self.warn_of_root_only(&edits, diagnostics);
+        let (hardware, nothing) = (self.model.hardware(), Keys::default());
+        let goal = Goal::new(vmid_of(self.model.spec().attrs, planned), &nothing, &edits, &self.settings.images);
+        // A clone may have the same volume names and the same settings from its template.
+        let replaced = replaced.filter(|_| self.settings.source.is_none());
+        self.review_root_only(&edits, replaced.is_some(), diagnostics);
+        replaced.map_or(Ok(()), |replaced| refusals::refuse_volumes_of_predecessor(&goal, replaced))?;
         match &self.settings.source {
             Some(source) if !source.options.is_full && source.options.storage.is_some() => Err(Diagnostic::error(
                 "A linked clone cannot choose its storage",
@@ -54,9 +68,6 @@ impl Review<'_> {
             .at("clone")),
             _ if self.config.has_unknown() => Ok(()),
             source => {
-                let (hardware, nothing) = (self.model.hardware(), Keys::default());
-                let goal =
-                    Goal::new(vmid_of(self.model.spec().attrs, planned), &nothing, &edits, &self.settings.images);
                 refusals::check_volumes(&goal, hardware)?;
                 if source.is_none() { hardware.creation(&goal).map(drop) } else { Ok(()) }
             }
@@ -116,10 +127,11 @@ impl Review<'_> {
         let (hardware, change) =
             (self.model.hardware(), Transition { prior: self.prior, planned, config: self.config });
         let intent = Intent::new(self.model, self.record, self.settings, change);
-        self.warn_of_root_only(&intent.edits, diagnostics);
+        self.review_root_only(&intent.edits, false, diagnostics);
         let mut goal = intent.goal(self.vmid(), self.settings);
         let steps = self.steps(&intent, &mut goal)?;
         migration::refuse_unplanned_moves(&goal, hardware, &steps)?;
+        warn_of_foreign_growth(&goal, diagnostics);
         let contract = Contract::new(hardware, &intent, &goal, &steps);
         self.review_power(&intent, goal.needs_power_off(hardware, &steps), diagnostics)?;
         if !contract.may_restart && intent.ends_running != Some(false) {
@@ -208,11 +220,11 @@ impl Review<'_> {
         }
     }
 
-    fn warn_of_root_only(&self, edits: &[Edit], diagnostics: &mut Diagnostics) {
+    fn review_root_only(&self, edits: &[Edit], is_fatal: bool, diagnostics: &mut Diagnostics) {
         let Some(user) = self.user_other_than_root else { return };
         for edit in edits.iter().filter(|edit| edit.is_change() && !edit.is_unknown() && is_root_only(self.model, edit))
         {
-            let key = Key::of(&edit.place.key).label();
+            let key = Key::of(&edit.place.key).name();
             let refuser = match edit.place.sub_key {
                 Some("romfile") => "That is for its `rom_file`. Proxmox VE 9.2, like late updates of 8.4,",
                 _ => "Proxmox",
@@ -221,7 +233,8 @@ impl Review<'_> {
                 "{refuser} will refuse it from {user}, and from root's API tokens too. Log in with `username = \"root@pam\"` \
                  and its password, or set it on a template and clone that."
             );
-            diagnostics.push(Diagnostic::warning(format!("Only root@pam may change `{key}`"), detail));
+            let say = if is_fatal || self.is_strict { Diagnostic::error } else { Diagnostic::warning };
+            diagnostics.push(say(format!("Only root@pam may change `{key}`"), detail));
         }
     }
 
@@ -250,6 +263,18 @@ impl Review<'_> {
     }
 }
 
+fn warn_of_foreign_growth(goal: &Goal<'_>, diagnostics: &mut Diagnostics) {
+    for key in Key::all_in(goal.live).filter(|key| key.holds_data()) {
+        let volume = volume_in(goal.live, key).filter(|volume| goal.owns(volume) == Some(false));
+        let grows = size_in(goal.live, key).zip(size_in(&goal.wanted, key)).is_some_and(|(old, new)| new > old);
+        if let Some(volume) = volume.filter(|volume| grows && volume_in(&goal.wanted, key).as_ref() == Some(volume)) {
+            let detail =
+                format!("{volume} has another owner, and only that can grow it. Give `size` the size that it has.");
+            diagnostics.push(Diagnostic::warning(format!("This does not grow {}", key.name()), detail));
+        }
+    }
+}
+
 pub fn is_root_only(model: &dyn Model, edit: &Edit) -> bool {
     let rule = table::declared_at(model.spec().attrs, &edit.place).attr.and_then(|attr| attr.root_only);
     rule.is_some_and(|rule| (rule.covers)(edit.text.as_deref().unwrap_or_default()))
@@ -268,6 +293,7 @@ mod tests {
         let review = Review {
             model: &Toy,
             user_other_than_root: Some("ci@pve"),
+            is_strict: false,
             record: &record,
             settings,
             prior,

@@ -51,6 +51,7 @@ impl<'a> Checks<'a> {
             }
             Need::Image(file) => self.file(file, Weight::Source).await,
             Need::File(file) => self.file(file, Weight::Other).await,
+            Need::Volume(volume) => self.volume(volume).await,
             Need::Bridge(name, tag) => self.bridge(name, tag.as_deref()).await,
             Need::Pool(name) if self.upcoming.includes(Thing::Pool, Some(name), None) => None,
             Need::Pool(name) if self.inventory.has_pool(self.client, name).await? => None,
@@ -119,6 +120,20 @@ impl<'a> Checks<'a> {
             file.storage()
         );
         finding(weight, format!("There is no {id} on node {node}"), cure).filter(|_| is_missing)
+    }
+
+    async fn volume(&self, volume: &VolumeId) -> Option<Finding> {
+        let (node, owner) = (self.node?, volume.owner_vmid()?.to_string());
+        let may_be_made =
+            self.upcoming.includes(Thing::Disk, None, None) || self.upcoming.includes(Thing::Guest, Some(&owner), None);
+        if may_be_made || self.inventory.has_volume(self.client, node, volume).await? {
+            return None;
+        }
+        let cure = format!(
+            "Check the name, and that the volume is on this node. `pvesm list {}` there shows what is.",
+            volume.storage()
+        );
+        finding(Weight::Source, format!("There is no volume {volume} on node {node}"), cure)
     }
 
     async fn bridge(&self, name: &str, tag: Option<&str>) -> Option<Finding> {

@@ -43,6 +43,8 @@ enum Weight {
     Place,
     /// It is what the guest is made from.
     Source,
+    /// Nothing in the run can change it.
+    Certain,
 }
 
 pub struct Preflight<'a> {
@@ -78,6 +80,10 @@ impl Preflight<'_> {
             .and_then(|archive| VolumeId::parse(archive).ok());
         let storage = source.and_then(|source| source.options.storage.clone());
         let mut causes = needs::of(kind, &goal);
+        // A clone's own volumes are not there yet.
+        causes.retain(
+            |(need, ..)| !matches!(need, Need::Volume(volume) if source.is_some() && volume.owner_vmid() == vmid),
+        );
         causes.push((Need::OnGuest(&["VM.Allocate"]), Key::Vmid.to_string(), None));
         causes.extend(
             archive.filter(|_| source.is_none()).map(|archive| (Need::Image(archive), "ostemplate".to_owned(), None)),
@@ -121,6 +127,9 @@ impl Preflight<'_> {
         if let Some(node) = node.filter(|_| is_on || goal.changes(Key::Node)) {
             let nodes = client.nodes().await.ok()?;
             match nodes.iter().find(|other| other.name == node) {
+                Some(found) if found.is_offline() && self.replaces_one_elsewhere(client, node).await => {
+                    diagnostics.push(self.judge(Weight::Source, report::node_down(node)))
+                }
                 Some(found) if found.is_offline() => diagnostics.push(report::node_down(node)),
                 Some(_) => {
                     return is_on.then(|| {
@@ -132,6 +141,12 @@ impl Preflight<'_> {
             return None;
         }
         is_on.then(|| Checks::new(self.context, client, self.model.hardware().kind(), None, guest_paths))
+    }
+
+    async fn replaces_one_elsewhere(&self, client: &Client, node: &str) -> bool {
+        let (Occasion::Replace(Some(vmid)) | Occasion::ForcedReplace(Some(vmid))) = self.occasion else { return false };
+        let guests = self.context.shared::<GuestLists>().in_cluster(client).await.unwrap_or_default();
+        guests.get(&vmid).is_some_and(|guest| guest.node != node)
     }
 
     async fn check_all(&self, checks: &Checks<'_>, causes: Vec<needs::Cause>, diagnostics: &mut Diagnostics) {
@@ -165,6 +180,7 @@ impl Preflight<'_> {
 
     fn judge(&self, weight: Weight, mut finding: Diagnostic) -> Diagnostic {
         let (is_fatal, outlook) = match self.occasion {
+            _ if weight == Weight::Certain => return finding,
             Occasion::Create | Occasion::Update => (false, "Unless this run changes that, the apply will fail."),
             replacement => {
                 let least = if matches!(replacement, Occasion::Replace(_)) { Weight::Source } else { Weight::Place };

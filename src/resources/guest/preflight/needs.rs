@@ -5,6 +5,7 @@ use pve::guest::GuestKind;
 
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::kinds::storage_in;
+use crate::resources::guest::planning::refusals;
 use crate::resources::guest::planning::step::Goal;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +15,8 @@ pub enum Need {
     /// What the guest or one of its disks is made from.
     Image(VolumeId),
     File(VolumeId),
+    /// A disk to attach.
+    Volume(VolumeId),
     /// With the VLAN tag.
     Bridge(String, Option<String>),
     Pool(String),
@@ -71,6 +74,16 @@ pub fn of(kind: GuestKind, goal: &Goal<'_>) -> Vec<Cause> {
                 add(image.and_then(|image| VolumeId::parse(&image.volume).ok()).map(Need::Image), None);
             }
             _ => {}
+        }
+    }
+    for (key, volume) in refusals::volumes_to_attach(goal) {
+        // Its own come along.
+        if !is_migrating || volume.owner_vmid() != goal.vmid {
+            causes.push((
+                Need::Volume(volume),
+                key.to_string(),
+                Some(if key.is_mount() { "source" } else { "volume" }),
+            ));
         }
     }
     for (key, text) in goal.changed_keys() {

@@ -49,7 +49,7 @@ pub async fn check(
                 inherited.gib()
             );
             findings.push((
-                Weight::Place,
+                Weight::Certain,
                 Diagnostic::error(format!("{name} cannot shrink from {inherited} to {wanted}"), cure),
             ));
         }

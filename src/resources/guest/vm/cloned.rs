@@ -17,7 +17,9 @@ use crate::resources::guest::planning::kinds::{self, Gibibytes, MAC, STORAGE, VL
 use crate::resources::guest::planning::model::{Hardware, Model, start};
 use crate::resources::guest::planning::settings::{Image, Reader, Settings, Source};
 use crate::table::kind::{Decimal, Flag, Int, OneOf, Pattern, Text, Words};
-use crate::table::{self, Attr, Edit, Effect, Planned, Record, Slots, Spec, Syntax, block, field, key, local, sub};
+use crate::table::{
+    self, Attr, Edit, Effect, Origin, Planned, Record, Slots, Spec, Syntax, block, field, key, local, sub,
+};
 
 const CARD_SLOT: Pattern = Pattern(r"net([12]?\d|3[01])", "a slot from `net0` to `net31`");
 
@@ -157,6 +159,9 @@ impl Model for ClonedVm {
             disks.iter_mut().for_each(|(slot, disk)| drop_what_the_bus_lacks(slot, disk));
         }
         let mut planned = table::plan(TABLE, &record.owning_nothing(), start(record, base), &config);
+        if record.origin == Origin::Cloned && !record.is_from_bpg {
+            attach_files(&mut planned.value, base, &config);
+        }
         for (name, list) in [("disk", "delete.disk"), ("cdrom", "delete.disk"), ("network", "delete.network")] {
             let (doomed, devices) = (config.at(list), planned.value.get(name));
             let is_kept = |(slot, _): &(&String, &Value)| !doomed.items().contains(&slot.as_str().into());
@@ -181,6 +186,22 @@ impl Model for ClonedVm {
             }
         }
         edits
+    }
+}
+
+/// `file` takes the place of the disk that the clone has in that slot.
+fn attach_files(vm: &mut Value, base: &Value, config: &Value) {
+    let Some(Value::Object(disks)) = vm.get_mut("disk") else { return };
+    for (slot, disk) in
+        disks.iter_mut().filter(|(slot, disk)| !disk.is_unknown() && !base.get("disk").get(slot).is_null())
+    {
+        let (written, old) = (config.get("disk").get(slot), base.get("disk").get(slot));
+        if attributes::is_given(written.get("file")) && written.get("file") != old.get("file") {
+            disk.set("file", written.get("file").clone());
+            for name in ["datastore_id", "size_gb", "format"].into_iter().filter(|name| written.get(name).is_null()) {
+                disk.set(name, Value::Unknown);
+            }
+        }
     }
 }
 

@@ -1,11 +1,12 @@
 //! The HA settings and the jobs that name a guest.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde_json::Value;
 
 use super::{params_of, text};
-use crate::{ApiPath, Client, Error, Guest, Outcome, Params, Result, lenient, path};
+use crate::{ApiPath, Client, Deadline, Error, Guest, Outcome, Params, Result, lenient, path};
 
 #[derive(Debug, Default)]
 pub struct Memberships {
@@ -92,6 +93,9 @@ impl Memberships {
         }
         let left_out = || Err(Error::Invalid("HA is not given a guest that is unfinished".into()));
         if let Some(resource) = &self.ha_resource {
+            if with_ha {
+                outwait_former_service(guest).await;
+            }
             let make = || make(client, path!("cluster", "ha", "resources"), "sid", resource, &["type", "errors"]);
             results.push((resource_name(resource), if with_ha { twice(make).await } else { left_out() }));
         }
@@ -106,6 +110,16 @@ impl Memberships {
         }
         results.into_iter().filter_map(|(name, result)| Some((name, result.err()?))).collect()
     }
+}
+
+/// Until its next round, the manager knows the destroyed guest, and would look for the new one on that one's node.
+async fn outwait_former_service(guest: &Guest) {
+    let is_forgotten = || async {
+        let status: Value = guest.client.get(path!("cluster", "ha", "status", "manager_status"), ()).await?;
+        let node = status["manager_status"]["service_status"][guest.ha_id()]["node"].as_str();
+        Ok(node.is_none_or(|node| node == guest.node).then_some(()))
+    };
+    drop(guest.client.poll(Deadline::after(Duration::from_secs(60)), "the HA manager", is_forgotten).await);
 }
 
 fn resource_name(resource: &Value) -> String {

@@ -57,6 +57,7 @@ pub fn review(
     }
     diagnostics
         .extend(cards::refuse_crossed(Transition { prior, planned, config }, "network_interface", &["name"]).err());
+    warn_of_renumbered_interfaces(prior.get("network_interface"), interfaces, diagnostics);
     let mounts = planned.get("mount_point");
     for (index, mount) in mounts.items().iter().enumerate() {
         diagnostics.extend(review_rename(mount, predecessor(prior.get("mount_point"), mounts, index)));
@@ -67,6 +68,21 @@ pub fn review(
             let summary = format!("{} will be unmounted", old.get("path").as_str().unwrap_or_default());
             let detail = "Its data is kept. If it is the container's own volume, it shows as an unused disk.";
             diagnostics.push(Diagnostic::warning(summary, detail).at("mount_point"));
+        }
+    }
+}
+
+fn warn_of_renumbered_interfaces(before: &Value, after: &Value, diagnostics: &mut Diagnostics) {
+    for (from, old) in before.items().iter().enumerate() {
+        let to = after.items().iter().position(|new| new.get("name") == old.get("name"));
+        if let Some((name, to)) = old.get("name").as_text().zip(to.filter(|to| *to != from)) {
+            let detail = format!(
+                "A firewall rule with `iface = \"net{from}\"`, and the `ip_config` at that position, no longer apply to it. \
+                 To keep the numbers, leave the blocks in their order, with `enabled = false` in one that is to go."
+            );
+            diagnostics.push(
+                Diagnostic::warning(format!("{name} goes from net{from} to net{to}"), detail).at("network_interface"),
+            );
         }
     }
 }

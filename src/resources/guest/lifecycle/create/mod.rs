@@ -3,6 +3,7 @@
 mod request;
 
 use super::marker::UNCONFIRMED_NOTE;
+use crate::resources::guest::guards::volumes;
 use crate::resources::guest::lookup::census::Census;
 use crate::resources::guest::planning::model::first_record;
 use crate::resources::guest::planning::withheld::Withheld;
@@ -110,7 +111,7 @@ impl<'a> Creation<'a> {
     async fn bring_about(&self, node: &str, diagnostics: &mut Diagnostics) -> Result<(Live, Option<String>), Failure> {
         let (request, description) = match &self.settings.source {
             Some(source) => self.cloning(node, source).await?,
-            None => (self.creating(node)?, None),
+            None => (self.creating(node).await?, None),
         };
         let guest = self.make(&request, node, diagnostics).await?;
         let census = self.context.shared::<Census>();
@@ -149,13 +150,14 @@ impl<'a> Creation<'a> {
         CreateRequest { recipe, node: node.to_owned(), attempts, deadline: Deadline::after(limit), arguments, wanted }
     }
 
-    fn creating(&self, node: &str) -> Result<CreateRequest<'a>, Diagnostic> {
+    async fn creating(&self, node: &str) -> Result<CreateRequest<'a>, Diagnostic> {
         let mut edits = [self.model.edits(&Value::Null, self.planned()), self.write_only_edits()].concat();
         edits.retain(|edit| !["description", PROTECTION].contains(&edit.place.key.as_str()));
         let mut settings = self.model.creation_settings(&self.change.config);
-        settings.extend(
-            self.model.hardware().creation(&Goal::new(None, &Keys::default(), &edits, &self.settings.images))?.iter(),
-        );
+        let nothing = Keys::default();
+        let goal = Goal::new(None, &nothing, &edits, &self.settings.images);
+        settings.extend(self.model.hardware().creation(&goal)?.iter());
+        volumes::refuse_missing(self.context.client()?, &[node], &goal).await?;
         let options =
             CreateOptions { settings, description: Some(self.marker.clone()), pool: self.wanted().remove(Key::Pool) };
         Ok(self.request(Recipe::FromNothing(options), node, 1, self.settings.timeouts.create))
@@ -285,7 +287,7 @@ impl<'a> Creation<'a> {
     }
 
     async fn set_up(
-        &self,
+        &mut self,
         reconciler: &mut Reconciler<'_>,
         edits: &[Edit],
         bequest: Option<Bequest>,
@@ -295,6 +297,9 @@ impl<'a> Creation<'a> {
         if let Some(bequest) = bequest {
             let guest = reconciler.live.guest.uncancellable();
             let restored = bequest.restore(self.context, &guest, configured.is_ok(), reconciler.diagnostics).await;
+            if restored.is_err() {
+                bequest.note_missing_firewall(&mut self.record);
+            }
             configured = configured.and(restored);
         }
         configured?;

@@ -32,7 +32,18 @@ pub fn refuse_unplanned(live: &Live, model: &dyn Model, planned: &Keys, record: 
             return Err(report::changed_since_the_plan(guest, &change));
         }
     }
-    Ok(())
+    let facts = Facts::of(record);
+    let is_new = |volume: &&str| !known.iter().chain(&facts.unused).any(|known| known == volume);
+    let mut unused =
+        live.view.iter().filter(|(key, _)| matches!(Key::of(key), Key::Unused(_))).map(|(_, volume)| volume);
+    match unused.find(is_new).filter(|_| facts.vmid.is_some() && !has_migrated) {
+        Some(volume) => {
+            let change =
+                format!("It has the unused disk {volume}, which the plan did not show, and which would be deleted.");
+            Err(report::changed_since_the_plan(guest, &change))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Refuses a destroy that would free a volume under another guest. Tells whether there are unreferenced disks that

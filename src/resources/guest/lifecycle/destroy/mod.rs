@@ -39,11 +39,25 @@ pub fn cure_for_a_stranger(Guest { kind, node, vmid, .. }: &Guest) -> String {
 }
 
 /// Refuses at plan what is certain to be refused, before the CLI deletes all that depends on the guest.
-pub fn plan(model: &dyn Model, context: &Context, state: &Value, record: &Record) -> Result<(), Diagnostic> {
+pub fn plan(
+    model: &dyn Model,
+    context: &Context,
+    state: &Value,
+    record: &Record,
+    diagnostics: &mut Diagnostics,
+) -> Result<(), Diagnostic> {
     let Some(vmid) = vmid_of(model.spec().attrs, state) else { return Ok(()) };
     context.shared::<PlannedDetachments>().note(vmid, Detachment::All);
-    if state.get("protection").is_true() || Facts::of(record).is_protected {
-        return Err(protected(format!("{} {vmid}", model.hardware().kind())));
+    let (facts, name) = (Facts::of(record), format!("{} {vmid}", model.hardware().kind()));
+    if state.get("protection").is_true() || facts.is_protected {
+        return Err(protected(name));
+    }
+    if !facts.unused.is_empty() {
+        let detail = format!(
+            "Proxmox deletes {} with it. To keep one, move it to another guest first.",
+            facts.unused.join(", ")
+        );
+        diagnostics.push(Diagnostic::warning(format!("{name} has unused disks"), detail));
     }
     Ok(())
 }

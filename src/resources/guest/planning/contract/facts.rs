@@ -22,6 +22,9 @@ pub struct Facts {
     pub is_protected: bool,
     /// The keys of the view that hold data, cut down to [`VOLUME_FIELDS`].
     volumes: BTreeMap<String, String>,
+    /// The volumes that are set aside as `unusedN`.
+    pub unused: Vec<String>,
+    has_snapshots: bool,
     pub surroundings: Surroundings,
     pub pending: Pending,
 }
@@ -76,6 +79,9 @@ impl Facts {
             VOLUME_FIELDS.iter().for_each(|field| volumes.put_sub(key, field, view.sub(key, field).as_deref()));
         }
         self.volumes = volumes.iter().map(|(key, text)| (key.to_owned(), text.to_owned())).collect();
+        let unused = view.iter().filter(|(key, _)| matches!(Key::of(key), Key::Unused(_)));
+        self.unused = unused.map(|(_, volume)| volume.to_owned()).collect();
+        self.has_snapshots = view.get("parent").is_some();
         (self.vmid, self.is_running, self.is_protected) =
             (Some(vmid.get()), view.is_on(Key::Started), view.is_on("protection"));
     }
@@ -93,7 +99,11 @@ impl Facts {
         for (key, number) in unplaced.zip((0..=u8::MAX).rev()) {
             view.put_sub(key, "slot", Some(&Slot::Mount(number).to_string()));
         }
-        for (key, is_on) in [(Key::Started, self.is_running), (Key::Setting("protection"), self.is_protected)] {
+        for (key, is_on) in [
+            (Key::Started, self.is_running),
+            (Key::Setting("protection"), self.is_protected),
+            (Key::Setting("parent"), self.has_snapshots),
+        ] {
             if is_on && view.get(key).is_none() {
                 view.set(key, "1");
             }

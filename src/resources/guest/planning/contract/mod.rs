@@ -133,6 +133,11 @@ impl Contract {
         })
     }
 
+    /// Takes the volume that `view` has under a key for the planned one.
+    pub fn expect(&mut self, key: Key<'_>, view: &Keys) {
+        self.volumes.insert(key.to_string(), volume_in(view, key));
+    }
+
     /// Takes the new names that a step of our own may have left in `view`.
     pub fn follow(&mut self, step: &Step, view: &Keys) {
         let is_touched = |key: &Key<'_>| match step {

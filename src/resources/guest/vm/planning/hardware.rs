@@ -11,6 +11,7 @@ use crate::resources::guest::planning::identity::Identity;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::kinds::volume_in;
 use crate::resources::guest::planning::model::Hardware;
+use crate::resources::guest::planning::refusals;
 use crate::resources::guest::planning::step::{Goal, Step};
 use crate::resources::guest::vm::kinds::{Hotplug, Machine};
 use crate::table::{Edit, Keys};
@@ -91,7 +92,9 @@ impl Hardware for Qemu {
                     && patch.delete.contains(&drives::slot_in(goal.live, Key::CloudInit).to_string());
                 let mut imports = patch.set.iter().filter(|(_, text)| text.contains(",import-from="));
                 let displaced = is_displaced.then(|| "the cloud-init drive cannot move while it is in use".to_owned());
-                displaced.or_else(|| imports.find_map(|(slot, _)| cold_import(goal, slot.parse().ok()?)))
+                displaced
+                    .or_else(|| imports.find_map(|(slot, _)| cold_import(goal, slot.parse().ok()?)))
+                    .or_else(|| new_slot_of_a_disk(goal))
             }
             Step::ImportFile { slot, .. } => cold_import(goal, *slot),
             _ => None,
@@ -208,6 +211,15 @@ fn bars_live_migration(goal: &Goal<'_>, key: Key<'_>) -> bool {
         Key::Setting(name) => name == "amd-sev" || name.starts_with("virtiofs") || is_of_the_node(goal.live, key),
         _ => false,
     }
+}
+
+/// A VM that keeps the disk busy in its old slot would have it twice.
+fn new_slot_of_a_disk(goal: &Goal<'_>) -> Option<String> {
+    refusals::volumes_to_attach(goal).into_iter().find_map(|(new, volume)| {
+        let old = Key::all_in(goal.live)
+            .find(|old| old.holds_data() && volume_in(goal.live, *old) == Some(volume.to_string()))?;
+        Some(format!("a disk cannot go from {} to {} while it is in use", old.name(), new.name()))
+    })
 }
 
 /// A disk that is only pending cannot be grown from its image's size.
