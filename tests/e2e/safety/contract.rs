@@ -175,7 +175,7 @@ fn deleting_ten_times_the_rules_takes_about_ten_times_the_bytes() {
 fn no_guest_is_shut_down_for_what_its_snapshot_forbids() {
     scenario(|lab| {
         lab.add_images();
-        let hcl = |storage: &str, more: &str| container(100, &mount("/a", storage)) + &vm(101, more);
+        let hcl = |storage: &str, more: &str| container(100, &(mount("/a", storage) + ROOT_DISK)) + &vm(101, more);
         lab.apply(&hcl("local-lvm", ""));
         for guest in ["lxc/100", "qemu/101"] {
             lab.api("POST", &format!("/nodes/pve1/{guest}/snapshot"), json!({"snapname": "keep"}));

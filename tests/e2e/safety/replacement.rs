@@ -127,16 +127,16 @@ fn a_firewall_that_could_not_be_put_back_is_named_again_by_the_next_plan() {
 
 #[test]
 fn an_ha_resource_that_is_replaced_with_its_guest_stays_in_its_rules() {
-    since(pve_sim::Release::V9_1, |lab| {
-        let ha = resource("proxmox_haresource", "a", &format!("resource_id = \"vm:${{{VM}.v100.id}}\""));
-        lab.apply(&(vm(100, "") + &ha));
-        lab.api(
-            "POST",
-            "/cluster/ha/rules",
-            json!({"rule": "front", "type": "node-affinity", "resources": "vm:100", "nodes": "pve1"}),
+    anywhere(&[Need::Disposable, Need::Release9], |lab, [id]| {
+        let ha = format!("resource_id = \"vm:${{{VM}.v{id}.id}}\"; state = \"stopped\"");
+        lab.apply(&(vm(id, OFF) + &resource("proxmox_haresource", "a", &ha)));
+        let sid = format!("vm:{id}");
+        lab.make(
+            "/cluster/ha/rules/front",
+            json!({"rule": "front", "type": "node-affinity", "resources": sid, "nodes": "$NODE"}),
         );
-        replace(lab, &format!("{VM}.v100"));
-        assert_eq!(lab.get("/cluster/ha/rules/front")["resources"], "vm:100");
+        replace(lab, &format!("{VM}.v{id}"));
+        assert_eq!(lab.get("/cluster/ha/rules/front")["resources"], sid);
     });
 }
 

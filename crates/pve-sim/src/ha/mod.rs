@@ -77,7 +77,7 @@ pub(crate) fn routes(router: &mut Router) {
         if !state.ha.resources.contains_key(&sid) {
             fail!("cannot delete service '{sid}', not HA managed!");
         }
-        withdraw(state, vmid_in(&sid));
+        withdraw(state, vmid_in(&sid), call.params.get("purge").is_none() || call.params.flag("purge"));
         Ok(())
     }));
     groups::routes(router);
@@ -141,12 +141,13 @@ pub fn enrol(state: &mut State, id: &Id, values: Section) -> Result<()> {
     Ok(())
 }
 
-/// Takes a guest out of the resources and the rules. A rule that is left with no guest goes too.
-pub fn withdraw(state: &mut State, vmid: u32) {
+/// Takes a guest out of the resources, and with `purge` out of the rules. A rule that is left with no guest goes too.
+pub fn withdraw(state: &mut State, vmid: u32, purge: bool) {
     state.ha.unlisted.remove(&vmid);
     state.ha.resources.retain(|sid, _| vmid_in(sid) != vmid);
     state.ha.rules.retain(|_, rule| {
-        let others = Vec::from_iter(text(rule, "resources").split(',').filter(|sid| vmid_in(sid) != vmid)).join(",");
+        let others =
+            Vec::from_iter(text(rule, "resources").split(',').filter(|sid| !purge || vmid_in(sid) != vmid)).join(",");
         rule.insert("resources".to_owned(), others.as_str().into());
         !others.is_empty()
     });

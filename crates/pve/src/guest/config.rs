@@ -93,10 +93,10 @@ impl Guest {
         Ok(waiting.filter_map(|entry| entry.get("key")?.as_str().map(str::to_owned)).collect())
     }
 
-    /// The keys that go at the next start, as a config with the values that they have until then.
-    pub async fn pending_deletions(&self) -> Result<Value> {
+    /// The keys whose change or removal waits for the next start, as a config with the values that they have until then.
+    pub async fn superseded_values(&self) -> Result<Value> {
         let entries: Vec<Value> = self.client.get(self.path("pending"), ()).await?;
-        let going = entries.iter().filter(|entry| entry.get("delete").is_some());
+        let going = entries.iter().filter(|entry| entry.get("pending").or(entry.get("delete")).is_some());
         Ok(Value::Object(
             going.filter_map(|entry| Some((entry["key"].as_str()?.to_owned(), entry.get("value")?.clone()))).collect(),
         ))

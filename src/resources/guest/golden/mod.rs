@@ -4,6 +4,7 @@
 
 mod cases;
 
+use super::planning::withheld::Withheld;
 use crate::resources::guest::planning::model::first_record;
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -123,10 +124,13 @@ impl Managed {
         let request =
             PlanRequest { prior: Instance { value: prior.clone(), private: old.to_bytes() }, config: config.clone() };
         let plan = plan::plan(*model, &context(), request, &mut diagnostics).await;
-        for said in diagnostics.iter().chain(plan.as_ref().err()) {
+        // There is no cluster to ask what goes with a replaced guest.
+        for said in
+            diagnostics.iter().chain(plan.as_ref().err()).filter(|said| !said.summary.starts_with("Could not list"))
+        {
             writeln!(text, "  {:?}: {}. {}", said.severity, said.summary, said.detail)?;
         }
-        let Ok(plan) = plan else { return Ok(()) };
+        let Ok(mut plan) = plan else { return Ok(()) };
         if let Some(path) = plan.requires_replace.first() {
             return writeln!(text, "  replace, for {path}");
         }
@@ -135,6 +139,8 @@ impl Managed {
         if !unknown.is_empty() {
             writeln!(text, "  unknown: {unknown:?}")?;
         }
+        Withheld::disclose(&mut plan.planned.value, &mut Record::open(&plan.planned.private, attrs, prior).unwrap());
+        let planned = &plan.planned.value;
         let record = old.after_apply(attrs, Transition { prior, planned, config });
         let settings = model.settings(planned, &record);
         let intent = Intent::new(*model, old, &settings, Transition { prior, planned, config });

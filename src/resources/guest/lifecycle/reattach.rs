@@ -21,16 +21,22 @@ pub async fn take_back_removals(reconciler: &mut Reconciler<'_>, edits: &[Edit])
     if added.is_empty() {
         return Ok(());
     }
-    let going = guest.pending_deletions().await.or_report(format!("Could not read the pending changes of {guest}"))?;
+    let going = guest.superseded_values().await.or_report(format!("Could not read the pending changes of {guest}"))?;
     let (going, named) = (reconciler.hardware.expand(&going), refusals::volumes_to_attach(&goal));
     added.retain(|key| {
         let wants_another = |old: &String| named.iter().any(|(other, new)| other == key && new.to_string() != *old);
-        volume_in(&going, *key).is_some_and(|old| !wants_another(&old))
+        Key::named(&view, &key.name_in(&going)).is_none()
+            && volume_in(&going, *key).is_some_and(|old| !wants_another(&old))
     });
     if added.is_empty() {
         return Ok(());
     }
-    let keys = Vec::from_iter(added.iter().map(|key| key.name_in(&going)));
+    let mut keys = Vec::from_iter(added.iter().map(|key| key.name_in(&going)));
+    // Proxmox took the disk out of the boot order too.
+    let order = going.sub("boot", "order").unwrap_or_default();
+    if order.split(';').any(|device| keys.iter().any(|key| key == device)) && !goal.changes(Key::Setting("boot")) {
+        keys.push("boot".to_owned());
+    }
     let reverted =
         guest.revert(&keys, reconciler.live.digest.as_ref(), Deadline::after(reconciler.settings.timeouts.configure));
     reverted.await.or_report(format!("Could not take back the removal of {} from {guest}", keys.join(", ")))?;

@@ -65,7 +65,8 @@ fn destroy(state: &mut State, call: &Call, id: Id) -> Result<String> {
         state.access.forget_guest(id.vmid);
         state.firewall.forget_guest(id.vmid);
         if call.params.flag("purge") {
-            crate::ha::withdraw(&mut state, id.vmid);
+            let is_in_ha = crate::ha::requests::is_managed(&state, id.vmid) || state.guests.is_ha_managed(id.vmid);
+            crate::ha::withdraw(&mut state, id.vmid, is_in_ha);
             state.datacenter.forget_guest(id.vmid);
         }
         id.remove(&mut state);
