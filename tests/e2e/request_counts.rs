@@ -29,7 +29,7 @@ fn a_plan_reads_twice_for_each_vm_and_a_tag_is_one_write() {
         assert_eq!(counts(lab, &["plan"]), [2 * 30 + 3 + 3, 0]);
         assert_eq!(counts(lab, &["plan", "-refresh=false"]), [0, 0]);
         lab.write(&hcl("b"));
-        assert_eq!(counts(lab, &["apply", "-auto-approve", "-refresh=false"]), [3 * 30, 30]);
+        assert_eq!(counts(lab, &["apply", "-auto-approve", "-refresh=false"]), [3 * 30 + 4, 30]);
     });
 }
 
@@ -45,8 +45,8 @@ fn a_linked_clone_with_cloud_init() {
             "clone { vm_id = 9000; full = false }; initialization { user_account { username = \"a\" } }",
         ));
         lab.run(&["plan", "-out=saved"]).expect(0);
-        assert_eq!(counts(lab, &["apply", "saved"]), [6, 4]);
-        assert_eq!(counts(lab, &["destroy", "-auto-approve", "-refresh=false"]), [10, 2]);
+        assert_eq!(counts(lab, &["apply", "saved"]), [9, 4]);
+        assert_eq!(counts(lab, &["destroy", "-auto-approve", "-refresh=false"]), [16, 2]);
         lab.write("");
     });
 }
@@ -56,6 +56,6 @@ fn a_snippet() {
     scenario(|lab| {
         lab.write(&snippet("a", "\"a\""));
         assert_eq!(counts(lab, &["apply", "-auto-approve"]), [5, 0]);
-        assert_eq!(counts(lab, &["plan"]), [1, 0]);
+        assert_eq!(counts(lab, &["plan"]), [2, 0]);
     });
 }

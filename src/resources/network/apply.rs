@@ -89,7 +89,7 @@ async fn put_once(
         (&change.prior, &change.config, &change.planned.private, change.planned.value.clone());
     planned.set("id", id(&planned));
     let (attrs, node, name) = (kind.spec.attrs, text(&planned, "node_name"), text(&planned, "name"));
-    let old = Record::open(private, attrs, &prior)?;
+    let old = Record::open(private, attrs, prior)?;
     let mut record = old.after_apply(attrs, Transition { prior, planned: &planned, config });
     record.notes.clear();
 
