@@ -20,21 +20,24 @@ pub async fn delete(
 ) -> Result<(), Failure> {
     let before = Record::open(&state.private, object.spec.attrs, &state.value)?;
     let (target, mut record) = (Target::new(object, context, &state.value, &before)?, before.clone());
+    let mut value = state.value.clone();
     let deleted = async {
         let standing = object.confirm_owner(context, &state.value, &mut record, true).await?;
         let _turn = context.shared::<Turns>().take(&target.parent).await;
         if standing == Standing::Same && object.spec.attrs.iter().any(is_a_list) {
             let found = target.find().await.or_report(format!("Could not read {}", object.label(&state.value)))?;
-            found.map_or(Ok(()), |live| refuse_unforeseen(object, &state.value, &Value::Null, &live))?;
+            if let Some(live) = found {
+                // Terraform plans this from the state before its refresh, so the next plan needs the new entry saved.
+                value = object.mirror(&live, &state.value);
+                refuse_unforeseen(object, &state.value, &Value::Null, &live)?;
+            }
         }
         if object.hooks.should_delete(&target, &mut record, successor, diagnostics).await? {
             remove(&target, successor).await?;
         }
         Ok(())
     };
-    deleted
-        .await
-        .map_err(|error| Failure::leaving(Instance { value: state.value.clone(), private: record.to_bytes() }, error))
+    deleted.await.map_err(|error| Failure::leaving(Instance { value, private: record.to_bytes() }, error))
 }
 
 fn is_a_list(attr: &Attr) -> bool {

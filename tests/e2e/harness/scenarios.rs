@@ -1,35 +1,36 @@
 //! Where a scenario runs: on which CLIs, on which releases, and whether on a real cluster too.
 
-use std::sync::LazyLock;
-
 use pve_sim::Release;
 
 use super::ground::setting;
 use super::{Cli, Fence, Lab, Need, ground, is_real, real};
 
-static RELEASES: LazyLock<Vec<Release>> = LazyLock::new(|| {
+/// With `FERROX_SPREAD`, each test gets only one of the releases, chosen by its name.
+fn releases() -> Vec<Release> {
     let list = setting("FERROX_RELEASES").unwrap_or("9.1,8.4,9.2".to_owned());
-    list.split(',').map(|release| release.parse().unwrap()).collect()
-});
+    let all = Vec::from_iter(list.split(',').map(|release| release.parse().unwrap()));
+    let turn: usize = std::thread::current().name().unwrap_or_default().bytes().map(usize::from).sum();
+    if setting("FERROX_SPREAD").is_some() { vec![all[turn % all.len()]] } else { all }
+}
 
 /// Runs on the simulator only, with the first CLI and the first release.
 pub fn scenario(test: impl FnOnce(&Lab)) {
-    scenario_with(&Cli::all()[0], RELEASES[0], test);
+    scenario_with(&Cli::all()[0], releases()[0], test);
 }
 
 pub fn on_every_cli(test: impl Fn(&Lab)) {
-    Cli::all().iter().for_each(|cli| scenario_with(cli, RELEASES[0], &test));
+    Cli::all().iter().for_each(|cli| scenario_with(cli, releases()[0], &test));
 }
 
 /// For what came with 1.11 of both CLIs, or shortly before.
 pub fn on_recent_clis(test: impl Fn(&Lab)) {
     let recent: Vec<_> = Cli::all().iter().filter(|cli| cli.version >= (1, 11)).collect();
     assert!(!recent.is_empty(), "this test needs OpenTofu or Terraform 1.11 in FERROX_CLIS");
-    recent.into_iter().for_each(|cli| scenario_with(cli, RELEASES[0], &test));
+    recent.into_iter().for_each(|cli| scenario_with(cli, releases()[0], &test));
 }
 
 pub fn on_every_release(test: impl Fn(&Lab)) {
-    RELEASES.iter().for_each(|release| on_release(*release, &test));
+    releases().iter().for_each(|release| on_release(*release, &test));
 }
 
 /// For what only this release does.
@@ -39,7 +40,7 @@ pub fn on_release(release: Release, test: impl FnOnce(&Lab)) {
 
 /// For what came with this release. Runs on the first release, unless that is older.
 pub fn since(release: Release, test: impl FnOnce(&Lab)) {
-    on_release(RELEASES[0].max(release), test);
+    on_release(releases()[0].max(release), test);
 }
 
 pub fn scenario_with(cli: &Cli, release: Release, test: impl FnOnce(&Lab)) {
@@ -55,15 +56,15 @@ fn simulate(cli: &Cli, release: Release, fence: Option<Fence>, test: impl FnOnce
 
 /// Runs on the simulator, or under `make test-real` on a real cluster. The scenario gets as many vmids as it takes.
 pub fn anywhere<const N: usize>(needs: &[Need], test: impl Fn(&Lab, [u32; N])) {
-    portable(&Cli::all()[..1], &RELEASES[..1], needs, test);
+    portable(&Cli::all()[..1], &releases()[..1], needs, test);
 }
 
 pub fn anywhere_on_every_cli<const N: usize>(needs: &[Need], test: impl Fn(&Lab, [u32; N])) {
-    portable(Cli::all(), &RELEASES[..1], needs, test);
+    portable(Cli::all(), &releases()[..1], needs, test);
 }
 
 pub fn anywhere_on_every_release<const N: usize>(needs: &[Need], test: impl Fn(&Lab, [u32; N])) {
-    portable(&Cli::all()[..1], &RELEASES, needs, test);
+    portable(&Cli::all()[..1], &releases(), needs, test);
 }
 
 fn portable<const N: usize>(clis: &[Cli], releases: &[Release], needs: &[Need], test: impl Fn(&Lab, [u32; N])) {

@@ -39,8 +39,10 @@ fn a_saved_destroy_takes_no_disk_that_was_added_since() {
         lab.edit_vm(id, json!({"scsi1": "$STORAGE:1"}));
         lab.apply_saved().expect(1).assert_says("which the plan did not show");
         lab.edit_vm(id, json!({"delete": "scsi1"}));
+        lab.edit_vm(id, json!({"scsi2": "$STORAGE:1"}));
+        lab.edit_vm(id, json!({"delete": "scsi2"}));
         lab.run(&["apply", "-auto-approve", "-refresh=false"]).expect(1).assert_says("It has the unused disk");
-        assert_eq!(lab.disks("$NODE").len(), 2);
+        assert_eq!(lab.disks("$NODE").len(), 3);
         lab.apply_again().assert_says(&format!("VM {id} has unused disks"));
     });
 }

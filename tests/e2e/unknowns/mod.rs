@@ -102,9 +102,12 @@ async fn sweep(lab: &Lab, left: &mut BTreeSet<&str>, faults: &mut BTreeSet<Strin
         let private = BASE64_STANDARD.decode(instance["private"].as_str().unwrap_or_default()).unwrap();
         let state = Instance { value: Value::from(instance["attributes"].clone()), private };
         let subject = Subject { resource: &*resource, validator: &*validator, context: connect(lab) };
-        for Variants { name, open, closed } in
-            samples.of_block(&resource.schema(), &resource.generate_config(state.value.clone()))
-        {
+        let mut config = resource.generate_config(state.value.clone());
+        // A container that names its own volumes could not be replaced.
+        for mount in config.get_mut("mount_point").map(Value::items_mut).unwrap_or_default() {
+            mount.set("volume", mount.get("volume").as_str().and_then(|id| id.split(':').next()).map(str::to_owned));
+        }
+        for Variants { name, open, closed } in samples.of_block(&resource.schema(), &config) {
             let closed = Vec::from_iter(closed.iter().filter(|config| subject.accepts(config)).take(VALUES));
             for (action, prior) in [("create", &Instance::default()), ("update", &state)] {
                 match subject.compare(prior, &open, &closed).await {

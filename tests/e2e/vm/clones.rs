@@ -127,7 +127,7 @@ fn the_smaller_types_manage_only_what_they_name() {
 }
 
 #[test]
-fn a_disk_smaller_than_the_templates_is_warned_of_at_plan() {
+fn a_disk_smaller_than_the_templates_is_refused_at_plan() {
     anywhere(&[Need::Bridge], |lab, [id, template]| {
         make_template(lab, template);
         let plan = |size: u32| {
@@ -136,7 +136,7 @@ fn a_disk_smaller_than_the_templates_is_warned_of_at_plan() {
                 &format!("clone {{ vm_id = {template} }}; disk {{ interface = \"scsi0\"; size = {size} }}"),
             ))
         };
-        assert_eq!(plan(3).warnings(), ["scsi0 cannot shrink from 4G to 3G"]);
+        assert_eq!(plan(3).errors(), ["scsi0 cannot shrink from 4G to 3G"]);
         assert_eq!(plan(4).warnings(), [""; 0]);
     });
 }

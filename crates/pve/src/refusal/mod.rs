@@ -72,6 +72,8 @@ pub enum Refusal {
     RestrictedTag,
     /// Proxmox VE 9.2 has checked a tag that nobody sent. A create with tags meets this where tags are restricted.
     PhantomTag,
+    /// The caller lacks `VM.Config.Options` on the guest, which its tags need.
+    OptionsForbidden,
     /// The cluster has lost its quorum.
     NoQuorum,
     /// `ifreload` failed on the node.

@@ -16,7 +16,7 @@ use super::planning::attributes::{self, is_given};
 use super::planning::kinds::PublicKeys;
 use super::planning::model::{Hardware, Model, Proposal};
 use super::planning::settings::{Reader, Settings, Timeouts};
-use super::planning::withheld::Leaf;
+use super::planning::state::withheld::Leaf;
 use crate::context::Context;
 use crate::table::{Edit, Kind, Planned, Record, Spec, write_only};
 

@@ -4,7 +4,7 @@
 
 mod cases;
 
-use super::planning::withheld::Withheld;
+use super::planning::state::withheld::Withheld;
 use crate::resources::guest::planning::model::first_record;
 use std::collections::BTreeSet;
 use std::fmt::Write;

@@ -16,7 +16,7 @@ use crate::resources::guest::lookup::census::Census;
 use crate::resources::guest::lookup::inventory::Inventory;
 use crate::resources::guest::planning::contract::disturbances;
 use crate::resources::guest::planning::kinds::volume_in;
-use crate::resources::guest::planning::refusals;
+use crate::resources::guest::planning::step::refusals;
 use crate::resources::guest::planning::step::{Goal, Step};
 use crate::table::Keys;
 

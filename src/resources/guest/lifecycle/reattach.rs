@@ -9,8 +9,8 @@ use super::reconcile::Reconciler;
 use crate::report::OrReport;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::kinds::volume_in;
-use crate::resources::guest::planning::refusals;
 use crate::resources::guest::planning::step::Goal;
+use crate::resources::guest::planning::step::refusals;
 use crate::table::Edit;
 
 pub async fn take_back_removals(reconciler: &mut Reconciler<'_>, edits: &[Edit]) -> Result<(), Diagnostic> {

@@ -6,7 +6,7 @@ use crate::resources::guest::lookup::inventory::Inventory;
 use crate::resources::guest::planning::contract::facts::Surroundings;
 use crate::resources::guest::planning::contract::{self, Contract};
 use crate::resources::guest::planning::identity::{History, Identity};
-use crate::resources::guest::planning::restart;
+use crate::resources::guest::planning::intent::restart;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 

@@ -18,8 +18,8 @@ use crate::resources::guest::planning::contract::impact;
 use crate::resources::guest::planning::identity::stranger;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::Hardware;
+use crate::resources::guest::planning::review::unsent;
 use crate::resources::guest::planning::state::{has_lost_its_record, record_of, view_of};
-use crate::resources::guest::planning::unsent;
 use crate::table::{self, Edit, Origin, Record};
 
 pub async fn refresh(

@@ -6,7 +6,7 @@ use tfplug::{Block, Change, Diagnostic, Diagnostics, Failure, Instance, Plan, Pl
 use super::guest_type::GuestType;
 use super::{create, destroy, plan, refresh, update};
 use crate::context::Context;
-use crate::resources::guest::planning::unsent;
+use crate::resources::guest::planning::review::unsent;
 use crate::table::{self, RawConfigs, Record};
 
 pub struct GuestResource {
@@ -90,7 +90,18 @@ impl Resource<Context> for GuestResource {
     }
 
     async fn delete(&self, context: &Context, state: Instance, diagnostics: &mut Diagnostics) -> Result<(), Failure> {
-        Ok(destroy::destroy(self.model, context, state, None, diagnostics).await?)
+        let Err(error) = destroy::destroy(self.model, context, state.clone(), None, diagnostics).await else {
+            return Ok(());
+        };
+        if state.private.is_empty() {
+            return Err(error.into());
+        }
+        // Terraform plans the destroy of a removed resource from its state before the refresh. Only a state that is
+        // saved here lets the next plan show what has changed.
+        Err(match refresh::refresh(self.model, context, state, &mut Diagnostics::new()).await {
+            Ok(Some(current)) => Failure::leaving(current, error),
+            _ => error.into(),
+        })
     }
 
     async fn delete_replaced(

@@ -18,10 +18,10 @@ use crate::resources::guest::lookup::source::Originals;
 use crate::resources::guest::planning::contract::{Contract, impact};
 use crate::resources::guest::planning::identity::stranger;
 use crate::resources::guest::planning::intent::Intent;
+use crate::resources::guest::planning::intent::restart;
 use crate::resources::guest::planning::key::Key;
-use crate::resources::guest::planning::restart;
 use crate::resources::guest::planning::state::RESTART_OWED_NOTE;
-use crate::resources::guest::planning::withheld::Withheld;
+use crate::resources::guest::planning::state::withheld::Withheld;
 use crate::table::{self, Record, Transition};
 
 pub async fn update(

@@ -1,22 +1,16 @@
 //! Everything about a guest that can be worked out without I/O: from a configuration to a list of steps.
 
 pub mod attributes;
-pub mod cards;
 pub mod contract;
 pub mod identity;
 pub mod intent;
 pub mod interfaces;
 pub mod key;
 pub mod kinds;
-pub mod migration;
 pub mod model;
-pub mod refusals;
-pub mod restart;
 pub mod review;
 pub mod settings;
 pub mod state;
 pub mod step;
 #[cfg(test)]
 mod toy;
-pub mod unsent;
-pub mod withheld;

@@ -7,8 +7,8 @@ use tfplug::{Diagnostic, Diagnostics, Value};
 use super::identity::Identity;
 use super::key::Key;
 use super::settings::Settings;
+use super::state::withheld::Leaf;
 use super::step::{Goal, Step};
-use super::withheld::Leaf;
 use crate::table::{Edit, Keys, Origin, Record, Spec, Start};
 
 /// How Proxmox keeps one kind of guest. All of it is pure.

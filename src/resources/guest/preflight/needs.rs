@@ -5,8 +5,8 @@ use pve::guest::GuestKind;
 
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::kinds::storage_in;
-use crate::resources::guest::planning::refusals;
 use crate::resources::guest::planning::step::Goal;
+use crate::resources::guest::planning::step::refusals;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Need {

@@ -21,7 +21,7 @@ use self::table::VM;
 use super::lifecycle::guest_type::{AddressQuery, GuestType};
 use super::planning::model::{Hardware, Model, Proposal};
 use super::planning::settings::{Image, Reader, Settings, Timeouts};
-use super::planning::withheld::Leaf;
+use super::planning::state::withheld::Leaf;
 use crate::context::Context;
 use crate::resources::files::Snippets;
 use crate::table::kind::Span;

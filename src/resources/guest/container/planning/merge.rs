@@ -9,7 +9,7 @@ use crate::resources::guest::planning::attributes::{blocks, is_given};
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::start;
 use crate::resources::guest::planning::state::vmid_in;
-use crate::resources::guest::planning::withheld::Leaf;
+use crate::resources::guest::planning::state::withheld::Leaf;
 use crate::table::kind::Absolute;
 use crate::table::{self, Edit, Origin, Planned, Record};
 

@@ -4,8 +4,8 @@ use tfplug::{Diagnostic, Diagnostics, Value};
 
 use super::merge::{Predecessor, predecessor};
 use crate::resources::guest::planning::attributes::is_given;
-use crate::resources::guest::planning::cards;
 use crate::resources::guest::planning::model::Proposal;
+use crate::resources::guest::planning::review::cards;
 use crate::table::Transition;
 
 /// `missing_ssh_login` is why SSH is certain to fail, if it is.

@@ -6,7 +6,7 @@ use super::marker::UNCONFIRMED_NOTE;
 use crate::resources::guest::guards::volumes;
 use crate::resources::guest::lookup::census::Census;
 use crate::resources::guest::planning::model::first_record;
-use crate::resources::guest::planning::withheld::Withheld;
+use crate::resources::guest::planning::state::withheld::Withheld;
 use std::time::Duration;
 
 use pve::guest::{CloneOptions, CreateOptions, GuestKind};

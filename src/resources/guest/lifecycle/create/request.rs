@@ -114,7 +114,9 @@ impl CreateRequest<'_> {
             let is_of_the_guest = |path: &Option<String>| path.as_ref().is_none_or(|path| path.starts_with("/vms/"));
             let is_forbidden = matches!(&error, pve::Error::Permission { path, .. } if is_of_the_guest(path))
                 && !error.is(Refusal::RestrictedTag);
-            if (error.is(Refusal::PhantomTag) || is_forbidden) && recipe.drop_tags() {
+            if (error.is(Refusal::PhantomTag) || error.is(Refusal::OptionsForbidden) || is_forbidden)
+                && recipe.drop_tags()
+            {
                 continue;
             }
             // Clones of one container cannot overlap, and any clone can meet a lock.

@@ -7,9 +7,9 @@ use tfplug::Value;
 
 use super::{Contract, Disturbance};
 use crate::resources::guest::planning::intent::Intent;
+use crate::resources::guest::planning::intent::restart;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::Model;
-use crate::resources::guest::planning::restart;
 use crate::table::{Transition, write_only};
 
 pub const NAME: &str = "apply_impact";

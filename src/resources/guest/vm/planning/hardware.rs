@@ -11,7 +11,7 @@ use crate::resources::guest::planning::identity::Identity;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::kinds::volume_in;
 use crate::resources::guest::planning::model::Hardware;
-use crate::resources::guest::planning::refusals;
+use crate::resources::guest::planning::step::refusals;
 use crate::resources::guest::planning::step::{Goal, Step};
 use crate::resources::guest::vm::kinds::{Hotplug, Machine};
 use crate::table::{Edit, Keys};

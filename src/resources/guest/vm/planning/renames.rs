@@ -5,7 +5,7 @@ use tfplug::Value;
 
 use super::merge::disk_at;
 use crate::resources::guest::planning::state::vmid_in;
-use crate::resources::guest::planning::withheld::Leaf;
+use crate::resources::guest::planning::state::withheld::Leaf;
 use crate::table::Record;
 
 const PATH: &str = "path_in_datastore";

@@ -5,8 +5,8 @@ use tfplug::{Diagnostic, Diagnostics, Path, Value};
 use super::drives::can_import_by_id;
 use super::merge::{disk_at, image_of, missing_on, removed_devices};
 use crate::resources::guest::planning::attributes::{self, is_given};
-use crate::resources::guest::planning::cards;
 use crate::resources::guest::planning::model::Proposal;
+use crate::resources::guest::planning::review::cards;
 use crate::table::Transition;
 
 pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {

@@ -3,10 +3,10 @@
 use pve::{Vmid, VolumeId};
 use tfplug::Diagnostic;
 
-use super::key::Key;
-use super::kinds::volume_in;
-use super::model::Hardware;
-use super::step::{Goal, Step};
+use super::{Goal, Step};
+use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::kinds::volume_in;
+use crate::resources::guest::planning::model::Hardware;
 
 pub fn check(goal: &Goal<'_>, hardware: &dyn Hardware, steps: &[Step]) -> Result<(), Diagnostic> {
     refuse_under_protection(goal, hardware, steps)?;

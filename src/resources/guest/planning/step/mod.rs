@@ -1,5 +1,8 @@
 //! What can be done to a guest, and the pure planner that orders it.
 
+pub mod migration;
+pub mod refusals;
+
 use std::collections::BTreeMap;
 
 use pve::guest::{ConfigPatch, MoveOptions};
@@ -8,9 +11,7 @@ use tfplug::Diagnostic;
 
 use super::contract::facts::Surroundings;
 use super::key::Key;
-use super::migration;
 use super::model::Hardware;
-use super::refusals;
 use super::settings::Image;
 use crate::table::{Edit, Keys};
 

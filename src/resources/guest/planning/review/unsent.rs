@@ -6,8 +6,8 @@
 
 use tfplug::{Diagnostic, Path, Value};
 
-use super::attributes::blocks;
-use super::key::Key;
+use crate::resources::guest::planning::attributes::blocks;
+use crate::resources::guest::planning::key::Key;
 use crate::table::{self, Attr, Origin, Record};
 
 const NOTE: &str = "unsent ";
@@ -93,9 +93,9 @@ pub fn leave_out(attrs: &'static [Attr], record: &mut Record, prior: &Value, con
 
 #[cfg(test)]
 mod tests {
-    use super::super::model::Model;
-    use super::super::toy::{Toy, state};
     use super::*;
+    use crate::resources::guest::planning::model::Model;
+    use crate::resources::guest::planning::toy::{Toy, state};
 
     #[test]
     fn a_default_that_a_clone_never_got_is_left_out_until_it_is_edited() {

@@ -4,8 +4,8 @@
 
 use tfplug::Diagnostic;
 
-use super::key::Key;
-use super::model::Model;
+use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::model::Model;
 use crate::table::{self, Edit, Effect, Keys, Place};
 
 /// Whether a running guest might take the edit only at its next start.
@@ -48,8 +48,8 @@ pub fn forbidden(guest: &impl std::fmt::Display, reason: &str) -> Diagnostic {
 
 #[cfg(test)]
 mod tests {
-    use super::super::toy::Toy;
     use super::*;
+    use crate::resources::guest::planning::toy::Toy;
 
     #[test]
     fn a_new_device_follows_its_block_and_an_old_one_the_attribute() {

@@ -1,5 +1,7 @@
 //! What an update will do, worked out from its two states.
 
+pub mod restart;
+
 use super::step::Goal;
 use pve::Vmid;
 use tfplug::Value;
@@ -7,7 +9,6 @@ use tfplug::Value;
 use super::contract::facts::{Facts, place_of};
 use super::key::Key;
 use super::model::Model;
-use super::restart;
 use super::settings::Settings;
 use super::state::{RESTART_OWED_NOTE, node_of, view_of};
 use crate::table::{Edit, Keys, MASK, Record, Transition, write_only};

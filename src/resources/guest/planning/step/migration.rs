@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use tfplug::Diagnostic;
 
-use super::key::Key;
-use super::kinds::{storage_in, volume_in};
-use super::model::Hardware;
-use super::step::{Goal, Step};
+use super::{Goal, Step};
+use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::kinds::{storage_in, volume_in};
+use crate::resources::guest::planning::model::Hardware;
 use crate::table::Keys;
 
 /// All of the hardware's steps. Those after the migration are worked out for the guest as it arrives, so that none is

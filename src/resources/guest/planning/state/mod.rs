@@ -1,5 +1,7 @@
 //! What a guest's state says of it.
 
+pub mod withheld;
+
 use pve::Vmid;
 use tfplug::{Diagnostic, Instance, Value};
 

@@ -2,7 +2,7 @@
 
 use tfplug::{Diagnostic, Path, Value};
 
-use super::attributes::is_given;
+use crate::resources::guest::planning::attributes::is_given;
 use crate::table::Transition;
 
 /// Refuses a plan in which a block seems to have moved, and would take the MAC address that it finds at its new place.

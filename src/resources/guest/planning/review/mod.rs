@@ -1,18 +1,23 @@
 //! What a guest's plan decides and tells beyond its values: replacements, restarts and warnings.
 
+pub mod cards;
+pub mod unsent;
+
 use pve::Vmid;
 use tfplug::{Diagnostic, Diagnostics, Path, Value};
 
 use super::contract::facts::{Facts, Surroundings};
 use super::contract::{Contract, impact};
+use super::intent::restart;
 use super::intent::{Intent, UNKNOWN_NODE, owed_keys};
 use super::key::Key;
 use super::kinds::{size_in, volume_in};
 use super::model::Model;
 use super::settings::Settings;
 use super::state::{node_of, vmid_of};
+use super::step::migration;
+use super::step::refusals;
 use super::step::{Goal, Step};
-use super::{migration, refusals, restart};
 use crate::table::{self, Edit, Keys, Origin, Record, Slots, Transition};
 
 /// One guest's plan in the making.

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use tfplug::Value;
 
-use super::attributes::blocks;
+use crate::resources::guest::planning::attributes::blocks;
 use crate::table::Record;
 
 const NOTE: &str = "withheld";
