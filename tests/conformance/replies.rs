@@ -24,7 +24,8 @@ const STRAYS: &[(&str, &[&str])] = &[
     ("/storage", &["prune-backups", "saferemove", "server", "share", "shared", "sparse", "thinpool", "username", "vgname"]),
     ("/network", BRIDGE_AND_BOND),
     ("/network/{iface}", BRIDGE_AND_BOND),
-    ("/config", &["meta"]),
+    ("/config", &["meta", "parent", "snaptime"]),
+    ("/mapping/pci", &["live-migration-capable"]),
     // These add to what they declare.
     ("/apt/repositories", &["standard-repos.description"]),
     ("/disks/zfs/{name}", &["children.children", "children.leaf", "leaf"]),
@@ -32,6 +33,7 @@ const STRAYS: &[(&str, &[&str])] = &[
     ("/qemu", &["balloon_min", "disk", "shares"]),
     ("/status/current", &["balloon_min", "disk", "pid", "shares", "swap"]),
     ("/content", &["content"]),
+    ("/snapshot", &["running"]),
     ("/ticket", &["NeedTFA", "cap"]),
     ("/tasks", &["saved", "tokenid"]),
     ("/tasks/{upid}/status", &["tokenid"]),

@@ -40,12 +40,13 @@ fn list(state: &mut State, _: &Call, id: Id) -> Result<Vec<Value>> {
         entry
     };
     let snapshots = config.snapshots.iter().map(|(name, section)| {
-        let entry = json!({
-            "name": name,
-            "snaptime": section.get("snaptime").and_then(|time| time.parse::<u64>().ok()),
-            "description": section.get("description").map_or("", String::as_str),
-            "vmstate": u8::from(section.contains_key("vmstate")),
+        let mut entry = json!({ "name": name,
+        "snaptime": section.get("snaptime").and_then(|time| time.parse::<u64>().ok()),
+        "description": section.get("description").map_or("", String::as_str),
         });
+        if id.kind == GuestKind::Qemu {
+            entry["vmstate"] = u8::from(section.contains_key("vmstate")).into();
+        }
         with_parent(entry, section)
     });
     let running = u8::from(id.is_running(state));
