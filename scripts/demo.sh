@@ -9,11 +9,7 @@ cli=$("$root/scripts/find-cli.sh")
 
 cp "$root"/examples/demo/*.tf "$work"
 cd "$work"
-for host in registry.terraform.io registry.opentofu.org; do
-    platform=$("$cli" version | awk '$1 == "on" { print $2 }')
-    mkdir -p "terraform.d/plugins/$host/bpg/proxmox/0.111.1/$platform"
-    ln -s "$binaries/terraform-provider-proxmox" "terraform.d/plugins/$host/bpg/proxmox/0.111.1/$platform/"
-done
+"$binaries/terraform-provider-proxmox" install --mirror terraform.d/plugins >/dev/null
 export HOME=$work CHECKPOINT_DISABLE=1 TF_INPUT=0
 export TF_VAR_ssh_port=$PVE_SIM_SSH_PORT
 

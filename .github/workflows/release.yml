@@ -41,13 +41,15 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           path: binaries
-      - run: scripts/dist.sh binaries/*
-      - name: Sign the checksums, as the registries require
+      - name: Pack the binaries, and sign the checksums as the registries require
         env:
           GPG_PRIVATE_KEY: ${{ secrets.GPG_PRIVATE_KEY }}
+          GPG_PASSPHRASE: ${{ secrets.GPG_PASSPHRASE }}
         run: |
           gpg --batch --import <<<"$GPG_PRIVATE_KEY"
-          gpg --batch --detach-sign target/dist/*_SHA256SUMS
+          SIGNING_KEY=$(gpg --list-secret-keys --with-colons | awk -F : '$1 == "fpr" { print $10; exit }')
+          SIGNING_KEY=$SIGNING_KEY TAG=$GITHUB_REF_NAME scripts/dist.sh binaries/*
+          tar -czf target/dist/mirror.tar.gz -C target/dist mirror
       - env:
           GH_TOKEN: ${{ github.token }}
-        run: gh release create "$GITHUB_REF_NAME" --generate-notes target/dist/*
+        run: gh release create "$GITHUB_REF_NAME" --generate-notes target/dist/terraform-provider-proxmox_* target/dist/mirror.tar.gz

@@ -2,7 +2,7 @@
 
 terraform {
   required_providers {
-    proxmox = { source = "bpg/proxmox" }
+    proxmox = { source = "terraform.local/ferrox/proxmox" }
   }
 }
 

@@ -3,7 +3,7 @@
 terraform {
   required_providers {
     proxmox = {
-      source = "bpg/proxmox"
+      source = "terraform.local/ferrox/proxmox"
     }
   }
 }

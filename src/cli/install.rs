@@ -5,9 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::package;
-
-const SOURCE: &str = "terraform.local/ferrox/proxmox";
+use super::package::{self, OWN_SOURCE};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -19,7 +17,8 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let mirror = options.mirror.clone().or_else(user_plugin_dir);
     let mirror = mirror.context("Could not find your home folder. Name a folder with --mirror.")?;
-    let (source, target) = (package::this_binary()?, package::path_in(&mirror.join(SOURCE), env!("CARGO_PKG_VERSION")));
+    let (source, target) =
+        (package::this_binary()?, package::path_in(&mirror.join(OWN_SOURCE), env!("CARGO_PKG_VERSION")));
     let replaces_another_build = target.exists() && !package::have_same_bytes(&source, &target);
     package::copy(&source, &target)?;
     println!(
@@ -29,15 +28,18 @@ Use it with:
 
   terraform {{
     required_providers {{
-      proxmox = {{ source = "{SOURCE}" }}
+      proxmox = {{ source = "{OWN_SOURCE}" }}
     }}
-  }}"#,
+  }}
+
+A module that asks for bpg/proxmox would still get bpg's provider. In a project with such a module, write bpg/proxmox
+as the source, and run `switch`."#,
         target.display()
     );
     if replaces_another_build {
         println!(
             "\nIt replaces another build of this version. Where a .terraform.lock.hcl has that build's checksum, \
-             delete the entry for {SOURCE} and run init."
+             delete the entry for {OWN_SOURCE} and run init."
         );
     }
     Ok(())

@@ -1,12 +1,14 @@
 //! What the binary does when a person runs it.
 
 mod adopt;
+mod configuration;
 mod doctor;
 mod hcl;
 mod install;
 mod package;
 mod progress;
 mod switch;
+mod terraform;
 
 use std::process::ExitCode;
 
@@ -29,7 +31,7 @@ enum Command {
     Install(install::Options),
     /// Make the project in this folder run Ferrox where it asks for bpg/proxmox
     Switch(switch::Options),
-    /// Write import blocks and configuration for the guests and node networks that a cluster already has
+    /// Write import blocks and configuration for what a cluster already has
     Adopt(adopt::Options),
     /// Check that the cluster, the credentials and SSH are set up as the provider needs them
     Doctor(doctor::Options),

@@ -66,6 +66,11 @@ pub fn serve(objects: &[&'static Object]) -> Vec<ServedResource> {
     objects.iter().map(|object| -> ServedResource { (&object.spec, Arc::new(*object)) }).collect()
 }
 
+/// What Proxmox has at a path, such as `/access/users/{userid}/token`, in which each name is a field of `names`.
+pub async fn fetch(client: &pve::Client, template: &'static str, names: &Value) -> pve::Result<serde_json::Value> {
+    client.get(target::path_to(template, names)?, ()).await
+}
+
 /// Requires one of the arguments, and no more than one.
 pub fn exactly_one(config: &Value, names: &[&str], diagnostics: &mut Diagnostics) {
     let values = || names.iter().map(|name| config.get(name));

@@ -61,8 +61,7 @@ impl<'a> Target<'a> {
 
     /// Another path, with this object's attributes filled in: `/nodes/{node_name}/config`.
     pub fn path_to(&self, template: &'static str) -> pve::Result<ApiPath> {
-        let segments = Template(template).segments(self.value);
-        segments.as_deref().map(api_path).ok_or_else(|| Error::Invalid(format!("An argument in {template} is empty")))
+        path_to(template, self.value)
     }
 
     /// A text attribute; empty if it is unset.
@@ -132,4 +131,9 @@ impl<'a> Target<'a> {
         edits.iter().for_each(|edit| edit.write(&mut write.wanted));
         write.update().await
     }
+}
+
+pub(super) fn path_to(template: &'static str, value: &Value) -> pve::Result<ApiPath> {
+    let segments = Template(template).segments(value);
+    segments.as_deref().map(api_path).ok_or_else(|| Error::Invalid(format!("An argument in {template} is empty")))
 }

@@ -46,6 +46,11 @@ impl Provider for Ferrox {
         &["pve"]
     }
 
+    /// bpg's provider is at 0, and so refuses our states. It would undo whatever they mirror beyond the configuration.
+    fn schema_version(&self) -> u32 {
+        1
+    }
+
     fn schema(&self) -> Block {
         table::schema(config::TABLE, "Manages a Proxmox VE cluster.")
     }

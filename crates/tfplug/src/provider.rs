@@ -33,6 +33,11 @@ pub trait Provider: Send + Sync + 'static {
         true
     }
 
+    /// The schema version of every resource whose own [`Resource::schema_version`] is not higher.
+    fn schema_version(&self) -> u32 {
+        0
+    }
+
     /// The arguments of the `provider` block.
     fn schema(&self) -> Block;
 

@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 
 use super::{ADDRESSES, versions};
 
-pub const NAME: &str = ".terraform.lock.hcl";
-
 /// The file without bpg's entries, and those entries.
 pub fn split(text: &str) -> (String, String) {
     let (mut others, mut entries, mut is_inside) = (String::new(), String::new(), false);
@@ -26,17 +24,37 @@ pub fn versions(text: &str) -> BTreeSet<String> {
     split(text).1.lines().filter_map(version).collect()
 }
 
-/// `current` with bpg's entries as `backup` has them. What happened to other providers since then stays.
-pub fn restored(current: &str, backup: &str) -> String {
-    let ((others, _), (others_before, entries)) = (split(current), split(backup));
-    let content = |text: &str| -> Vec<String> {
-        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        lines.map(str::to_owned).collect()
-    };
-    if content(&others) == content(&others_before) {
-        return backup.to_owned();
-    }
-    format!("{}\n\n{entries}", others.trim_end())
+/// The address under which the file has bpg's provider.
+pub fn address(text: &str) -> Option<&'static str> {
+    let entries = split(text).1;
+    ADDRESSES.into_iter().find(|address| entries.contains(address))
+}
+
+fn hash_in(line: &str) -> Option<&str> {
+    line.trim().strip_prefix('"')?.strip_suffix("\",")
+}
+
+pub fn hashes(text: &str) -> BTreeSet<String> {
+    split(text).1.lines().filter_map(hash_in).map(str::to_owned).collect()
+}
+
+/// The file with these entries for bpg's provider, in the place where the CLI would write them.
+pub fn with_entries(text: &str, entries: &str) -> String {
+    let others = split(text).0;
+    let is_later = |line: &&str| line.starts_with("provider ") && *line > entries;
+    let later = others.split_inclusive('\n').skip_while(|line| !is_later(line)).collect::<String>();
+    let parts = [&others[..others.len() - later.len()], entries, &later].map(str::trim).into_iter();
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let joined = Vec::from_iter(parts.filter(|part| !part.is_empty())).join(&line_end.repeat(2));
+    // An entry that is taken out leaves two empty lines.
+    if joined.is_empty() { joined } else { joined.replace(&line_end.repeat(3), &line_end.repeat(2)) + line_end }
+}
+
+/// `entries` with other hashes.
+pub fn with_hashes(entries: &str, hashes: &BTreeSet<String>) -> String {
+    let listed: String = hashes.iter().map(|hash| format!("    \"{hash}\",\n")).collect();
+    let kept = entries.split_inclusive('\n').filter(|line| hash_in(line).is_none());
+    kept.map(|line| if line.trim() == "hashes = [" { format!("{line}{listed}") } else { line.to_owned() }).collect()
 }
 
 #[cfg(test)]
@@ -61,10 +79,13 @@ mod tests {
     }
 
     #[test]
-    fn restoring_keeps_an_upgrade_of_another_provider() {
-        let backup = entry("bpg/proxmox", "0.66.3") + &entry("hashicorp/tls", "4.0.0");
-        let text = restored(&(entry("bpg/proxmox", "0.70.0") + &entry("hashicorp/tls", "4.1.0")), &backup);
-        assert!(text.contains("4.1.0") && text.contains("0.66.3") && !text.contains("0.70.0"), "{text}");
-        assert_eq!(restored(&(entry("bpg/proxmox", "0.70.0") + &entry("hashicorp/tls", "4.0.0")), &backup), backup);
+    fn an_entry_goes_back_to_its_place_and_the_others_stay() {
+        let file = |bpg: &str| {
+            let entries =
+                [entry("aminueza/minio", "3.0.0"), entry("bpg/proxmox", bpg), entry("hashicorp/tls", "4.1.0")];
+            format!("# A header.\r\n\r\n{}", entries.join("\r\n"))
+        };
+        assert_eq!(with_entries(&file("0.70.0"), &entry("bpg/proxmox", "0.66.3")), file("0.66.3"));
+        assert_eq!(with_entries(&with_entries(&file("0.70.0"), ""), &entry("bpg/proxmox", "0.66.3")), file("0.66.3"));
     }
 }

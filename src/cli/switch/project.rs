@@ -1,203 +1,186 @@
-//! The project's folder: what a switch moves aside, and what it puts in its place.
+//! The project's folder, and the places in it from which the CLI takes bpg/proxmox.
 
-use anyhow::Context;
-use std::collections::BTreeSet;
 use std::fs;
-use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::{ADDRESSES, lock_file};
-use crate::cli::package;
+use super::journal::{Journal, OWN_DIR};
+use super::record::Record;
+use super::{ADDRESSES, disk, lock_file};
+use crate::cli::terraform::{LOCK_FILE, Tool};
+use crate::cli::{configuration, package};
 
-pub const MIRROR: &str = "terraform.d/plugins";
-/// Holds the backups.
-pub const OWN_DIR: &str = ".ferrox";
-
-/// A set of things moved aside. It counts from the moment that its copy of the lock file exists.
-#[derive(Clone, Copy)]
-pub enum Shelf {
-    /// What a run in progress found.
-    Attempt,
-    /// What the first switch found.
-    Original,
-}
-
-impl Shelf {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Attempt => "attempt",
-            Self::Original => "before-switch",
-        }
-    }
-
-    fn dir(self) -> PathBuf {
-        Path::new(OWN_DIR).join(self.name())
-    }
-
-    fn lock_file(self) -> PathBuf {
-        self.dir().join(lock_file::NAME)
-    }
-
-    /// Exists once everything has been moved, so that whatever then stands in its place is ours.
-    fn seal(self) -> PathBuf {
-        self.dir().join("complete")
-    }
-}
+/// Both CLIs look here before they ask a registry.
+pub const PLUGINS: &str = "terraform.d/plugins";
+/// The `.gitignore` of a folder that holds only what we took from a mirror.
+pub const IGNORE_ALL: &str = "# Ferrox has taken these files from a mirror.\n*\n";
+const BACKUP: &str = "before-switch";
 
 /// The current folder.
 pub struct Project {
-    data_dir: PathBuf,
+    /// Where the CLI runs. It is empty, unless Terragrunt has a copy of the project.
+    pub working_dir: PathBuf,
+    pub data_dir: PathBuf,
+}
+
+pub fn plugin_dirs() -> [PathBuf; 2] {
+    ADDRESSES.map(|address| Path::new(PLUGINS).join(address))
+}
+
+/// The files of Ferrox below a provider's folder, for any version and platform.
+fn ferrox_in(dir: &Path) -> Vec<PathBuf> {
+    if disk::read(&dir.join(".gitignore")).is_ok_and(|text| text == IGNORE_ALL) {
+        return vec![dir.to_owned()];
+    }
+    let below = |dirs: Vec<PathBuf>| Vec::from_iter(dirs.iter().flat_map(|dir| disk::entries(dir)));
+    below(below(disk::entries(dir))).into_iter().filter(|file| package::is_ferrox(file)).collect()
+}
+
+fn backup_dir() -> PathBuf {
+    Path::new(OWN_DIR).join(BACKUP)
 }
 
 impl Project {
-    pub fn here() -> Result<Self> {
-        let is_configuration =
-            |name: &str| [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().any(|end| name.ends_with(end));
-        let mut entries = fs::read_dir(".").context("Could not list the current folder")?.flatten();
+    pub fn here(tool: &Tool) -> Result<Self> {
+        let is_a_copy = path::absolute(".")?.iter().any(|part| part == ".terragrunt-cache");
+        ensure!(!is_a_copy, "Terragrunt overwrites this folder. Run switch in the folder that has the terragrunt.hcl.");
         ensure!(
-            entries.any(|entry| is_configuration(&entry.file_name().to_string_lossy())),
+            tool.is_terragrunt() || !configuration::files_in(Path::new("."))?.is_empty(),
             "This folder has no .tf files. Run switch in the folder where you run plan and apply."
         );
-        Ok(Self { data_dir: package::path_variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()) })
+        let working_dir =
+            Some(tool.working_dir()?).filter(|dir| dir.canonicalize().ok() != Path::new(".").canonicalize().ok());
+        let working_dir = working_dir.unwrap_or_default();
+        let data_dir = working_dir.join(package::path_variable("TF_DATA_DIR").unwrap_or_else(|| ".terraform".into()));
+        Ok(Self { working_dir, data_dir })
     }
 
-    pub fn data_dir(&self) -> &Path {
-        &self.data_dir
+    pub fn recover(&self) -> Result<()> {
+        if Journal::is_left_open() {
+            println!("An earlier run was interrupted. Tidying up after it.");
+            Journal::recover()?;
+        }
+        // Version 0.1 had no journal, and moved what it found to a folder that then became the backup.
+        let attempt = Path::new(OWN_DIR).join("attempt");
+        if attempt.join(LOCK_FILE).exists() && !backup_dir().exists() {
+            disk::rename(&attempt, &backup_dir())?;
+        }
+        disk::remove(&attempt)
     }
 
     /// Empty if there is none.
     pub fn lock_file(&self) -> Result<String> {
-        read(Path::new(lock_file::NAME))
+        disk::read(Path::new(LOCK_FILE))
     }
 
-    pub fn has(&self, shelf: Shelf) -> bool {
-        shelf.lock_file().exists()
+    /// A lock file that is a link stops being one, so that the projects which share it stay as they are.
+    pub fn lock(&self, journal: &mut Journal, text: &str) -> Result<()> {
+        if !self.working_dir.as_os_str().is_empty() {
+            journal.clear_into(&self.data_dir, &self.working_dir.join(LOCK_FILE))?;
+        }
+        if text.is_empty() { journal.clear(Path::new(LOCK_FILE)) } else { journal.replace(Path::new(LOCK_FILE), text) }
     }
 
-    /// A folder stays on its own file system, so that moving it is one step.
-    fn installed_shelf(&self, shelf: Shelf) -> PathBuf {
-        self.data_dir.join("ferrox").join(shelf.name())
+    pub fn offers_ferrox(&self) -> bool {
+        plugin_dirs().iter().any(|dir| !ferrox_in(dir).is_empty())
     }
 
-    /// Each folder in which the CLI may find bpg's provider, and its place on a shelf.
-    fn places(&self, shelf: Shelf) -> Vec<(PathBuf, PathBuf)> {
-        let roots = [(MIRROR.into(), shelf.dir()), (self.data_dir.join("providers"), self.installed_shelf(shelf))];
+    /// The record of the switch. A project that version 0.1 switched has at most a backup, in one checkout.
+    pub fn record(&self) -> Result<Option<Record>> {
+        let backup = backup_dir().join(LOCK_FILE);
+        let mut record = Record::read()?;
+        if record.is_none() && (backup.exists() || self.offers_ferrox()) {
+            let has_backup =
+                backup.exists() && ADDRESSES.iter().all(|address| ferrox_in(&backup_dir().join(address)).is_empty());
+            let locked = if has_backup { disk::read(&backup)? } else { self.lock_file()? };
+            let is_offered = |version: &String| plugin_dirs().iter().any(|dir| dir.join(version).exists());
+            // A switch leaves one hash. Any other entry came with a pull, after someone else had gone back.
+            let is_ours = !has_backup
+                && lock_file::hashes(&locked).len() == 1
+                && lock_file::versions(&locked).iter().any(is_offered);
+            let entries = if is_ours { String::new() } else { lock_file::split(&locked).1 };
+            record.insert(Record::default()).lock_entries = entries;
+        }
+        Ok(record)
+    }
+
+    /// The record for a project that has not been switched.
+    pub fn first_record(&self) -> Result<Record> {
+        let mut record = Record::default();
+        (record.lock_entries, record.lock_link) =
+            (lock_file::split(&self.lock_file()?).1, fs::read_link(LOCK_FILE).ok());
+        Ok(record)
+    }
+
+    /// Removes the bpg/proxmox that `init` has installed, which the CLI would otherwise keep.
+    pub fn uninstall(&self, journal: &mut Journal) -> Result<()> {
+        let mut roots = vec![self.data_dir.join("providers")];
+        roots.extend((!self.working_dir.as_os_str().is_empty()).then(|| self.working_dir.join(PLUGINS)));
         roots
             .iter()
-            .flat_map(|(live, aside)| ADDRESSES.map(|address| (live.join(address), aside.join(address))))
-            .collect()
+            .flat_map(|root| ADDRESSES.map(|address| root.join(address)))
+            .try_for_each(|dir| journal.clear_into(&self.data_dir, &dir))
     }
 
-    pub fn set_aside(&self, shelf: Shelf) -> Result<()> {
-        let lock_file = self.lock_file()?;
-        self.clear(shelf)?;
-        create_own_dir()?;
-        write(&shelf.lock_file(), &lock_file)?;
-        for (live, aside) in self.places(shelf).iter().filter(|(live, _)| live.exists()) {
-            rename(live, aside)?;
-        }
-        write(&shelf.seal(), "")?;
-        write_lock_file(&lock_file::split(&lock_file).0)
+    pub fn installed_binaries(&self, version: &str) -> Vec<PathBuf> {
+        let binaries =
+            ADDRESSES.map(|address| package::path_in(&self.data_dir.join("providers").join(address), version));
+        binaries.iter().filter_map(|binary| binary.parent()).flat_map(disk::entries).collect()
     }
 
-    pub fn restore(&self, shelf: Shelf) -> Result<()> {
-        if !self.has(shelf) {
-            return Ok(());
-        }
-        if shelf.seal().exists() {
-            self.places(shelf).iter().try_for_each(|(live, _)| remove(live))?;
-            remove(&shelf.seal())?;
-        }
-        for (live, aside) in self.places(shelf).iter().filter(|(_, aside)| aside.exists()) {
-            rename(aside, live)?;
-        }
-        write_lock_file(&lock_file::restored(&self.lock_file()?, &read(&shelf.lock_file())?))?;
-        self.clear(shelf)
-    }
-
-    /// Ends an attempt that worked. A second switch only replaces one build of Ferrox with another.
-    pub fn keep_first_backup(&self) -> Result<()> {
-        if !self.has(Shelf::Original) {
-            self.clear(Shelf::Original)?;
-            if self.installed_shelf(Shelf::Attempt).exists() {
-                rename(&self.installed_shelf(Shelf::Attempt), &self.installed_shelf(Shelf::Original))?;
+    pub fn withdraw_ferrox(&self, journal: &mut Journal) -> Result<()> {
+        for dir in plugin_dirs() {
+            for file in ferrox_in(&dir) {
+                // The CLI takes even an empty folder for a package.
+                let folders = file.ancestors().take_while(|path| path.starts_with(&dir));
+                let is_alone = |path: &&Path| *path == file || disk::entries(path).len() == 1;
+                journal.clear(folders.take_while(is_alone).last().unwrap_or(&file))?;
             }
-            rename(&Shelf::Attempt.dir(), &Shelf::Original.dir())?;
         }
-        self.clear(Shelf::Attempt)
+        Ok(())
     }
 
-    fn clear(&self, shelf: Shelf) -> Result<()> {
-        [shelf.lock_file(), shelf.dir(), self.installed_shelf(shelf)].iter().try_for_each(|path| remove(path))
+    /// Empties the project's plugin folders. What the user had there goes to the backup.
+    pub fn make_room(&self, journal: &mut Journal) -> Result<()> {
+        self.withdraw_ferrox(journal)?;
+        for (dir, address) in plugin_dirs().iter().zip(ADDRESSES) {
+            for package in &disk::entries(dir) {
+                let kept = backup_dir().join(address).join(package.file_name().unwrap_or_default());
+                journal.clear(&kept)?;
+                journal.rename(package, &kept)?;
+            }
+            journal.clear(dir)?;
+        }
+        Ok(())
     }
 
-    /// Puts this binary in the project's mirror, under both addresses and each of `versions`.
-    pub fn offer(&self, versions: &BTreeSet<String>) -> Result<()> {
-        let dirs = ADDRESSES.map(|address| Path::new(MIRROR).join(address));
-        let mut targets = dirs.iter().flat_map(|dir| versions.iter().map(|version| package::path_in(dir, version)));
-        let Some(first) = targets.next() else { return Ok(()) };
-        package::copy(&package::this_binary()?, &first)?;
-        targets.try_for_each(|target| package::link(&first, &target))
-    }
-
-    pub fn withdraw_all_but(&self, versions: &BTreeSet<String>) -> Result<()> {
-        let offered = ADDRESSES.iter().flat_map(|address| fs::read_dir(Path::new(MIRROR).join(address))).flatten();
-        let mut unused = offered.flatten().filter(|entry| !versions.contains(&*entry.file_name().to_string_lossy()));
-        unused.try_for_each(|entry| remove(&entry.path()))
-    }
-
-    pub fn installed_binaries(&self, version: &str) -> [PathBuf; 2] {
-        ADDRESSES.map(|address| package::path_in(&self.data_dir.join("providers").join(address), version))
+    /// Puts back what the user had in the plugin folders, and drops the rest of the backup.
+    pub fn restore_backup(&self, journal: &mut Journal) -> Result<()> {
+        for (dir, address) in plugin_dirs().iter().zip(ADDRESSES) {
+            let kept = backup_dir().join(address);
+            for package in disk::entries(&kept).iter().filter(|_| ferrox_in(&kept).is_empty()) {
+                let place = dir.join(package.file_name().unwrap_or_default());
+                journal.clear(&place)?;
+                journal.rename(package, &place)?;
+            }
+        }
+        journal.clear(&backup_dir())?;
+        journal.clear_into(&self.data_dir, &self.data_dir.join("ferrox").join(BACKUP))
     }
 
     pub fn private_plugin_cache(&self) -> Result<PathBuf> {
         let dir = self.data_dir.join("ferrox/cache");
-        ADDRESSES.iter().try_for_each(|address| remove(&dir.join(address)))?;
-        fs::create_dir_all(&dir).and_then(|()| path::absolute(&dir)).with_context(|| failure("create", &dir))
+        ADDRESSES.iter().try_for_each(|address| disk::remove(&dir.join(address)))?;
+        let created = fs::create_dir_all(&dir).and_then(|()| path::absolute(&dir));
+        created.with_context(|| format!("Could not create {}", dir.display()))
     }
-}
 
-/// Backups of state hold secrets, so the folder keeps itself out of Git.
-pub fn create_own_dir() -> Result<()> {
-    write(&Path::new(OWN_DIR).join(".gitignore"), "*\n")
-}
-
-fn write_lock_file(text: &str) -> Result<()> {
-    let path = Path::new(lock_file::NAME);
-    if text.is_empty() { remove(path) } else { write(path, text) }
-}
-
-fn failure(verb: &str, path: &Path) -> String {
-    format!("Could not {verb} {}", path.display())
-}
-
-fn or_missing<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
-    outcome.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(T::default()) } else { Err(error) })
-}
-
-fn read(path: &Path) -> Result<String> {
-    or_missing(fs::read_to_string(path)).with_context(|| failure("read", path))
-}
-
-fn create_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)
-}
-
-fn write(path: &Path, text: &str) -> Result<()> {
-    create_parent(path).and_then(|()| fs::write(path, text)).with_context(|| failure("write", path))
-}
-
-fn rename(from: &Path, to: &Path) -> Result<()> {
-    create_parent(to).and_then(|()| fs::rename(from, to)).with_context(|| failure("move", from))
-}
-
-/// Also removes the folders of the project that this leaves empty.
-fn remove(path: &Path) -> Result<()> {
-    let removed = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-    or_missing(removed).with_context(|| failure("remove", path))?;
-    let parents = path.ancestors().skip(1).filter(|parent| parent.is_relative());
-    parents.for_each(|parent| drop(fs::remove_dir(parent)));
-    Ok(())
+    /// Errs on the side of yes.
+    pub fn may_encrypt_its_state(&self) -> Result<bool> {
+        let mentions_it = |file: &PathBuf| disk::read(file).map_or(true, |text| text.contains("encryption"));
+        let files = configuration::files_in(&Path::new(".").join(&self.working_dir))?;
+        let is_set_elsewhere = std::env::var_os("TF_ENCRYPTION").is_some() || Path::new("terragrunt.hcl").exists();
+        Ok(is_set_elsewhere || files.iter().any(mentions_it))
+    }
 }

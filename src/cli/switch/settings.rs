@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use super::project::MIRROR;
+use super::project::PLUGINS;
 use crate::cli::package::{path_variable, user_dir};
 
 /// Each configuration file, without its comment lines.
@@ -22,16 +22,19 @@ impl Settings {
     }
 
     /// A `provider_installation` block turns off the folders that the CLI searches by itself.
-    pub fn require_implied_mirrors(&self) -> Result<()> {
-        let is_in_the_way = |text: &str| text.contains("provider_installation") && !text.contains(MIRROR);
+    pub fn require_implied_mirrors(&self, mirror: Option<&str>) -> Result<()> {
+        let is_in_the_way = |text: &str| {
+            text.contains("provider_installation")
+                && [PLUGINS].into_iter().chain(mirror).all(|place| !text.contains(place))
+        };
         let Some((path, _)) = self.0.iter().find(|(_, text)| is_in_the_way(text)) else { return Ok(()) };
         bail!(
-            r#"{} has a provider_installation block, so the CLI would not look in {MIRROR}. Nothing was changed.
+            r#"{} has a provider_installation block, so the CLI would not look in {PLUGINS}. Nothing was changed.
 
 Point TF_CLI_CONFIG_FILE, for this project, at a copy of that file in which the block begins with
 
   filesystem_mirror {{
-    path    = "{MIRROR}"
+    path    = "{PLUGINS}"
     include = ["bpg/proxmox"]
   }}
 

@@ -34,10 +34,14 @@ pub fn config(settings: &Settings<'_>) -> Result<Config, Diagnostic> {
 }
 
 fn credentials(settings: &Settings<'_>) -> Result<Credentials, Diagnostic> {
-    if let Some(token) = settings.text("api_token")? {
+    // An alias for root's password empties the token, so that the environment's does not win.
+    let is_emptied =
+        |name| Ok::<_, Diagnostic>(settings.written(name).as_str() == Some("") && settings.text("password")?.is_some());
+    let unless_emptied = |name| if is_emptied(name)? { Ok(None) } else { settings.text(name) };
+    if let Some(token) = unless_emptied("api_token")? {
         return Ok(Credentials::Token(token.into()));
     }
-    let ticket = (settings.text("auth_ticket")?, settings.text("csrf_prevention_token")?);
+    let ticket = (unless_emptied("auth_ticket")?, unless_emptied("csrf_prevention_token")?);
     if let (Some(ticket), Some(csrf_token)) = ticket {
         return Ok(Credentials::Ticket { ticket: ticket.into(), csrf_token: csrf_token.into() });
     }

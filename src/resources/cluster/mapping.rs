@@ -90,9 +90,9 @@ const USB_ENTRY: &[Attr] = &[
     NOTE,
     field(
         "path",
-        &Text,
+        &Pattern(r"\d+-\d+(\.\d+)*", "a bus and a port, such as `1-2` or `1-2.3`"),
         "path",
-        "The device's USB port, such as `1-2`. If this is left out, the device may be on any port.",
+        "The device's USB port. If this is left out, the device may be on any port.",
     ),
 ];
 const USB_TABLE: &[Attr] = &[ID, NAME, COMMENT, map(USB_ENTRY)];

@@ -223,6 +223,9 @@ impl DataSource<Context> for Details {
         let live = live.ok_or_else(|| Diagnostic::error(format!("There is no {vm}"), "Check `id`.").at("id"))?;
         let mut value = table::read(self.0.attrs, &live.view, &Value::Null);
         ["id", "node_name", "timeouts"].iter().for_each(|name| value.set(name, config.get(name).clone()));
+        for name in ["name", "description"] {
+            value.set(name, value.get(name).as_str().unwrap_or_default().to_owned());
+        }
         value.set("status", if live.is_running { "running" } else { "stopped" });
         Ok(value)
     }

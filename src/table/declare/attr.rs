@@ -20,6 +20,7 @@ pub struct Attr {
     pub is_main: bool,
     pub is_chosen: bool,
     pub is_history: bool,
+    pub stays_when_removed: bool,
     pub is_unreadable: bool,
     pub must_be_recorded: bool,
     pub is_never_inherited: bool,
@@ -144,6 +145,7 @@ impl Attr {
             is_main: false,
             is_chosen: false,
             is_history: false,
+            stays_when_removed: false,
             is_unreadable: false,
             must_be_recorded: false,
             is_never_inherited: false,
@@ -211,6 +213,11 @@ impl Attr {
     /// Matters only at creation: adding or removing it later is no change.
     pub const fn history(self) -> Self {
         Self { is_history: true, ..self }
+    }
+
+    /// Removing the argument resets nothing.
+    pub const fn stays_when_removed(self) -> Self {
+        Self { stays_when_removed: true, ..self }
     }
 
     /// Proxmox takes it but never gives it back.

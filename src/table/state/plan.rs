@@ -103,7 +103,11 @@ impl Planner<'_> {
         };
         self.requires_replace.extend(replaces.then(|| scope.path.clone()));
         // A list with an unknown item may turn out to equal the prior one, whose order and spelling would then stay.
-        if wanted.has_unknown() { Value::Unknown } else { wanted }
+        if wanted.has_unknown() {
+            return Value::Unknown;
+        }
+        // An expression that reads a written `""` must not get null.
+        if wanted.is_null() && attr.same(config, &wanted) { config.clone() } else { wanted }
     }
 
     /// What an attribute that Proxmox holds should be, or `None` to leave it alone.
@@ -114,7 +118,7 @@ impl Planner<'_> {
         if attr.is_written(config) {
             return Some(config.clone());
         }
-        if attr.is_chosen || attr.is_history || attr.is(Pve::Slot) {
+        if attr.is_chosen || attr.is_history || attr.stays_when_removed || attr.is(Pve::Slot) {
             return None;
         }
         let owns_default = scope.owns_defaults || (attr.is_never_inherited && self.record.origin == Origin::Cloned);

@@ -180,6 +180,14 @@ impl Record {
         self
     }
 
+    /// Leaves the entries of a block alone from now on. Returns whether it owned any.
+    pub fn disown(&mut self, block: &str) -> bool {
+        let (below, count) = (format!("{block}."), self.owned.len());
+        self.owned.retain(|path| !path.starts_with(&below));
+        self.added.retain(|path| !path.starts_with(&below));
+        self.owned.len() < count
+    }
+
     /// For a type that only stops managing what leaves its configuration.
     pub fn owning_nothing(&self) -> Self {
         Self { owned: BTreeSet::new(), added: BTreeSet::new(), inherited: BTreeMap::new(), ..self.clone() }

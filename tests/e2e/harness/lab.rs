@@ -112,8 +112,8 @@ impl Lab {
     pub fn use_provider(&self, binary: &Path) {
         self.runs_ferrox.store(binary == Path::new(PROVIDER), Ordering::SeqCst);
         let folder = binary.parent().unwrap();
-        let overrides = ["registry.terraform.io", "registry.opentofu.org"]
-            .map(|host| format!("\"{host}/bpg/proxmox\" = {folder:?}"));
+        let overrides = ["registry.terraform.io/bpg", "registry.opentofu.org/bpg", "terraform.local/ferrox"]
+            .map(|namespace| format!("\"{namespace}/proxmox\" = {folder:?}"));
         let settings = format!("provider_installation {{\ndev_overrides {{\n{}\n}}\n}}\n", overrides.join("\n"));
         let file = self.home().join("overrides.tfrc");
         fs::write(&file, settings).unwrap();
@@ -154,8 +154,13 @@ impl Lab {
 
     /// Runs one of the binary's own commands.
     pub fn ferrox(&self, arguments: &[&str]) -> Run {
-        let mut command = self.command(PROVIDER);
-        command.args(arguments.iter().map(|argument| fill(argument)));
+        self.run_in("", PROVIDER, arguments)
+    }
+
+    /// Runs any program in a folder that is named from the working folder.
+    pub fn run_in(&self, folder: &str, program: impl AsRef<OsStr>, arguments: &[&str]) -> Run {
+        let mut command = self.command(program);
+        command.current_dir(self.path(folder)).args(arguments.iter().map(|argument| fill(argument)));
         Running::start(command, false, self.sim.clone()).wait()
     }
 

@@ -11,7 +11,7 @@ fn hand_to_bpg(lab: &Lab, values: &Value) {
     for resource in state["resources"].as_array_mut().unwrap() {
         let own = &values[resource["name"].as_str().unwrap()];
         let instance = &mut resource["instances"][0];
-        instance["private"] = "bnVsbA==".into();
+        (instance["private"], instance["schema_version"]) = ("bnVsbA==".into(), 0.into());
         for (name, value) in own.as_object().into_iter().flatten() {
             *instance["attributes"].pointer_mut(&format!("/{name}")).unwrap() = value.clone();
         }
@@ -112,5 +112,94 @@ fn comments_that_it_escaped_plan_nothing() {
             hand_to_bpg(lab, &json!({}));
             lab.assert_empty_plan();
         }
+    });
+}
+
+#[test]
+fn disks_that_it_kept_in_a_shared_state_are_not_detached() {
+    scenario(|lab| {
+        lab.make_template(9000, json!({"scsi0": "local-lvm:4", "scsi1": "local-lvm:2"}));
+        let hcl = |rest: &str| vm(200, &format!("clone {{ vm_id = 9000 }}; {rest}"));
+        lab.apply(&hcl(""));
+        hand_to_bpg(lab, &json!({"v200": {"name": "", "scsi_hardware": "virtio-scsi-pci", "cpu": []}}));
+        lab.apply(&hcl("")).assert_says("No changes").assert_says("scsi0, scsi1, which no `disk` block describes");
+        lab.apply(&hcl("description = \"edited\""));
+        lab.assert_config(200, json!({"scsi0": "size=4G", "scsi1": "size=2G", "unused0": null}));
+        assert_eq!(lab.guest(200)["starts"], 1);
+    });
+}
+
+#[test]
+fn an_output_of_a_whole_clone_does_not_become_sensitive() {
+    scenario(|lab| {
+        lab.make_template(9000, json!({"ide2": "local-lvm:cloudinit", "ciuser": "ops", "sshkeys": "ssh-ed25519%20AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl%0A"}));
+        let clone = |rest: &str| vm(200, &format!("clone {{ vm_id = 9000 }}; started = false; {rest}"));
+        lab.apply(&clone(""));
+        hand_to_bpg(lab, &json!({"v200": {"initialization": []}}));
+        let output = spread(&format!("output \"vm\" {{ value = {VM}.v200 }}"));
+        for rest in ["", "description = \"edited\""] {
+            lab.apply(&(clone(rest) + &output));
+        }
+        let keys = lab.guest(200)["config"]["sshkeys"].clone();
+        lab.apply(&clone("initialization { user_account { username = \"dev\" } }"));
+        assert_eq!([&lab.guest(200)["config"]["ciuser"], &lab.guest(200)["config"]["sshkeys"]], [&json!("dev"), &keys]);
+    });
+}
+
+#[test]
+fn what_it_accepts_is_accepted_and_what_it_refuses_is_refused_at_plan() {
+    scenario(|lab| {
+        lab.add_images();
+        let manual = "initialization { ip_config { ipv4 { address = \"manual\" }; ipv6 { address = \"manual\" } } }";
+        let mount = |path: &str| {
+            format!(
+                "disk {{ datastore_id = \"local-lvm\" }}; mount_point {{ volume = \"local-lvm\"; size = \"2G\"; path = \"{path}\" }}"
+            )
+        };
+        lab.apply(&(vm(200, manual) + &container(300, &mount("srv/data"))));
+        lab.assert_config(200, json!({"ipconfig0": "ip=manual,ip6=manual"}));
+        lab.assert_config(300, json!({"mp0": "mp=srv/data"}));
+        let data = lab.content(300, "mp0");
+        lab.apply(&(vm(200, manual) + &container(300, &mount("/srv/data"))));
+        assert_eq!(lab.content(300, "mp0"), data);
+        let map = "name = \"dongle\"; map = [{ node = \"pve1\"; id = \"1a86:7523\"; path = \"not-a-port\" }]";
+        lab.plan_fails(&resource("proxmox_hardware_mapping_usb", "m", map)).assert_says("a bus and a port");
+    });
+}
+
+#[test]
+fn an_emptied_token_lets_roots_password_win_over_the_environment() {
+    scenario(|lab| {
+        lab.provider(&spread(&format!(
+            "api_token = \"\"; username = \"root@pam\"; password = \"{}\"",
+            lab.sim.password()
+        )));
+        lab.apply(&vm(200, "started = false; hostpci { device = \"hostpci0\"; id = \"0000:01:00.0\" }"));
+        lab.assert_config(200, json!({"hostpci0": "0000:01:00.0"}));
+    });
+}
+
+#[test]
+fn what_it_keeps_on_removal_stays_and_empty_text_is_not_null() {
+    scenario(|lab| {
+        let hcl = |tags: &str, bridge: &str| {
+            let read = "data \"proxmox_vm\" \"a\" { node_name = \"pve1\"; id = proxmox_vm.a.id }";
+            let text = "output \"text\" { value = \"<${data.proxmox_vm.a.description}${proxmox_network_linux_bridge.b.comment}>\" }";
+            on_node("proxmox_vm", "a", &format!("id = 200; {tags}"))
+                + &on_node(
+                    "proxmox_network_linux_bridge",
+                    "b",
+                    &format!("name = \"vmbr5\"; vlan_aware = true; {bridge}"),
+                )
+                + &spread(read)
+                + &spread(text)
+        };
+        lab.apply(&hcl("tags = [\"web\"]", "vids = \"10 20\"; comment = \"uplink\""));
+        lab.apply(&hcl("", "comment = \"\""));
+        lab.assert_config(200, json!({"tags": "web"}));
+        assert_eq!(lab.get("/nodes/pve1/network/vmbr5")["bridge_vids"], "10 20");
+        assert_eq!(lab.state_file()["outputs"]["text"]["value"], "<>");
+        lab.apply(&hcl("tags = []", "comment = \"\""));
+        lab.assert_config(200, json!({"tags": null}));
     });
 }

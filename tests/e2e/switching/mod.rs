@@ -1,9 +1,13 @@
 //! Taking over from bpg's provider, and from earlier releases of Ferrox.
 
+mod checkouts;
 mod fixtures;
 mod peer;
+mod projects;
 mod released;
+mod site;
 mod snapshot;
+mod team;
 
 use crate::harness::hcl::*;
 use crate::harness::*;

@@ -1,11 +1,16 @@
 //! The comparison with a binary of bpg's provider, whose path is in `FERROX_PEER`. `make compare` runs it.
 
 use std::collections::BTreeSet;
-use std::{env, fs};
+use std::env;
+use std::path::PathBuf;
 
-use super::{fixtures, snapshot};
+use super::{checkouts, fixtures, snapshot, team};
 use crate::examples::{self, in_repository};
 use crate::harness::*;
+
+pub fn binary() -> PathBuf {
+    env::var_os("FERROX_PEER").expect("FERROX_PEER must be the path of bpg's provider").into()
+}
 
 fn release() -> String {
     env::var("FERROX_PEER_RELEASE").unwrap_or_else(|_| "0.111".to_owned())
@@ -13,14 +18,8 @@ fn release() -> String {
 
 /// Installs the peer as a registry would, and applies with it.
 fn apply_with_peer(lab: &Lab, hcl: &str) {
-    let peer = env::var("FERROX_PEER").expect("FERROX_PEER must be the path of bpg's provider");
-    for host in ["registry.opentofu.org", "registry.terraform.io"] {
-        let folder = lab.home().join(format!(".terraform.d/plugins/{host}/bpg/proxmox/{}.1/linux_amd64", release()));
-        fs::create_dir_all(&folder).unwrap();
-        fs::copy(&peer, folder.join("terraform-provider-proxmox")).unwrap();
-    }
-    lab.use_provider(peer.as_ref());
-    lab.set_env("TF_CLI_CONFIG_FILE", None);
+    lab.use_provider(&binary());
+    checkouts::offer_bpg(lab, Some(&binary()), &format!("{}.1", release()));
     lab.write(hcl);
     lab.run(&["init"]).expect(0);
     lab.run(&["apply", "-auto-approve"]).expect(0);
@@ -70,7 +69,11 @@ fn compare(name: &str, hcl: impl Fn(&Lab) -> String, [old, new]: [&str; 2]) {
 #[test]
 #[ignore = "needs bpg's provider"]
 fn the_demo() {
-    compare("demo", |lab| examples::whole(lab, "demo"), ["\"debian-13\"", "\"renamed\""]);
+    compare(
+        "demo",
+        |lab| examples::whole(lab, "demo").replace("terraform.local/ferrox", "bpg"),
+        ["\"debian-13\"", "\"renamed\""],
+    );
 }
 
 #[test]
@@ -97,4 +100,10 @@ fn a_bare_clone_and_files() {
         }
         round_trip(lab, || lab.set_env("TF_VAR_description", Some("second")));
     });
+}
+
+#[test]
+#[ignore = "needs bpg's provider"]
+fn a_team_switches_and_goes_back() {
+    team::through_each_route(Some(&binary()));
 }

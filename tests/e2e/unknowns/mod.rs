@@ -104,7 +104,9 @@ async fn sweep(lab: &Lab, left: &mut BTreeSet<&str>, faults: &mut BTreeSet<Strin
         let subject = Subject { resource: &*resource, validator: &*validator, context: connect(lab) };
         let mut config = resource.generate_config(state.value.clone());
         // A container that names its own volumes could not be replaced.
-        for mount in config.get_mut("mount_point").map(Value::items_mut).unwrap_or_default() {
+        let mounts = config.get_mut("mount_point").map(Value::items_mut).unwrap_or_default();
+        for (mount, stored) in mounts.iter_mut().zip(state.value.get("mount_point").items()) {
+            mount.set("size", stored.get("size").clone());
             mount.set("volume", mount.get("volume").as_str().and_then(|id| id.split(':').next()).map(str::to_owned));
         }
         for Variants { name, open, closed } in samples.of_block(&resource.schema(), &config) {

@@ -8,7 +8,7 @@ impl<P: Provider> Service<P> {
     pub(super) fn schemas(&self) -> Result<proto::SchemaResponse, Diagnostic> {
         let mut resource_schemas = self.resources.schemas()?;
         for (schema, (_, resource)) in resource_schemas.values_mut().zip(self.resources.handlers()) {
-            schema.version = resource.schema_version().into();
+            schema.version = self.schema_version_of(resource).into();
         }
         let actions = self.actions.schemas()?.into_iter();
         Ok(proto::SchemaResponse {

@@ -2,9 +2,13 @@
 
 use super::Service;
 use crate::wire::{Purpose, proto, read_stored};
-use crate::{Diagnostic, Diagnostics, Provider};
+use crate::{Diagnostic, Diagnostics, Provider, Resource};
 
 impl<P: Provider> Service<P> {
+    pub(super) fn schema_version_of(&self, resource: &dyn Resource<P::Context>) -> u32 {
+        resource.schema_version().max(self.provider.schema_version())
+    }
+
     pub(super) fn upgrade(
         &self,
         type_name: &str,
@@ -13,7 +17,7 @@ impl<P: Provider> Service<P> {
         diagnostics: &mut Diagnostics,
     ) -> Result<proto::DynamicValue, Diagnostic> {
         let (resource, shape) = self.resources.get(type_name)?;
-        let current = resource.schema_version();
+        let current = self.schema_version_of(&**resource);
         let version = u32::try_from(version).ok().filter(|version| *version <= current).ok_or_else(|| {
             Diagnostic::error(
                 "The state is from a newer release of the provider",

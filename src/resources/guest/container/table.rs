@@ -12,7 +12,7 @@ use crate::table::{
 
 const BY_INTERFACE: Opaque = Opaque(|| Type::Map(Box::new(Type::String)));
 const OPTIONS: Words = Words::unordered(&OneOf(&["discard", "lazytime", "noatime", "nodev", "noexec", "nosuid"]), ";");
-const ABSOLUTE: Pattern = Pattern("/[^,\n]*", "an absolute path without a comma");
+const MOUNT_PATH: Pattern = Pattern("[^,\n]+", "a path without a comma");
 
 #[rustfmt::skip]
 pub const CONTAINER: &[Attr] = &[
@@ -141,7 +141,7 @@ const DISK: &[Attr] = &[
 
 #[rustfmt::skip]
 const MOUNT_POINT: &[Attr] = &[
-    attr("path", &ABSOLUTE, Pve::Slot, "Where the volume is mounted in the container. Ferrox identifies the mount point by this path.").required(),
+    attr("path", &MOUNT_PATH, Pve::Slot, "Where the volume is mounted in the container. Ferrox identifies the mount point by this path.").required(),
     field("volume", &Text, "source", "A storage for a new volume, the id of an existing volume, or a path on the node. Naming another storage moves the volume.").required().root_only_for(RootOnly::PATH),
     field("size", &Capacity, "size", "The size of a volume, such as `10G`. It can only grow.").chosen().at_once(),
     field("path_in_datastore", &Text, "volid", "The volume's id.").computed().at_once(),

@@ -22,7 +22,7 @@ use crate::resources::guest::planning::review::unsent;
 use crate::resources::guest::planning::review::{Outlook, Review};
 use crate::resources::guest::planning::settings::Settings;
 use crate::resources::guest::planning::state::withheld::Withheld;
-use crate::resources::guest::planning::state::{UNFINISHED_NOTE, record_of, vmid_of};
+use crate::resources::guest::planning::state::{UNFINISHED_NOTE, from_bpg, record_of, vmid_of};
 use crate::resources::guest::preflight::{Occasion, Preflight};
 use crate::table::{self, Origin, Record, Transition};
 use crate::upcoming::{Thing, Upcoming};
@@ -47,6 +47,7 @@ pub async fn plan(
     let mut record = if prior.value.is_null() { first_record(model, &config) } else { record_of(attrs, &prior)? };
     let Instance { value: prior, private } = prior;
     diagnostics.extend(unsent::leave_out(attrs, &mut record, &prior, &mut config));
+    diagnostics.extend(from_bpg::disown_unnamed_disks(&mut record, &prior, &config));
     let planner = Planner { model, context, prior: &prior, config: &config };
     let (planned, requires_replace) = if prior.is_null() {
         // The CLI plans a replacement a second time, as a create that has the old private data.

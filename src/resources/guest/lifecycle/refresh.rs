@@ -19,7 +19,7 @@ use crate::resources::guest::planning::identity::stranger;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::Hardware;
 use crate::resources::guest::planning::review::unsent;
-use crate::resources::guest::planning::state::{has_lost_its_record, record_of, view_of};
+use crate::resources::guest::planning::state::{from_bpg, has_lost_its_record, record_of, view_of};
 use crate::table::{self, Edit, Origin, Record};
 
 pub async fn refresh(
@@ -65,6 +65,7 @@ pub async fn refresh(
     complete(context, &mut live, view_of(attrs, &state.value).get(Key::Pool)).await?;
     let mut value = live.state(model, &state.value);
     value.set(impact::NAME, impact::none());
+    from_bpg::hide_inherited_account(&mut record, is_first_look, &state.value, &mut value);
     note(context, &live, hardware, &mut record).await;
     note_pending(&live, &mut record, || table::edits(attrs, &state.value, &value)).await?;
     unsent::note(attrs, &mut record, is_first_look, &state.value, &value);

@@ -19,7 +19,8 @@ pub const ID: Attr =
 pub const NODE_NAME: Attr = local("node_name", &Text, "The node to run on. Changing it replaces the VM.").required();
 pub const NAME: Attr = key("name", &DNS_NAME, "name", "The VM's name.").at_once();
 pub const DESCRIPTION: Attr = Attr { default: None, ..attributes::DESCRIPTION };
-pub const TAGS: Attr = key("tags", &TAG_SET, "tags", "Tags. Their case does not matter.").at_once();
+pub const TAGS: Attr =
+    key("tags", &TAG_SET, "tags", "Tags. Their case does not matter. To remove them all, write `[]`.").at_once();
 pub const CPU: Attr =
     block("cpu", Slots::Optional, PROCESSORS, "The processors.").written_as(Syntax::Object).needs_restart();
 pub const RNG: Attr =
@@ -33,7 +34,7 @@ pub const TIMEOUTS: Attr =
 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
-    ID, NODE_NAME, NAME, DESCRIPTION, TAGS.also_computed().implied(""), attributes::TEMPLATE, CPU, RNG, VGA, CDROM, TIMEOUTS,
+    ID, NODE_NAME, NAME, DESCRIPTION, TAGS.also_computed().implied("").stays_when_removed(), attributes::TEMPLATE, CPU, RNG, VGA, CDROM, TIMEOUTS,
     attributes::APPLY_IMPACT,
     attributes::STOP_ON_DESTROY.also_computed(), attributes::PURGE_ON_DESTROY.also_computed(), attributes::SWEEP_ON_DESTROY.also_computed(),
 ];

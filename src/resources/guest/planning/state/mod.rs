@@ -1,5 +1,6 @@
 //! What a guest's state says of it.
 
+pub mod from_bpg;
 pub mod withheld;
 
 use pve::Vmid;

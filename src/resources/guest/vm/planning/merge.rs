@@ -12,7 +12,7 @@ use crate::resources::guest::planning::model::start;
 use crate::resources::guest::planning::state::view_of;
 use crate::resources::guest::vm::kinds::Machine;
 use crate::resources::guest::vm::table::VM;
-use crate::table::{self, Edit, Planned, Record};
+use crate::table::{self, Edit, Origin, Planned, Record};
 
 /// The options of a disk, each with the buses that lack it.
 const MISSING_ON_BUS: [(&str, &[&str]); 3] =
@@ -58,7 +58,14 @@ pub fn merge(record: &Record, base: &Value, config: &Value) -> Planned {
     }
     for name in ["efi_disk", "initialization"] {
         for drive in blocks(vm, name) {
-            adjust_small_volume(drive, base.get(name).item(0), config.get(name).item(0));
+            let (prior, written) = (base.get(name).item(0), config.get(name).item(0));
+            // Cloud-init settings do nothing without a drive, which a template may lack. Where someone has taken the
+            // drive from an imported VM and left the settings, only `datastore_id` brings it back.
+            let was_taken = record.origin == Origin::Imported && !prior.is_null();
+            if !written.is_null() && drive.get("datastore_id").is_null() && !was_taken {
+                drive.set("datastore_id", "local-lvm");
+            }
+            adjust_small_volume(drive, prior, written);
         }
     }
     if !base.is_null() {
@@ -103,10 +110,6 @@ fn adjust_disk(disk: &mut Value, prior: &Value, config: &Value) {
 }
 
 fn adjust_small_volume(drive: &mut Value, prior: &Value, config: &Value) {
-    // Cloud-init settings do nothing without a drive, which a template or a hand-made VM may lack.
-    if !config.is_null() && drive.get("datastore_id").is_null() {
-        drive.set("datastore_id", "local-lvm");
-    }
     if prior.is_null() || drive.get("datastore_id") == prior.get("datastore_id") {
         return;
     }
@@ -223,7 +226,6 @@ fn first_boot_order(vm: &Value) -> Option<Edit> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::table::Origin;
 
     fn with_disks<const N: usize>(disks: [&[(&str, &str)]; N]) -> Value {
         let disk = |fields: &[(&str, &str)]| Value::object(fields.iter().map(|(name, text)| (*name, (*text).into())));

@@ -36,12 +36,12 @@ const IP_CONFIG: &[Attr] =
     &[block("ipv4", Slots::Optional, IPV4, "IPv4."), block("ipv6", Slots::Optional, IPV6, "IPv6.")];
 
 const IPV4: &[Attr] = &[
-    field("address", &Address { words: &["dhcp"], ..Address::CIDR4 }, "ip", "The address.").or(""),
+    field("address", &Address { words: &["dhcp", "manual"], ..Address::CIDR4 }, "ip", "The address.").or(""),
     attributes::GATEWAY4,
 ];
 
 const IPV6: &[Attr] = &[
-    field("address", &Address { words: &["dhcp", "auto"], ..Address::CIDR6 }, "ip6", "The address.").or(""),
+    field("address", &Address { words: &["dhcp", "auto", "manual"], ..Address::CIDR6 }, "ip6", "The address.").or(""),
     attributes::GATEWAY6,
 ];
 
