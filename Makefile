@@ -22,8 +22,15 @@ lint:
 docs:
 	FERROX_WRITE_DOCS=1 cargo test --locked --workspace --test docs reference
 
+# PLATFORMS=all, or a list such as "linux_amd64 windows_arm64", builds for those with zig in place of this machine's.
+ifdef PLATFORMS
+dist:
+	scripts/cross-build.sh $(PLATFORMS)
+	scripts/dist.sh "$${CARGO_TARGET_DIR:-target}"/platforms/*
+else
 dist: build
 	scripts/dist.sh
+endif
 
 # PEER=path adds bpg's provider. ROUNDS and ONLY narrow the run.
 bench:
@@ -31,7 +38,8 @@ bench:
 
 # Needs PEER=path, a binary of bpg's provider 0.111.
 compare:
-	FERROX_PEER="$(abspath $(PEER))" $(TEST) --test e2e -- --ignored switching::peer
+	FERROX_PEER="$(abspath $(PEER))" FERROX_RELEASES=8.4 $(TEST) --test e2e -- --ignored switching::peer
+	FERROX_PEER="$(abspath $(PEER))" FERROX_RELEASES=9.1 $(TEST) --test e2e -- --ignored switching::peer switching::states
 
 # Needs NODE, STORAGE, VMIDS=first-last and the PROXMOX_VE_* variables. docs/testing.md says what else it can use.
 test-real:

@@ -85,8 +85,9 @@ impl File {
             return Ok(found.0);
         }
         if self.is_json() {
-            // JSON is an expression of HCL, which may have white space around it only in brackets.
-            let wrapped: Expression = format!("[{}]", self.parsable()).parse().with_context(|| self.unparsable())?;
+            // On one line and in brackets, JSON is an expression of HCL.
+            let line = format!("[{}]", self.parsable().replace(['\r', '\n'], " "));
+            let wrapped: Expression = line.parse().with_context(|| self.unparsable())?;
             found.visit_expr(&wrapped);
             let unwrapped = |range: &Range<usize>| range.start - 1..range.end - 1;
             for requirement in &mut found.0 {

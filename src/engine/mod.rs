@@ -73,10 +73,21 @@ pub async fn fetch(client: &pve::Client, template: &'static str, names: &Value) 
 
 /// Requires one of the arguments, and no more than one.
 pub fn exactly_one(config: &Value, names: &[&str], diagnostics: &mut Diagnostics) {
-    let values = || names.iter().map(|name| config.get(name));
-    let given = values().filter(|value| !value.is_null() && value.as_str() != Some("")).count();
-    if given != 1 && !values().any(Value::is_unknown) {
+    if count_given(config, names).is_some_and(|given| given != 1) {
         let summary = format!("Set one of `{}`", names.join("`, `"));
         diagnostics.push(Diagnostic::error(summary, "One is needed, and they exclude each other."));
     }
+}
+
+pub fn at_least_one(config: &Value, names: &[&str], diagnostics: &mut Diagnostics) {
+    if count_given(config, names) == Some(0) {
+        diagnostics.push(Diagnostic::error(format!("Set `{}`", names.join("` or `")), "Proxmox needs it here."));
+    }
+}
+
+/// `None` while one is unknown.
+fn count_given(config: &Value, names: &[&str]) -> Option<usize> {
+    let values = || names.iter().map(|name| config.get(name));
+    let is_given = |value: &&Value| ![Value::Null, "".into(), Value::List(Vec::new())].contains(value);
+    (!values().any(Value::is_unknown)).then(|| values().filter(is_given).count())
 }

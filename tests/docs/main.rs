@@ -20,11 +20,12 @@ fn read(path: &str) -> Option<String> {
     fs::read_to_string(in_repository(path)).ok().map(|text| text.replace("\r\n", "\n"))
 }
 
-fn sections() -> [(Section, Vec<&'static Spec>); 3] {
+fn sections() -> [(Section, Vec<&'static Spec>); 4] {
     [
         (pages::RESOURCES, provider::resources().iter().map(|(spec, _)| *spec).collect()),
         (pages::DATA_SOURCES, provider::data_sources().iter().map(|(spec, _)| *spec).collect()),
         (pages::EPHEMERAL_RESOURCES, vec![&ferrox::access::ephemeral_token::SPEC]),
+        (pages::LIST_RESOURCES, ferrox::resources::guest::LIST_SPECS.to_vec()),
     ]
 }
 
@@ -85,4 +86,18 @@ fn every_link_between_pages_leads_somewhere() {
         broken.extend(local.filter(is_missing).map(|target| format!("{page}: {target}")));
     }
     assert!(broken.is_empty(), "{broken:#?}");
+}
+
+/// A registry publishes the reference and the guides, and no other file.
+#[test]
+fn every_guide_is_fit_for_a_registry() {
+    for page in listed("docs/guides") {
+        let text = read(&page).unwrap();
+        let title = text.lines().find_map(|line| line.strip_prefix("# ")).unwrap();
+        assert!(text.starts_with(&format!("---\npage_title: \"{title}\"\n---\n")), "{page} needs its page_title");
+        let is_published = |target: &str| {
+            target.starts_with("index.md") || sections().iter().any(|(section, _)| target.starts_with(section.folder))
+        };
+        assert!(text.split("](../").skip(1).all(is_published), "{page} links to a file that is not published");
+    }
 }

@@ -97,6 +97,7 @@ fn notes(attr: &Attr) -> Vec<String> {
         attr.kind().and_then(|kind| kind.limits()).map(|limits| requirement(&limits)),
         has_default.then(|| format!("Default: `{}`.", literal(&default))),
         (attr.replace != Replace::Never).then(|| "A change replaces the resource.".to_owned()),
+        attr.stays_when_removed.then(|| "Removing the argument keeps the value.".to_owned()),
         attr.since.map(|(major, minor)| format!("Needs Proxmox VE {major}.{minor} or later.")),
         attr.until.map(|(major, minor)| format!("Proxmox VE {major}.{minor} and later do not have this setting.")),
         attr.deprecation.map(|advice| format!("**Deprecated.** {advice}")),

@@ -33,12 +33,15 @@ pub fn joined(lab: &Lab, kind: &str) -> String {
 }
 
 pub fn joined_from(lab: &Lab, folder: &Path) -> String {
+    for_release(lab, folder).map(|(_, hcl)| hcl).collect()
+}
+
+pub fn for_release(lab: &Lab, folder: &Path) -> impl Iterator<Item = (String, String)> + use<> {
     let lacking: &[&str] = match lab.release {
         Release::V8_4 => &["harule", "fabric", "oci_image", "apt_repository"],
         _ => &["hagroup"],
     };
-    let examples = in_folder(folder).into_iter().filter(|(name, _)| !lacking.iter().any(|part| name.contains(part)));
-    examples.map(|(_, hcl)| hcl).collect()
+    in_folder(folder).into_iter().filter(move |(name, _)| !lacking.iter().any(|part| name.contains(part)))
 }
 
 /// Sets up what the examples take for granted.
@@ -97,7 +100,9 @@ pub fn whole_from(lab: &Lab, folder: &Path) -> String {
 }
 
 /// The import id of each type whose `id` is not one, with its attributes in braces.
-const IMPORT_IDS: [(&str, &str); 19] = [
+const IMPORT_IDS: [(&str, &str); 21] = [
+    ("_vm", "{node_name}/{id}"),
+    ("_container", "{node_name}/{id}"),
     ("_file", "{node_name}/{id}"),
     ("_iso", "{node_name}/{id}"),
     ("_image", "{node_name}/{id}"),
@@ -119,20 +124,30 @@ const IMPORT_IDS: [(&str, &str); 19] = [
     ("_time", "{node_name}"),
 ];
 
-/// Forgets and imports all that can be imported, and gives the addresses that then took an update.
-fn reimport_all(lab: &Lab) -> Vec<String> {
+/// The instances that can be imported.
+pub fn importable(lab: &Lab) -> Vec<(String, serde_json::Value)> {
     let mut instances = lab.instances();
     instances.retain(|(address, _)| !address.contains("applier") && !address.contains("environment_certificate"));
-    let import = |(address, instance): &(String, serde_json::Value)| {
-        let kind = address.split('.').next().unwrap();
-        let form = IMPORT_IDS.iter().find(|(end, _)| kind.ends_with(end)).map_or("{id}", |(_, form)| form);
-        let fill = |id: String, (name, value): (&String, &serde_json::Value)| {
-            id.replace(&format!("{{{name}}}"), value.to_string().trim_matches('"'))
-        };
-        let id = instance["attributes"].as_object().unwrap().iter().fold(form.to_owned(), fill);
-        format!("import {{\nto = {address}\nid = {id:?}\n}}\n")
+    instances
+}
+
+fn import_id((address, instance): &(String, serde_json::Value)) -> String {
+    let kind = address.split('.').next().unwrap();
+    let form = IMPORT_IDS.iter().find(|(end, _)| kind.ends_with(end)).map_or("{id}", |(_, form)| form);
+    let fill = |id: String, (name, value): (&String, &serde_json::Value)| {
+        id.replace(&format!("{{{name}}}"), value.to_string().trim_matches('"'))
     };
-    lab.file("imports.tf", instances.iter().map(import).collect::<String>());
+    instance["attributes"].as_object().unwrap().iter().fold(form.to_owned(), fill)
+}
+
+pub fn import_block(instance: &(String, serde_json::Value)) -> String {
+    format!("import {{\nto = {}\nid = {:?}\n}}\n", instance.0, import_id(instance))
+}
+
+/// Forgets and imports all that can be imported, and gives the addresses that then took an update.
+fn reimport_all(lab: &Lab) -> Vec<String> {
+    let instances = importable(lab);
+    lab.file("imports.tf", instances.iter().map(import_block).collect::<String>());
     lab.run(
         &["state", "rm"].into_iter().chain(instances.iter().map(|(address, _)| address.as_str())).collect::<Vec<_>>(),
     )

@@ -1,5 +1,6 @@
 //! Secrets stay out of logs and diagnostics, and the write-only ones out of plans and state.
 
+use base64::prelude::*;
 use serde_json::json;
 
 use crate::examples;
@@ -181,5 +182,47 @@ fn a_failed_download_shows_no_secret_of_its_url() {
             .assert_says("files.test")
             .assert_silent_on(MARKER);
         lab.write("");
+    });
+}
+
+#[test]
+fn cloud_inits_password_is_masked_in_the_state_and_still_changes() {
+    scenario(|lab| {
+        let with = |password: &str, rest: &str| {
+            vm(
+                100,
+                &format!(
+                    "started = false; initialization {{ user_account {{ username = \"a\"; password = {password} }} }}; {rest}"
+                ),
+            )
+        };
+        let assert_in_force = |password: &str| {
+            assert_eq!(
+                lab.control("POST", "guests/100/check-password", json!({"password": password}))["matches"],
+                true
+            );
+            let (_, instance) = lab.instances().remove(0);
+            assert_eq!(instance["attributes"]["initialization"][0]["user_account"][0]["password"], "**********");
+            let private = BASE64_STANDARD.decode(instance["private"].as_str().unwrap()).unwrap();
+            assert!(!format!("{instance}{}", String::from_utf8_lossy(&private)).contains("MARKER"));
+        };
+        lab.apply(&with("\"MARKER-1\"", ""));
+        assert_in_force("MARKER-1");
+        lab.apply(&with("\"MARKER-2\"", "name = \"a\"; lifecycle { ignore_changes = [initialization] }"));
+        assert_in_force("MARKER-1");
+        assert_eq!(lab.plan_of(&with("\"MARKER-1\"", "name = \"a\"")).code, 0);
+
+        lab.control(
+            "POST",
+            "faults",
+            json!({"path": "*/config", "params": {"cipassword": "*"}, "effect": "error", "status": 400}),
+        );
+        lab.apply_fails(&with("\"MARKER-2\"", ""));
+        assert_in_force("MARKER-1");
+        lab.apply_again();
+        assert_in_force("MARKER-2");
+
+        lab.apply(&with("null", ""));
+        assert!(lab.guest(100)["config"]["cipassword"].is_null());
     });
 }

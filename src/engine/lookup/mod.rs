@@ -149,6 +149,12 @@ impl Lookup {
         self
     }
 
+    /// Has these attributes of a row read as [`Attr::never_null`] says. Call it before `entries`.
+    pub fn never_null(mut self, names: &[&str]) -> Self {
+        self.row_attrs.iter_mut().filter(|attr| names.contains(&attr.name)).for_each(|attr| *attr = attr.never_null());
+        self
+    }
+
     /// Adds the attribute `id`, made from this template.
     pub fn id(self, attr: Attr, template: &'static str) -> Self {
         Self { id: Some(Template(template)), ..self.with(&[attr]) }

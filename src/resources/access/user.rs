@@ -26,7 +26,7 @@ const TABLE: &[Attr] = &[
     key("last_name", &Remark, "lastname", "The last name.").or(""),
     key("email", &Text, "email", "The email address.").or(""),
     key("comment", &Remark, "comment", "A note.").or(""),
-    key("groups", &WORD_SET, "groups", "The groups that the user is in."),
+    key("groups", &WORD_SET, "groups", "The groups that the user is in.").never_null(),
     key("keys", &Remark, "keys", "YubiKey ids, for a realm that asks for them.").or(""),
     key("password", &PASSWORD, "password", "The password. To change it later, the provider must log in with a password, since Proxmox refuses that to an API token.").sensitive().unreadable(),
     write_only::secret("password_wo", &PASSWORD),

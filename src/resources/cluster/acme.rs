@@ -141,6 +141,7 @@ pub fn data_sources() -> Vec<ServedDataSource> {
         Lookup::list(&PLUGIN, both_names!("acme_plugins"), "Every ACME plugin.", MODIFY)
             .of_any_type()
             .rows_with(&kind)
+            .never_null(&["api"])
             .entries("plugins", Syntax::List, "The plugins."),
     ]
     .map(Lookup::serve)

@@ -3,11 +3,11 @@
 use async_trait::async_trait;
 use pve::{Method, Params, Vmid};
 use serde_json::Value as Json;
-use tfplug::{Diagnostic, Type, Value};
+use tfplug::{Diagnostic, Diagnostics, Type, Value};
 
 use super::AUDIT;
 use crate::context::ServedDataSource;
-use crate::engine::{Draft, Hooks, ID, Lookup, Object, Target, both_names};
+use crate::engine::{self, Draft, Hooks, ID, Lookup, Object, Target, both_names};
 use crate::resources::guest::{FiledUnderGuest, PlannedPower};
 use crate::table::kind::{CONFIG_ID, Flag, Int, OneOf, Pattern, Text, Words};
 use crate::table::text::{Note, Remark};
@@ -153,7 +153,18 @@ pub static RULE: Object = Object::member(RULE_SPEC, "HA rule", "/cluster/ha/rule
     .with_digest()
     .always_sends(&["type", "resources"])
     .unescapes(&["comment"])
-    .since(9, 0);
+    .since(9, 0)
+    .hooks(&Rule);
+
+struct Rule;
+
+impl Hooks for Rule {
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        if let Some(kind) = config.get("type").as_str() {
+            engine::at_least_one(config, &[if kind == "node-affinity" { "nodes" } else { "affinity" }], diagnostics);
+        }
+    }
+}
 
 pub fn data_sources() -> Vec<ServedDataSource> {
     let groups = Lookup::list(&GROUP, both_names!("hagroups"), "Every HA group, on Proxmox VE 8.", AUDIT)

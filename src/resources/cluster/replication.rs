@@ -56,6 +56,7 @@ impl Hooks for Job {
 pub fn data_sources() -> Vec<ServedDataSource> {
     let all = Lookup::list(&JOB, both_names!("replications"), "Every replication job.", "`VM.Audit` on the guests.")
         .rows_with(&[shown("remove_job", &Text, "remove_job", "Set while the job is being removed.")])
+        .never_null(&["comment", "remove_job", "rate"])
         .entries("replications", Syntax::AttributeAsBlocks, "The jobs.");
     vec![Lookup::twin(&JOB, "One replication job.").serve(), all.serve()]
 }

@@ -87,7 +87,7 @@ const GUEST_TABLE: &[Attr] = &[
     key("ndp", &Flag, "ndp", "Allow IPv6 neighbour discovery.").or("0").implied("1"),
     key("radv", &Flag, "radv", "Let the guest send router advertisements.").or("1").implied("0"),
     key("macfilter", &Flag, "macfilter", "Drop packets that the guest sends from a MAC address other than its own.").or_implied("1"),
-    key("ipfilter", &Flag, "ipfilter", "Drop packets that the guest sends from an IP address other than its own.").implied("0"),
+    key("ipfilter", &Flag, "ipfilter", "Drop packets that the guest sends from an IP address other than its own.").implied("0").never_null(),
 ];
 
 const GUEST_SPEC: Spec = Spec {

@@ -16,8 +16,8 @@ use crate::table::{self, Attr, Keys, Slots, Spec, block, derived, identifier, ke
 
 #[rustfmt::skip]
 const RULE: &[Attr] = &[
-    key("type", &OneOf(&["in", "out", "forward"]), "type", "The direction of the traffic."),
-    key("action", &OneOf(&["ACCEPT", "DROP", "REJECT"]), "action", "What happens to a packet that matches."),
+    key("type", &OneOf(&["in", "out", "forward"]), "type", "The direction of the traffic.").never_null(),
+    key("action", &OneOf(&["ACCEPT", "DROP", "REJECT"]), "action", "What happens to a packet that matches.").never_null(),
     key("security_group", &AnyCase(&Text), "group", "In place of `type` and `action`: a security group whose rules apply at this position.").or(""),
     key("enabled", &Flag, "enable", "Whether the rule is in force.").or("1").implied("0"),
     key("source", &Line, "source", "The source to match: addresses, a range, an alias, or `+` and the name of an IP set.").or(""),

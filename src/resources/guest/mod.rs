@@ -36,7 +36,7 @@ use self::lifecycle::resource::GuestResource;
 pub use self::owner::FiledUnderGuest;
 pub use self::planning::contract::impact::NAME as IMPACT;
 pub use self::planning::state::{record_of, vmid_in, vmid_of};
-pub use self::query::{Selection, has_been_deleted, lists};
+pub use self::query::{LIST_SPECS, Selection, has_been_deleted, lists};
 pub use self::vm::has_agent;
 use crate::context::ServedResource;
 

@@ -15,7 +15,7 @@ use super::{container, vm};
 use crate::context::Context;
 use crate::report::OrReport;
 use crate::table::kind::{Text, Words};
-use crate::table::{self, Attr, local};
+use crate::table::{self, Attr, Spec, local};
 
 const ARGUMENTS: &[Attr] = &[
     local("node_name", &Text, "Only the guests on this node."),
@@ -23,6 +23,20 @@ const ARGUMENTS: &[Attr] = &[
     local("tags", &TAGS, "Only the guests that have all of these tags."),
     local("vm_ids", &Words::unordered(&VMID, ","), "Only these guests."),
 ];
+
+const VMS: Spec = Spec {
+    names: &["proxmox_virtual_environment_vm"],
+    doc: "Finds VMs to import, for `terraform query`.",
+    attrs: ARGUMENTS,
+    import_id: None,
+    privileges: "`VM.Audit` on the guests.",
+};
+const CONTAINERS: Spec = Spec {
+    names: &["proxmox_virtual_environment_container"],
+    doc: "Finds containers to import, for `terraform query`.",
+    ..VMS
+};
+pub const LIST_SPECS: [&Spec; 2] = [&VMS, &CONTAINERS];
 
 /// Which guests are meant. An empty list allows any.
 #[derive(Default)]

@@ -68,9 +68,9 @@ const PCI_DEVICE: &[Attr] = &[
     shown("device", &Text, "device", "The id of the device's model."),
     shown("device_name", &Text, "device_name", "The name of the device's model."),
     shown("subsystem_vendor", &Text, "subsystem_vendor", "The id of the card's maker."),
-    shown("subsystem_vendor_name", &Text, "subsystem_vendor_name", "The name of the card's maker."),
+    shown("subsystem_vendor_name", &Text, "subsystem_vendor_name", "The name of the card's maker.").never_null(),
     shown("subsystem_device", &Text, "subsystem_device", "The card's id."),
-    shown("subsystem_device_name", &Text, "subsystem_device_name", "The card's name."),
+    shown("subsystem_device_name", &Text, "subsystem_device_name", "The card's name.").never_null(),
     shown("iommu_group", &Int::ANY, "iommugroup", "The device's IOMMU group, or -1 if it has none."),
     shown("mdev", &Flag, "mdev", "Whether the device offers mediated devices.").implied("0"),
 ];

@@ -17,7 +17,7 @@ use crate::table::{Attr, Kind, Slots, Spec, Syntax, block, derived, key, shown};
 const DNS_TABLE: &[Attr] = &[
     SETTABLE_ID, NODE_NAME,
     key("domain", &Line, "search", "The search domain.").required(),
-    key("servers", &Words::ordered(&Text, ","), "servers", "Up to three name servers."),
+    key("servers", &Words::ordered(&Text, ","), "servers", "Up to three name servers.").never_null(),
 ];
 
 const DNS_SPEC: Spec = Spec {
@@ -180,7 +180,9 @@ pub fn data_sources() -> Vec<ServedDataSource> {
         Lookup::twin(&DNS, "A node's name resolution."),
         Lookup::twin(&TIME, "A node's time and time zone."),
         Lookup::twin(&HOSTS, "A node's `/etc/hosts`.").without(&["entry"]),
-        Lookup::twin(&CONFIG, "A node's notes."),
+        Lookup::twin(&CONFIG, "A node's notes.").finish(|_, config| {
+            config.set("description", config.get("description").as_str().map(|text| text.trim_end().to_owned()))
+        }),
     ]
     .map(Lookup::serve)
     .into()

@@ -1,20 +1,23 @@
 //! Routing between the nodes: fabrics, and the EVPN controller.
 
 use pve::Subject;
-use tfplug::Value;
+use tfplug::{Diagnostics, Value};
 
 use super::PRIVILEGES;
 use crate::context::ServedDataSource;
-use crate::engine::{Hooks, ID, Lookup, Object, Write, both_names};
+use crate::engine::{self, Hooks, ID, Lookup, Object, Write, both_names};
 use crate::table::kind::{Address, CONFIG_ID, Int, Pattern, Text, WORD_SET, Words};
 use crate::table::{Attr, Kind, Spec, identifier, key, shown};
+
+const OF_FABRIC: Attr =
+    key("fabric", &Text, "fabric", "In place of `peers`: the fabric that links the nodes.").since(9, 0);
 
 #[rustfmt::skip]
 const CONTROLLER_TABLE: &[Attr] = &[
     identifier("id", &CONFIG_ID, "The name of the controller."),
     key("asn", &Int::within(0, 4_294_967_295), "asn", "The number of the controller's autonomous system.").required(),
     key("peers", &WORD_SET, "peers", "The address of each node."),
-    key("fabric", &Text, "fabric", "In place of `peers`: the fabric that links the nodes.").since(9, 0),
+    OF_FABRIC,
     shown("digest", &Text, "digest", "A checksum of all controllers' settings."),
 ];
 
@@ -30,7 +33,16 @@ pub static CONTROLLER: Object =
     Object::member(CONTROLLER_SPEC, "controller", "/cluster/sdn/controllers/{id}", "controller")
         .of_type("evpn")
         .with_digest()
-        .varying(&["digest"]);
+        .varying(&["digest"])
+        .hooks(&Controller);
+
+struct Controller;
+
+impl Hooks for Controller {
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        engine::at_least_one(config, &["peers", "fabric"], diagnostics);
+    }
+}
 
 const FABRIC_ID: Attr = identifier(
     "id",
@@ -113,6 +125,13 @@ pub static OSPF_NODE: Object = node(
 struct Protocol(&'static str);
 
 impl Hooks for Protocol {
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        let has = |pair: &&[&str; 2]| config.fields().any(|(name, _)| name == pair[1]);
+        for pair in [["ip_prefix", "ip6_prefix"], ["ip", "ip6"]].iter().filter(has) {
+            engine::at_least_one(config, pair, diagnostics);
+        }
+    }
+
     fn encode(&self, write: &mut Write<'_>) {
         write.wanted.set("protocol", self.0);
     }
@@ -132,7 +151,12 @@ impl Kind for Interface {
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {
-    [&CONTROLLER, &OPENFABRIC, &OSPF, &OPENFABRIC_NODE, &OSPF_NODE]
-        .map(|object| Lookup::twin(object, object.spec.doc).serve())
-        .into()
+    let twin = |object: &'static Object| Lookup::twin(object, object.spec.doc);
+    let controller = twin(&CONTROLLER).with(&[engine::output(&OF_FABRIC).never_null()]);
+    [&OPENFABRIC, &OSPF, &OPENFABRIC_NODE, &OSPF_NODE]
+        .map(twin)
+        .into_iter()
+        .chain([controller])
+        .map(Lookup::serve)
+        .collect()
 }

@@ -7,7 +7,7 @@ use tfplug::Value;
 
 use super::{AUDIT, PRIVILEGES, SHORT_NAME};
 use crate::context::ServedDataSource;
-use crate::engine::{self, Hooks, Lookup, Object, Target, Write, both_names};
+use crate::engine::{self, Hooks, ID, Lookup, Object, Target, Write, both_names};
 use crate::table::kind::{Flag, Int, Line, Pattern, Text, require};
 use crate::table::{Attr, Kind, Slots, Spec, Syntax, block, field, identifier, key, shown};
 use crate::upcoming::Thing;
@@ -62,15 +62,17 @@ const RANGE: &[Attr] = &[
 const DHCP_RANGE: Attr = block("dhcp_range", Slots::Device("dhcp-range"), RANGE, "The addresses that DHCP hands out.")
     .written_as(Syntax::Object);
 
+const ADDRESS: Pattern = Pattern(r"[0-9a-fA-F.:]+", "an IPv4 or IPv6 address");
+
 #[rustfmt::skip]
 const SUBNET_TABLE: &[Attr] = &[
     shown("id", &Text, "id", "Proxmox's name for the subnet, such as `lab-10.0.0.0-24`."),
     identifier("vnet", &Text, "The VNet that the subnet is in."),
     identifier("cidr", &Pattern(r"[0-9a-fA-F.:]+/\d+", "a network such as `10.0.0.0/24`"), "The network."),
-    key("gateway", &Line, "gateway", "The subnet's gateway."),
+    key("gateway", &ADDRESS, "gateway", "The subnet's gateway."),
     key("snat", &Flag, "snat", "Use source NAT, so that traffic leaves the subnet with the node's address.").implied("0"),
     key("dns_zone_prefix", &Line, "dnszoneprefix", "The part of a guest's DNS name between its host name and the zone's domain."),
-    key("dhcp_dns_server", &Line, "dhcp-dns-server", "The name server that DHCP hands out."),
+    key("dhcp_dns_server", &ADDRESS, "dhcp-dns-server", "The name server that DHCP hands out."),
     DHCP_RANGE,
 ];
 
@@ -134,10 +136,10 @@ impl Hooks for Subnet {
 pub fn data_sources() -> Vec<ServedDataSource> {
     let all = Lookup::list(&VNET, both_names!("sdn_vnets"), "Every VNet, sorted by name.", AUDIT);
     let range = engine::output(&DHCP_RANGE).also_computed();
-    let subnet = Lookup::twin(&SUBNET, "One subnet.").with(&[range]);
+    let subnet = Lookup::twin(&SUBNET, "One subnet.").with(&[range]).id(ID, "{vnet}/{cidr}");
     vec![
         Lookup::twin(&VNET, "One VNet.").serve(),
-        all.entries("vnets", Syntax::AttributeAsBlocks, "The VNets.").serve(),
+        all.never_null(&["alias", "tag"]).entries("vnets", Syntax::AttributeAsBlocks, "The VNets.").serve(),
         subnet.serve(),
     ]
 }

@@ -108,6 +108,8 @@ pub fn data_sources() -> Vec<ServedDataSource> {
         .reshaping(as_edited)
         .rows_with(&[shown("type", &Text, "type", "The kind of zone.")])
         .filter(local("type", &OneOf(&["simple", "vlan", "qinq", "vxlan", "evpn"]), "Only zones of this kind."))
+        .never_null(&["bridge", "controller", "dhcp", "dns", "dns_zone", "ipam", "mtu", "peers", "primary_exit_node"])
+        .never_null(&["reverse_dns", "rt_import", "service_vlan", "state", "vrf_vxlan"])
         .entries("zones", Syntax::AttributeAsBlocks, "The zones.");
     zones.into_iter().map(|zone| Lookup::twin(zone, "One zone of this kind.")).chain([all]).map(Lookup::serve).collect()
 }

@@ -1,7 +1,7 @@
 //! The declaration of one attribute.
 
 use pve::latin1;
-use tfplug::{Presence, Value};
+use tfplug::{Presence, Type, Value};
 
 use super::effect::{Effect, RootOnly};
 use crate::table::{Group, Kind, Place};
@@ -21,6 +21,7 @@ pub struct Attr {
     pub is_chosen: bool,
     pub is_history: bool,
     pub stays_when_removed: bool,
+    pub is_never_null: bool,
     pub is_unreadable: bool,
     pub must_be_recorded: bool,
     pub is_never_inherited: bool,
@@ -146,6 +147,7 @@ impl Attr {
             is_chosen: false,
             is_history: false,
             stays_when_removed: false,
+            is_never_null: false,
             is_unreadable: false,
             must_be_recorded: false,
             is_never_inherited: false,
@@ -218,6 +220,11 @@ impl Attr {
     /// Removing the argument resets nothing.
     pub const fn stays_when_removed(self) -> Self {
         Self { stays_when_removed: true, ..self }
+    }
+
+    /// Unset, it reads as `""`, `0`, `false` or `[]`, as it does with bpg's provider.
+    pub const fn never_null(self) -> Self {
+        Self { is_never_null: true, ..self }
     }
 
     /// Proxmox takes it but never gives it back.
@@ -321,6 +328,14 @@ impl Attr {
     /// How state spells a key that Proxmox does not have.
     pub fn absent(&self) -> Value {
         let parse = |text: Option<&str>| text.zip(self.kind()).and_then(|(text, kind)| kind.decode(text));
+        if self.is_never_null {
+            return match self.kind().map(Kind::wire) {
+                Some(Type::String) => "".into(),
+                Some(Type::Number) => Value::Int(0),
+                Some(Type::Bool) => false.into(),
+                _ => Value::List(Vec::new()),
+            };
+        }
         if self.default.is_none() && matches!(self.presence, Presence::Optional) {
             return Value::Null;
         }

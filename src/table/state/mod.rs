@@ -1,6 +1,7 @@
 //! Plans, reads and edits, as they follow from a table.
 
 pub mod arguments;
+mod digest;
 pub mod edit;
 pub mod generate;
 pub mod handover;

@@ -86,8 +86,9 @@ impl Planner<'_> {
 
     fn existing_leaf(&mut self, attr: &Attr, scope: &Scope, prior: &Value, config: &Value) -> Value {
         let recorded = self.record.written(attr, &scope.name);
-        // bpg's state has only the mask of a secret, and so does ours after it until the secret changes.
-        if prior.as_str() == Some(MASK) && (self.record.is_from_bpg || recorded.as_ref() == Some(config)) {
+        // bpg's provider does not note what its mask stands for, and never changes such a secret.
+        let is_in_force = || recorded.as_ref() == Some(config) || self.record.has_masked(&scope.name, config);
+        if prior.as_str() == Some(MASK) && (self.record.is_from_bpg || is_in_force()) {
             return prior.clone();
         }
         let wanted = if attr.is(Pve::Local) {

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use tfplug::{Diagnostic, Presence, Value};
 
+use super::digest::Digest;
 use crate::table::declare::group::join;
 use crate::table::{Attr, MASK, Pve, Replace, Slots, Transition, find};
 
@@ -40,6 +41,9 @@ pub struct Record {
     inherited: BTreeMap<String, Option<String>>,
     /// Values as written, where state lacks them or drift could change them.
     written: BTreeMap<String, String>,
+    /// The secrets in force where state has only their mask.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    masked: BTreeMap<String, Digest>,
     /// Whatever else a resource must remember.
     pub notes: BTreeMap<String, String>,
 }
@@ -150,7 +154,11 @@ impl Record {
             self.written.extend(old.written.get(&path).filter(|_| attr.is_history).map(|text| (path, text.clone())));
             return;
         }
-        let planned = if planned.as_str() == Some(MASK) { &Value::Null } else { planned };
+        if planned.as_str() == Some(MASK) {
+            // Under `ignore_changes` the configuration has the mask too.
+            let first_seen = || config.as_str().filter(|secret| *secret != MASK).map(Digest::of);
+            self.masked.extend(old.masked.get(&path).cloned().or_else(first_seen).map(|digest| (path.clone(), digest)));
+        }
         let state_lacks_it = planned.is_null() && (attr.is(Pve::Local) || attr.is_sensitive);
         if state_lacks_it || attr.replace == Replace::WhenRecorded {
             // Under `ignore_changes` the plan keeps the old value, and that is the one in force.
@@ -177,7 +185,23 @@ impl Record {
         self.added.extend(old.added.iter().cloned());
         self.inherited.extend(old.inherited.clone());
         self.written.extend(old.written.clone());
+        self.masked.extend(old.masked.clone());
         self
+    }
+
+    /// Puts the mask in place of the secret at `path`, and keeps only what will recognise it.
+    pub fn mask(&mut self, path: &str, value: &mut Value) {
+        // Version 0.1 kept the secret itself beside a mask that came from bpg's provider.
+        let kept = self.written.remove(path);
+        let Some(shown) = value.as_text() else { return drop(self.masked.remove(path)) };
+        let secret = if shown == MASK { kept.as_deref() } else { Some(shown) };
+        self.masked.extend(secret.map(|secret| (path.to_owned(), Digest::of(secret))));
+        *value = MASK.into();
+    }
+
+    /// Whether the mask at `path` stands for this value.
+    pub(in crate::table) fn has_masked(&self, path: &str, value: &Value) -> bool {
+        self.masked.get(path).zip(value.as_str()).is_some_and(|(digest, secret)| digest.is_of(secret))
     }
 
     /// Leaves the entries of a block alone from now on. Returns whether it owned any.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::examples::{self, in_repository};
+use crate::examples;
 use crate::harness::hcl::*;
 use crate::harness::*;
 
@@ -171,7 +171,7 @@ fn terraform_query_finds_guests() {
     let cli = Cli::all().iter().find(|cli| !cli.is_tofu && cli.version >= (1, 14)).unwrap();
     scenario_with(cli, pve_sim::Release::V9_1, |lab| {
         make_guests(lab, 7);
-        lab.file("guests.tfquery.hcl", std::fs::read(in_repository("examples/query/guests.tfquery.hcl")).unwrap());
+        lab.file("guests.tfquery.hcl", examples::joined(lab, "list-resources"));
         lab.run(&["query", "-generate-config-out=found.tf"])
             .expect(0)
             .assert_says("vm_id=103")

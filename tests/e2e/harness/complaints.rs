@@ -24,7 +24,10 @@ fn is_inherited_device(problem: &str) -> bool {
     (has_grown || is_new_element) && DEVICE_LISTS.iter().any(is_of)
 }
 
-/// The complaints in a log that nothing above excuses. The words of `apply_impact` never reach the state.
+/// What a plan has, and the state never does.
+const MASKED: [&str; 2] = [".apply_impact", ".initialization[0].user_account[0].password"];
+
+/// The complaints in a log that nothing above excuses.
 pub fn unexpected(log: &str) -> Vec<String> {
     let mut complaints = Vec::new();
     let mut heading = "";
@@ -36,7 +39,7 @@ pub fn unexpected(log: &str) -> Vec<String> {
             let is_intended = if heading.contains("invalid plan") {
                 INTENDED_IN_A_PLAN.iter().any(|text| problem.contains(text))
             } else {
-                is_inherited_device(problem) || problem.starts_with(".apply_impact")
+                is_inherited_device(problem) || MASKED.iter().any(|start| problem.starts_with(start))
             };
             complaints.extend((!is_intended).then(|| format!("{heading}\n  {problem}")));
         }

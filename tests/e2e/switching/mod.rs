@@ -1,5 +1,6 @@
 //! Taking over from bpg's provider, and from earlier releases of Ferrox.
 
+mod arguments;
 mod checkouts;
 mod fixtures;
 mod peer;
@@ -7,6 +8,7 @@ mod projects;
 mod released;
 mod site;
 mod snapshot;
+mod states;
 mod team;
 
 use crate::harness::hcl::*;

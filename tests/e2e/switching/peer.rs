@@ -16,6 +16,13 @@ fn release() -> String {
     env::var("FERROX_PEER_RELEASE").unwrap_or_else(|_| "0.111".to_owned())
 }
 
+/// The examples of the types that both providers have.
+pub fn shared_examples(lab: &Lab, kind: &str) -> String {
+    let ours_alone = ["proxmox_disk", "proxmox_cloud_init_iso", "proxmox_network_applier"];
+    let all = examples::for_release(lab, &in_repository("examples").join(kind));
+    all.filter(|(name, _)| !ours_alone.contains(&name.as_str())).map(|(_, hcl)| hcl).collect()
+}
+
 /// Installs the peer as a registry would, and applies with it.
 fn apply_with_peer(lab: &Lab, hcl: &str) {
     lab.use_provider(&binary());
@@ -59,7 +66,7 @@ fn compare(name: &str, hcl: impl Fn(&Lab) -> String, [old, new]: [&str; 2]) {
         let mut lines = [only("bpg", &theirs, &ours), only("Ferrox", &ours, &theirs)].concat();
         lines.sort();
         expectorate::assert_contents(
-            in_repository(&format!("tests/fixtures/bpg-differences/{name}.txt")),
+            in_repository(&format!("tests/fixtures/bpg-differences/{name}-{}.txt", lab.release)),
             &lines.concat(),
         );
         round_trip(lab, || lab.write(&hcl.replacen(old, new, 1)));
@@ -81,10 +88,7 @@ fn the_demo() {
 fn the_examples_of_the_reference() {
     let hcl = |lab: &Lab| {
         examples::prepare(lab);
-        let ours_alone = ["proxmox_disk", "proxmox_cloud_init_iso", "proxmox_network_applier", "proxmox_hagroup"];
-        let shared =
-            examples::of_kind("resources").into_iter().filter(|(name, _)| !ours_alone.contains(&name.as_str()));
-        shared.map(|(_, hcl)| hcl).collect::<String>()
+        shared_examples(lab, "resources")
     };
     compare("reference", hcl, ["Experiments", "Trials"]);
 }

@@ -136,7 +136,7 @@ const DISK: &[Attr] = &[
     sub("acl", &Flag, ("rootfs", "acl"), "Turn POSIX ACLs on.").or_implied("0").quiet(),
     sub("quota", &Flag, ("rootfs", "quota"), "Turn user quotas on.").or_implied("0").quiet(),
     sub("replicate", &Flag, ("rootfs", "replicate"), "Include the volume in replication, as Proxmox does unless told otherwise.").also_computed().implied("1").quiet(),
-    sub("mount_options", &OPTIONS, ("rootfs", "mountoptions"), "Options of the mount."),
+    sub("mount_options", &OPTIONS, ("rootfs", "mountoptions"), "Options of the mount.").never_null(),
 ];
 
 #[rustfmt::skip]
@@ -151,7 +151,7 @@ const MOUNT_POINT: &[Attr] = &[
     switch("read_only", "ro", "Mount the volume read-only."),
     switch("shared", "shared", "Say that every node has this path, so that the container may migrate."),
     field("replicate", &Flag, "replicate", "Include the volume in replication.").or_implied("1").quiet(),
-    field("mount_options", &OPTIONS, "mountoptions", "Options of the mount."),
+    field("mount_options", &OPTIONS, "mountoptions", "Options of the mount.").never_null(),
 ];
 
 #[rustfmt::skip]

@@ -7,6 +7,7 @@ use super::guest_type::GuestType;
 use super::{create, destroy, plan, refresh, update};
 use crate::context::Context;
 use crate::resources::guest::planning::review::unsent;
+use crate::resources::guest::planning::state::password;
 use crate::table::{self, RawConfigs, Record};
 
 pub struct GuestResource {
@@ -17,6 +18,12 @@ pub struct GuestResource {
 impl GuestResource {
     pub fn new(model: &'static dyn GuestType) -> Self {
         Self { model, raw_configs: RawConfigs::default() }
+    }
+
+    fn masked(&self, mut outcome: Result<Instance, Failure>) -> Result<Instance, Failure> {
+        let state = outcome.as_mut().map_or_else(|failure| failure.state.as_deref_mut(), Some);
+        state.into_iter().for_each(|state| password::mask(self.model.spec().attrs, state));
+        outcome
     }
 }
 
@@ -38,7 +45,9 @@ impl Resource<Context> for GuestResource {
         state: Instance,
         diagnostics: &mut Diagnostics,
     ) -> Result<Option<Instance>, Diagnostic> {
-        refresh::refresh(self.model, context, state, diagnostics).await
+        let mut found = refresh::refresh(self.model, context, state, diagnostics).await?;
+        found.iter_mut().for_each(|state| password::mask(self.model.spec().attrs, state));
+        Ok(found)
     }
 
     async fn plan(
@@ -57,7 +66,7 @@ impl Resource<Context> for GuestResource {
         change: Change,
         diagnostics: &mut Diagnostics,
     ) -> Result<Instance, Failure> {
-        create::create(self.model, context, change, diagnostics).await
+        self.masked(create::create(self.model, context, change, diagnostics).await)
     }
 
     async fn update(
@@ -70,7 +79,7 @@ impl Resource<Context> for GuestResource {
         let mut record = Record::open(&change.planned.private, attrs, &change.prior)?;
         // The plan has shown the warnings.
         unsent::leave_out(attrs, &mut record, &change.prior, &mut change.config);
-        update::update(self.model, context, change, diagnostics).await
+        self.masked(update::update(self.model, context, change, diagnostics).await)
     }
 
     async fn plan_delete(

@@ -32,7 +32,8 @@ pub const MIGRATE: Attr =
 pub const CLONE: Attr = block("clone", Slots::Optional, SOURCE, "Make the guest as a copy of another.").history();
 pub const DESCRIPTION: Attr =
     key("description", &Prose, "description", "Notes, shown as Markdown in Proxmox.").or("").at_once();
-pub const TAG_LIST: Attr = key("tags", &TAGS, "tags", "Tags. Their order and case do not matter.").at_once();
+pub const TAG_LIST: Attr =
+    key("tags", &TAGS, "tags", "Tags. Their order and case do not matter.").never_null().at_once();
 pub const POOL_ID: Attr =
     key("pool_id", &Text, POOL, "The pool to put the guest in.").also_computed().implied("").never_inherited();
 pub const TEMPLATE: Attr = key("template", &Flag, "template", "Make the guest a template. This cannot be undone.")

@@ -1,6 +1,7 @@
 //! What a guest's state says of it.
 
 pub mod from_bpg;
+pub mod password;
 pub mod withheld;
 
 use pve::Vmid;

@@ -8,7 +8,7 @@ use crate::table::text::Exact;
 use crate::table::{Attr, Slots, block, field, key, sub, write_only};
 
 const fn snippet(name: &'static str, part: &'static str, doc: &'static str) -> Attr {
-    sub(name, &VOLUME, ("cicustom", part), doc).also_computed().replaces_when_recorded().read_at_boot()
+    sub(name, &VOLUME, ("cicustom", part), doc).also_computed().never_null().replaces_when_recorded().read_at_boot()
 }
 
 #[rustfmt::skip]
@@ -16,7 +16,7 @@ pub const INITIALIZATION: &[Attr] = &[
     sub("datastore_id", &STORAGE, ("cloudinit", "storage"), "The storage for the cloud-init drive.").or("local-lvm"),
     sub("interface", &CD_SLOT, ("cloudinit", "slot"), "The drive's slot. By default `ide2`, or the next that is free.").chosen(),
     sub("file_format", &FORMAT, ("cloudinit", "format"), "The drive's format, on a storage that holds files.").chosen(),
-    key("type", &OneOf(&["nocloud", "configdrive2", "opennebula"]), "citype", "The format in which the drive presents the cloud-init data.").also_computed().read_at_boot(),
+    key("type", &OneOf(&["nocloud", "configdrive2", "opennebula"]), "citype", "The format in which the drive presents the cloud-init data.").also_computed().never_null().read_at_boot(),
     key("upgrade", &Flag, "ciupgrade", "Upgrade the guest's packages on its first boot.").also_computed().implied("1").quiet().read_at_boot(),
     snippet("user_data_file_id", "user", "A snippet that replaces the user data that Proxmox generates, including `user_account` and the host name."),
     snippet("vendor_data_file_id", "vendor", "A snippet that adds to the user data."),

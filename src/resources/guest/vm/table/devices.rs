@@ -20,7 +20,7 @@ pub const NETWORK_DEVICE: &[Attr] = &[
     field("mtu", &Int::within(1, 65520).or_unset(0), "mtu", "The MTU of a VirtIO card. 1 means the bridge's MTU.").or("0"),
     field("queues", &Int::within(1, 64).or_unset(0), "queues", "The number of packet queues.").or("0"),
     field("rate_limit", &Decimal(f64::INFINITY), "rate", "The most MB per second. 0 is no limit.").or("0").at_once(),
-    field("trunks", &RANGES, "trunks", "The tagged VLANs that may pass.").at_once(),
+    field("trunks", &RANGES, "trunks", "The tagged VLANs that may pass.").never_null().at_once(),
     field("vlan_id", &VLAN, "tag", "The VLAN of untagged traffic.").or("0").at_once(),
 ];
 

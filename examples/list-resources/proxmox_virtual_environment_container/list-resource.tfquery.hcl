@@ -1,11 +1,3 @@
-list "proxmox_virtual_environment_vm" "on_pve1" {
-  provider = proxmox
-
-  config {
-    node_name = "pve1"
-  }
-}
-
 list "proxmox_virtual_environment_container" "on_pve1" {
   provider = proxmox
 
