@@ -30,7 +30,7 @@ fn cases() -> Vec<Case> {
             ),
             (
                 r#"ports = ["eno1.8"]; vlan_aware = true; autostart = true; timeout_reload = 300"#,
-                json!({"bridge_ports": "eno1.8", "bridge_vids": "2-4094", "autostart": 1}),
+                json!({"bridge_ports": "eno1.8", "bridge_vids": "10 20-29", "autostart": 1}),
             ),
             ("", json!({"bridge_ports": "", "bridge_vlan_aware": null, "bridge_vids": null, "autostart": 1})),
         ]),
