@@ -42,6 +42,10 @@ fn write_project(lab: &Lab, site: &Site) {
 fn switch_work_and_undo(lab: &Lab, peer: Option<&Path>, route: impl Fn(&Site) -> [String; 2]) {
     let (site, mine) = (Site::start(lab), Checkout(lab, ""));
     offer_bpg(lab, peer, "0.111.1");
+    if peer.is_some() {
+        // It starts a new container itself, and fails if Proxmox is just doing so too.
+        lab.control("PUT", "delays", json!({"follow_up": "1h"}));
+    }
     write_project(lab, &site);
     mine.cli(&["init"]).expect(0);
     mine.apply();
