@@ -93,17 +93,14 @@ pub async fn run(options: &Options) -> Result<()> {
         File::create_new(&options.out).with_context(|| format!("Could not create {out}"))?;
         write(&options.out, &entries)?;
         let checked = tool.and_then(|tool| keep_what_plans_empty(&tool, options, &mut entries));
+        let count = format!("{} resource{}", entries.len(), if entries.len() == 1 { "" } else { "s" });
         match checked {
             Ok(()) if entries.is_empty() => {
                 fs::remove_file(&options.out).with_context(|| format!("Could not remove {out}"))?
             }
-            Ok(()) => println!(
-                "Wrote {} resources to {out}. A plan shows as many imports, and no change to them.",
-                entries.len()
-            ),
+            Ok(()) => println!("Wrote {count} to {out}. A plan shows as many imports, and no change to them."),
             Err(error) => println!(
-                "Wrote {} resources to {out}, and could not plan them: {error:#}\nA plan should show as many imports, and no change.",
-                entries.len()
+                "Wrote {count} to {out}, and could not plan: {error:#}\nA plan should show as many imports, and no change."
             ),
         }
     }

@@ -8,7 +8,9 @@ use crate::cli::package::OWN_ARGUMENT;
 use crate::cli::terraform::Tool;
 
 pub fn run(tool: &Tool) -> Result<()> {
-    let printed = tool.run(&["providers", "schema", "-json"]).context("Could not ask the providers. Run init first")?;
+    let printed = tool
+        .run(&["providers", "schema", "-json", "-no-color"])
+        .context("Could not ask the providers. Run init first, or `switch` if you have pulled a switch")?;
     let report: Json = serde_json::from_str(&printed).context("The CLI printed something other than schemas")?;
     let (mut has_ferrox, mut has_bpg) = (false, false);
     for (address, schemas) in report["provider_schemas"].as_object().into_iter().flatten() {

@@ -52,6 +52,11 @@ impl Plans {
         !self.0.is_empty() && self.0.values().all(Result::is_ok)
     }
 
+    /// Why a workspace has no plan, although it had one earlier.
+    pub fn new_failure(&self, earlier: &Self) -> Option<&anyhow::Error> {
+        self.0.iter().filter(|(workspace, _)| earlier.of(workspace).is_some()).find_map(|(_, plan)| plan.as_ref().err())
+    }
+
     /// Every address that either plan changes. Where there was no plan before, it counts as an empty one.
     pub fn since<'a>(&'a self, earlier: &'a Self) -> Vec<Difference<'a>> {
         let mut differences = Vec::new();

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::handover::Handover;
 use super::journal::{self, Journal, OWN_DIR};
@@ -54,7 +54,10 @@ pub fn run(project: &Project, tool: &Tool, options: &Options) -> Result<()> {
         if !project.may_encrypt_its_state()? {
             workspaces.iter().try_for_each(back_up)?;
         }
-        let after = hand_over(&workspaces, || require_no_loss(options.plans(tool, "bpg's provider"), &before))?;
+        let plan = || options.plans(tool, "bpg's provider");
+        // Where someone else has rewritten the states, staying with Ferrox would save nothing.
+        let after =
+            if workspaces.is_empty() { plan() } else { hand_over(&workspaces, || require_no_loss(plan(), &before))? };
         [record::NAME, SETTINGS_FILE].iter().try_for_each(|name| journal.clear(Path::new(name)))?;
         Ok(after)
     })?;
@@ -165,6 +168,12 @@ fn hand_over(workspaces: &[Workspace], check: impl FnOnce() -> Result<Plans>) ->
 }
 
 fn require_no_loss(after: Plans, before: &Plans) -> Result<Plans> {
+    if let Some(error) = after.new_failure(before) {
+        bail!(
+            "bpg's provider cannot plan this project: {error:#}\n\nTake out what only Ferrox has, and apply that first. With \
+             --no-plan, the project goes back all the same."
+        );
+    }
     let destroys = |action: Option<&str>| matches!(action, Some("replace" | "delete"));
     let is_lost = |difference: &Difference<'_>| {
         destroys(difference.after) && !destroys(difference.before) && !difference.address.starts_with("output.")
@@ -172,8 +181,8 @@ fn require_no_loss(after: Plans, before: &Plans) -> Result<Plans> {
     let lost = Vec::from_iter(after.since(before).into_iter().filter(is_lost).map(|difference| difference.address));
     ensure!(
         lost.is_empty(),
-        "bpg's provider would replace or destroy these:\n\n  {}\n\nApply what is pending with Ferrox first, or take them \
-         out of the state with `state rm`. With --no-plan, the project goes back all the same.",
+        "bpg's provider would replace or destroy these:\n\n  {}\n\nApply any change to each with Ferrox first, such as a new \
+         description, or take them out of the state with `state rm`. With --no-plan, the project goes back all the same.",
         lost.join("\n  ")
     );
     Ok(after)

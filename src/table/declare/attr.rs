@@ -272,7 +272,7 @@ impl Attr {
         Self { until: Some((major, minor)), ..self }
     }
 
-    /// In bpg's state, this value is no sign that the configuration wrote it.
+    /// In bpg's state, this value is no sign that the configuration wrote it, and any other is.
     pub const fn unasked(self, value: &'static str) -> Self {
         Self { unasked: Some(value), ..self }
     }

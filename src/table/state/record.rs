@@ -102,7 +102,7 @@ impl Record {
                 self.written.insert(path.clone(), text);
             }
             // bpg's state holds its defaults whether or not they are true, and live values in what it computes.
-            let is_computed = attr.presence != Presence::Optional && attr.default.is_none();
+            let is_computed = attr.presence != Presence::Optional && attr.default.or(attr.unasked).is_none();
             if !is_computed && !attr.same(value, &attr.decode(attr.unasked.or(attr.default))) {
                 self.owned.insert(path);
             }

@@ -43,7 +43,7 @@ fn adopt_passes_over_a_guest_that_goes_after_the_listing() {
         let call = json!({"method": "DELETE", "path": "/nodes/pve1/qemu/101", "params": {}});
         lab.fault(json!({"method": "GET", "path": "/nodes/pve1/qemu/101/config", "effect": "call", "call": call}));
         let run = lab.ferrox(&["adopt", "--no-networks", "--out", "found.txt"]).expect(0);
-        run.assert_says("Guest 101 was deleted meanwhile").assert_says("Wrote 1 resources");
+        run.assert_says("Guest 101 was deleted meanwhile").assert_says("Wrote 1 resource to");
     });
 }
 

@@ -203,3 +203,40 @@ fn what_it_keeps_on_removal_stays_and_empty_text_is_not_null() {
         lab.assert_config(200, json!({"tags": null}));
     });
 }
+
+#[test]
+fn a_containers_pool_stays_its_configurations() {
+    scenario(|lab| {
+        lab.add_images();
+        lab.api("POST", "/pools", json!({"poolid": "lab"}));
+        lab.apply(&container(300, "pool_id = \"lab\""));
+        hand_to_bpg(lab, &json!({}));
+        lab.apply_again().assert_says("No changes");
+        lab.apply(&container(300, ""));
+        assert_eq!(lab.guest(300)["pool"], json!(null));
+    });
+}
+
+#[test]
+fn a_password_that_cannot_be_checked_is_named_and_then_changes() {
+    scenario(|lab| {
+        let hcl = |name: &str, password: &str| {
+            vm(
+                100,
+                &format!(
+                    "started = false; name = \"{name}\"; initialization {{ user_account {{ password = \"{password}\" }} }}"
+                ),
+            )
+        };
+        let is_in_force = |password| {
+            lab.control("POST", "guests/100/check-password", json!({"password": password}))["matches"] == true
+        };
+        lab.apply(&hcl("a", "first"));
+        hand_to_bpg(lab, &json!({}));
+        lab.apply_again().assert_says("No changes").assert_silent_on("is not sent");
+        lab.apply(&hcl("b", "second")).assert_says("Cloud-init's password is not sent");
+        assert!(is_in_force("first"));
+        lab.apply(&hcl("b", "third"));
+        assert!(is_in_force("third"));
+    });
+}

@@ -108,6 +108,10 @@ fn a_difference_is_reported_and_an_undo_that_would_replace_is_taken_back() {
             .assert_says_each(["would replace or destroy", address]);
         assert!(project.files() == files && project.has_ferrox());
         assert_eq!(lab.instances(), instances);
+
+        let cli = wrapped_cli(lab, "[ \"$1\" != plan ] || [ -d terraform.d ] || set -- \"$@\" -var=undeclared=1");
+        lab.ferrox(&["switch", "--undo", "--cli", &cli]).expect(1).assert_says("cannot plan this project");
+        assert!(project.files() == files && lab.instances() == instances);
         project.assert_empty_plan();
     });
 }

@@ -18,18 +18,18 @@ fn write_project(lab: &Lab, site: &Site) {
     lab.add_images();
     let member = format!("pool_id = proxmox_virtual_environment_pool.p.id; vm_id = {CONTAINER}.c300.vm_id");
     let system = "operating_system { template_file_id = \"$ARCHIVE\"; type = \"debian\" }";
+    // The containers stay off, because bpg's provider races with Proxmox to start a new one.
+    let settings = format!(
+        "started = false; unprivileged = true; {system}; initialization {{ hostname = \"c\" }}; disk {{ datastore_id = \"local-lvm\" }}"
+    );
     let root = [
         spread(&format!("terraform {{ backend \"http\" {{ address = \"https://{}/state\" }} }}", site.host)),
         spread(
             "variable \"note\" { default = \"first\" }; module \"guests\" { source = \"./guests\" }; output \"vm\" { value = module.guests.vm }",
         ),
         resource("proxmox_virtual_environment_pool", "p", "pool_id = \"p\"; comment = var.note"),
-        container(
-            300,
-            &format!(
-                "unprivileged = true; {system}; initialization {{ hostname = \"c\" }}; disk {{ datastore_id = \"local-lvm\" }}"
-            ),
-        ),
+        container(300, &settings),
+        container(301, &format!("{settings}; pool_id = proxmox_virtual_environment_pool.p.id")),
         resource("proxmox_pool_membership", "m", &member),
     ];
     lab.file("main.tf", root.concat());
@@ -42,14 +42,10 @@ fn write_project(lab: &Lab, site: &Site) {
 fn switch_work_and_undo(lab: &Lab, peer: Option<&Path>, route: impl Fn(&Site) -> [String; 2]) {
     let (site, mine) = (Site::start(lab), Checkout(lab, ""));
     offer_bpg(lab, peer, "0.111.1");
-    if peer.is_some() {
-        // It starts a new container itself, and fails if Proxmox is just doing so too.
-        lab.control("PUT", "delays", json!({"follow_up": "1h"}));
-    }
     write_project(lab, &site);
     mine.cli(&["init"]).expect(0);
     mine.apply();
-    let (before, guests) = (mine.files(), [200, 300].map(|vmid| lab.guest(vmid)));
+    let (before, guests) = (mine.files(), [200, 300, 301].map(|vmid| lab.guest(vmid)));
     let theirs = mine.share_with("../theirs");
     theirs.cli(&["init"]).expect(0);
     lab.clear_requests();
@@ -105,7 +101,7 @@ fn switch_work_and_undo(lab: &Lab, peer: Option<&Path>, route: impl Fn(&Site) ->
         checkout.assert_empty_plan();
     }
     assert_eq!(lab.write_lines().into_iter().find(|line| !line.contains("/pools")), None);
-    assert_eq!([200, 300].map(|vmid| lab.guest(vmid)), guests);
+    assert_eq!([200, 300, 301].map(|vmid| lab.guest(vmid)), guests);
 }
 
 pub fn through_each_route(peer: Option<&Path>) {

@@ -18,7 +18,7 @@ const MOUNT_PATH: Pattern = Pattern("[^,\n]+", "a path without a comma");
 pub const CONTAINER: &[Attr] = &[
     attributes::ID, attributes::VM_ID, attributes::NODE_NAME, attributes::ALLOWED_NODES, attributes::CURRENT_NODE_NAME, attributes::MIGRATE,
     attributes::APPLY_IMPACT,
-    attributes::CLONE, attributes::DESCRIPTION, attributes::TAG_LIST, attributes::POOL_ID, attributes::TEMPLATE, attributes::PROTECTION,
+    attributes::CLONE, attributes::DESCRIPTION, attributes::TAG_LIST, attributes::POOL_ID.unasked(""), attributes::TEMPLATE, attributes::PROTECTION,
     attributes::IS_STARTED, attributes::ON_BOOT.named("start_on_boot"), attributes::STARTUP, attributes::REBOOT_AFTER_UPDATE,
     attributes::STOP_ON_DESTROY, attributes::PURGE_ON_DESTROY,
     key("unprivileged", &Flag, "unprivileged", "Map the container's root to an ordinary user of the node. A clone keeps its template's setting.").or_implied("0").replaces_when_recorded().needs_restart(),

@@ -22,7 +22,7 @@ use crate::resources::guest::planning::review::unsent;
 use crate::resources::guest::planning::review::{Outlook, Review};
 use crate::resources::guest::planning::settings::Settings;
 use crate::resources::guest::planning::state::withheld::Withheld;
-use crate::resources::guest::planning::state::{UNFINISHED_NOTE, from_bpg, record_of, vmid_of};
+use crate::resources::guest::planning::state::{UNFINISHED_NOTE, from_bpg, password, record_of, vmid_of};
 use crate::resources::guest::preflight::{Occasion, Preflight};
 use crate::table::{self, Origin, Record, Transition};
 use crate::upcoming::{Thing, Upcoming};
@@ -49,6 +49,7 @@ pub async fn plan(
     diagnostics.extend(unsent::leave_out(attrs, &mut record, &prior, &mut config));
     diagnostics.extend(from_bpg::disown_unnamed_disks(&mut record, &prior, &config));
     let planner = Planner { model, context, prior: &prior, config: &config };
+    let unsent_password = password::taken_on_trust(&record, &prior, &config);
     let (planned, requires_replace) = if prior.is_null() {
         // The CLI plans a replacement a second time, as a create that has the old private data.
         let predecessor = (!private.is_empty()).then(|| Record::open(&private, attrs, &Value::Null)).transpose()?;
@@ -56,6 +57,8 @@ pub async fn plan(
     } else {
         planner.update(&mut record, diagnostics).await?
     };
+
+    diagnostics.extend(unsent_password.filter(|_| planned != prior && requires_replace.is_empty()));
 
     let is_managed_power = record.origin != Origin::Imported || !config.get("started").is_null();
     if let Some((vmid, started)) =
