@@ -38,10 +38,11 @@ pub fn meddle(lab: &Lab, chain: &mut Chain, cluster: &Snapshot) {
             "gave a volume to"
         }
         3..6 if may_plug => {
-            let Some((place, held)) = leaving(guest).and_then(|place| found.volumes.get_key_value(&place)) else {
-                return;
-            };
-            add_volume(&held.key, place);
+            let Some((number, place)) = leaving(guest) else { return };
+            let Some(held) = found.volumes.get(&place) else { return };
+            add_volume(&held.key, &place);
+            // If the removal is refused and taken back, the block stands for the new volume.
+            guest.disks.remove(&number);
             "swapped a volume of"
         }
         6 | 7 if !found.ports.is_empty() && guest.config.as_ref().is_some_and(|config| !config.ports.is_empty()) => {
@@ -65,11 +66,12 @@ pub fn meddle(lab: &Lab, chain: &mut Chain, cluster: &Snapshot) {
     history.push(format!("someone {event} {vmid}"));
 }
 
-/// The place of a volume that this step removes.
-fn leaving(guest: &Guest) -> Option<String> {
+/// The number and the place of a volume that this step removes.
+fn leaving(guest: &Guest) -> Option<(u8, String)> {
     let stays = |number| guest.config.iter().flat_map(|config| &config.volumes).any(|volume| volume.number == number);
     let mut old = guest.previous.iter().flat_map(|config| &config.volumes);
-    old.find(|volume| volume.number != 0 && !stays(volume.number)).map(|volume| volume.place(guest.kind))
+    old.find(|volume| volume.number != 0 && !stays(volume.number))
+        .map(|volume| (volume.number, volume.place(guest.kind)))
 }
 
 fn is_being_lent([lender, borrower]: &[Guest; 2], vmid: u32) -> bool {

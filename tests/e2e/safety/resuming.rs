@@ -48,6 +48,30 @@ fn the_restart_that_a_killed_apply_owed_is_made_by_the_next() {
 }
 
 #[test]
+fn so_is_the_restart_for_a_removal_but_not_for_someone_elses() {
+    scenario(|lab| {
+        lab.add_images();
+        let hcl = |mounts: &str| {
+            container(300, &format!("started = true; disk {{ datastore_id = \"local-lvm\" }}; {mounts}"))
+        };
+        let mount =
+            |path: &str| format!("mount_point {{ path = \"{path}\"; volume = \"local-lvm\"; size = \"1G\" }}; ");
+        let waiting = || lab.guest(300)["pending_deletes"].clone();
+        lab.apply(&hcl(&(mount("/a") + &mount("/b"))));
+        lab.kill_apply(&hcl(&mount("/a")), json!({"method": "PUT", "path": "*/config", "after": true}));
+        assert_eq!(waiting(), json!(["mp1"]));
+        lab.apply_again();
+        assert_eq!((waiting(), lab.starts(300)), (json!([]), 2));
+
+        lab.api("PUT", "/nodes/pve1/lxc/300/config", json!({"mp5": "local-lvm:1,mp=/theirs"}));
+        lab.apply_again();
+        lab.api("PUT", "/nodes/pve1/lxc/300/config", json!({"delete": "mp5"}));
+        lab.apply_again().assert_says("No changes");
+        assert_eq!((waiting(), lab.starts(300)), (json!(["mp5"]), 2));
+    });
+}
+
+#[test]
 fn a_clone_keeps_what_it_inherited_when_the_provider_dies_in_an_update() {
     on_every_cli(|lab| {
         lab.make_template(9000, json!({"scsi0": "local-lvm:1", "bios": "ovmf", "cores": 4}));

@@ -13,14 +13,14 @@ use crate::report::{self, OrReport};
 use crate::resources::guest::guards::identity::{self, Verdicts};
 use crate::resources::guest::lookup::inventory::Inventory;
 use crate::resources::guest::lookup::live::{Live, address_of};
-use crate::resources::guest::planning::contract::facts::{Facts, Pending, place_of};
+use crate::resources::guest::planning::contract::facts::{Facts, Pending};
 use crate::resources::guest::planning::contract::impact;
 use crate::resources::guest::planning::identity::stranger;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::Hardware;
 use crate::resources::guest::planning::review::unsent;
 use crate::resources::guest::planning::state::{from_bpg, has_lost_its_record, record_of, view_of};
-use crate::table::{self, Edit, Origin, Record};
+use crate::table::{self, Attr, Origin, Record};
 
 pub async fn refresh(
     model: &dyn GuestType,
@@ -67,7 +67,7 @@ pub async fn refresh(
     value.set(impact::NAME, impact::none());
     from_bpg::hide_inherited_account(&mut record, is_first_look, &state.value, &mut value);
     note(context, &live, hardware, &mut record).await;
-    note_pending(&live, &mut record, || table::edits(attrs, &state.value, &value)).await?;
+    note_pending(&live, &mut record, attrs, &state, &value).await?;
     unsent::note(attrs, &mut record, is_first_look, &state.value, &value);
     if !model.settings(&value, &record).allowed_nodes.is_empty() {
         value.set("node_name", live.guest.node.as_str());
@@ -105,7 +105,13 @@ async fn note(context: &Context, live: &Live, hardware: &dyn Hardware, record: &
 }
 
 /// The config shows pending changes as if they were in force. Which they are is read only when the config has changed.
-async fn note_pending(live: &Live, record: &mut Record, drift: impl FnOnce() -> Vec<Edit>) -> Result<(), Diagnostic> {
+async fn note_pending(
+    live: &Live,
+    record: &mut Record,
+    attrs: &'static [Attr],
+    before: &Instance,
+    after: &Value,
+) -> Result<(), Diagnostic> {
     let (guest, digest, mut pending) =
         (&live.guest, live.digest.as_ref().map(ToParam::to_param), Facts::of(record).pending);
     if !live.is_running {
@@ -115,12 +121,15 @@ async fn note_pending(live: &Live, record: &mut Record, drift: impl FnOnce() -> 
             guest.pending_keys().await.or_report(format!("Could not read the pending changes of {guest}"))?;
         pending.digest = digest;
         if record.is_applied && !pending.keys.is_empty() {
-            let changes = drift().into_iter().filter(Edit::is_change);
-            pending
-                .unrecorded
-                .extend(changes.map(|edit| (place_of(&edit), Key::of(&edit.place.key).name_in(&live.view))));
+            let mut owned = before.value.clone();
+            // A record is lost only in the middle of an update, which is then the likely cause of any removal.
+            if !has_lost_its_record(before) {
+                table::keep_owned(attrs, record, &mut owned);
+            }
+            pending.note_drift(&table::edits(attrs, &before.value, after), &live.view, &view_of(attrs, &owned));
         }
         pending.unrecorded.retain(|_, key| pending.keys.contains(key));
+        pending.removals.retain(|key, _| pending.keys.contains(key));
     }
     Facts::edit(record, |facts| facts.pending = pending);
     Ok(())

@@ -56,6 +56,35 @@ pub struct Pending {
     pub keys: Vec<String>,
     /// By its place in the view, the config key of each change that no saved apply has made. A killed one may have.
     pub unrecorded: BTreeMap<String, String>,
+    /// By config key, the place of each such change that removes what the configuration had.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub removals: BTreeMap<String, String>,
+}
+
+impl Pending {
+    /// `drift` leads from the last state to `view`, and `owned` is what the configuration owned of that state.
+    pub fn note_drift(&mut self, drift: &[Edit], view: &Keys, owned: &Keys) {
+        for edit in drift.iter().filter(|edit| edit.is_change()) {
+            let key = Key::of(&edit.place.key);
+            self.unrecorded.insert(place_of(edit), key.name_in(view));
+            if edit.text.is_none() && owned.at(&edit.place).is_some() {
+                // The view no longer tells which slot a removed mount had.
+                let is_vacant = |name: &str| name.starts_with("mp") && Key::named(view, name).is_none();
+                let is_its = |name: &&String| **name == key.name_in(view) || (key.is_mount() && is_vacant(name));
+                self.removals.extend(self.keys.iter().filter(is_its).map(|name| (name.clone(), place_of(edit))));
+            }
+        }
+    }
+
+    /// The keys whose unrecorded change is what these edits of the configuration ask for.
+    pub fn asked_for(&self, written: &[Edit]) -> Vec<String> {
+        let places = Vec::from_iter(written.iter().filter(|edit| edit.is_change()).map(place_of));
+        let set = places.iter().filter_map(|place| self.unrecorded.get(place));
+        // The place of a whole key is the start of its sub-keys' places.
+        let removed =
+            self.removals.iter().filter(|(_, removed)| !places.iter().any(|place| place.starts_with(*removed)));
+        set.chain(removed.map(|(key, _)| key)).cloned().collect()
+    }
 }
 
 pub fn place_of(edit: &Edit) -> String {

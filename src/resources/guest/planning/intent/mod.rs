@@ -6,7 +6,7 @@ use super::step::Goal;
 use pve::Vmid;
 use tfplug::Value;
 
-use super::contract::facts::{Facts, place_of};
+use super::contract::facts::Facts;
 use super::key::Key;
 use super::model::Model;
 use super::settings::Settings;
@@ -104,12 +104,9 @@ impl Intent {
 pub fn owed_keys(model: &dyn Model, record: &Record, settings: &Settings, config: &Value) -> Vec<String> {
     let mut keys =
         Vec::from_iter(record.notes.get(RESTART_OWED_NOTE).iter().flat_map(|keys| keys.split(',').map(str::to_owned)));
-    let unrecorded = Facts::of(record).pending.unrecorded;
-    if settings.may_restart && !unrecorded.is_empty() {
-        let written = crate::table::edits(model.spec().attrs, &Value::Null, config);
-        keys.extend(
-            written.iter().filter(|edit| edit.is_change()).filter_map(|edit| unrecorded.get(&place_of(edit)).cloned()),
-        );
+    let pending = Facts::of(record).pending;
+    if settings.may_restart && !(pending.unrecorded.is_empty() && pending.removals.is_empty()) {
+        keys.extend(pending.asked_for(&crate::table::edits(model.spec().attrs, &Value::Null, config)));
     }
     keys
 }
