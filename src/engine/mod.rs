@@ -79,9 +79,10 @@ pub fn exactly_one(config: &Value, names: &[&str], diagnostics: &mut Diagnostics
     }
 }
 
-pub fn at_least_one(config: &Value, names: &[&str], diagnostics: &mut Diagnostics) {
-    if count_given(config, names) == Some(0) {
-        diagnostics.push(Diagnostic::error(format!("Set `{}`", names.join("` or `")), "Proxmox needs it here."));
+/// Requires one of the attributes in the plan, since an import may leave out what it already has.
+pub fn at_least_one(draft: &mut Draft<'_>, names: &[&str]) {
+    if draft.planned != draft.prior && count_given(draft.planned, names) == Some(0) {
+        draft.diagnostics.push(Diagnostic::error(format!("Set `{}`", names.join("` or `")), "Proxmox needs it here."));
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use tfplug::Value;
 
 use crate::cli::configuration::{self, File};
-use crate::cli::terraform::{State, Tool, from_json};
+use crate::cli::terraform::{State, Tool};
 use crate::context::ServedResource;
 use crate::resources::guest;
 use crate::table::{Attr, Pve, Replace, Spec};
@@ -67,7 +67,7 @@ impl Managed {
             let Some(spec) = resource["type"].as_str().and_then(spec_of) else { continue };
             let address = State::address_of(&resource);
             for instance in resource["instances"].as_array().into_iter().flatten() {
-                let value = from_json(&instance["attributes"]);
+                let value = tfplug::Value::from(instance["attributes"].clone());
                 managed.objects.insert(identity(spec, &value), address.clone());
                 let subject = value.get("user_id").or(value.get("group_id")).as_str().unwrap_or_default();
                 for (grant, acl) in

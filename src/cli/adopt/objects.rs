@@ -6,7 +6,7 @@ use pve::guest::ListedGuest;
 use serde_json::{Value as Json, json};
 
 use super::candidates::{Candidate, word_for};
-use crate::cli::terraform::from_json;
+
 use crate::engine;
 use crate::table::text_of;
 
@@ -62,7 +62,7 @@ pub async fn find(client: &Client, nodes: &[&str], guests: &[ListedGuest]) -> Ve
 impl Finder<'_> {
     /// Null where this release of Proxmox has no such path. Any other refusal is named.
     async fn get(&self, path: &'static str, names: &Json) -> Json {
-        engine::fetch(self.0, path, &from_json(names)).await.unwrap_or_else(|error| {
+        engine::fetch(self.0, path, &names.clone().into()).await.unwrap_or_else(|error| {
             if error.status() != Some(501) {
                 println!("Left out what could not be listed: {error}");
             }

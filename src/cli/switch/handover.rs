@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use tfplug::{Instance, Value};
 
 use super::{is_bpg, source};
-use crate::cli::terraform::{State, from_json, to_json};
+use crate::cli::terraform::{State, to_json};
 use crate::context::ServedResource;
 use crate::provider;
 use crate::resources::guest;
@@ -70,7 +70,7 @@ impl Handover {
             marks.retain(|path| !path.to_string().contains("_wo\""));
         }
         let Some(attributes) = fields.get_mut("attributes") else { return Ok(()) };
-        let state = Instance { value: from_json(attributes), private };
+        let state = Instance { value: attributes.clone().into(), private };
         let record = guest::record_of(attrs, &state).map_err(|error| anyhow!("{address}: {}", error.detail))?;
         let mut value = table::with_settings(attrs, &record, state.value);
         if is_guest && record.origin == Origin::Imported && (!record.is_applied || !has_record) {

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value as Json;
 
 pub use self::plan::{Plan, Problem};
-pub use self::state::{State, from_json, to_json};
+pub use self::state::{State, to_json};
 use super::configuration;
 
 pub const LOCK_FILE: &str = ".terraform.lock.hcl";

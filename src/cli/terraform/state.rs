@@ -88,17 +88,6 @@ impl Tool {
     }
 }
 
-pub fn from_json(json: &Json) -> Value {
-    match json {
-        Json::Null => Value::Null,
-        Json::Bool(flag) => (*flag).into(),
-        Json::Number(number) => number.as_i64().map_or_else(|| number.as_f64().into(), Value::Int),
-        Json::String(text) => text.as_str().into(),
-        Json::Array(items) => Value::list(items.iter().map(from_json)),
-        Json::Object(fields) => Value::object(fields.iter().map(|(name, field)| (name, from_json(field)))),
-    }
-}
-
 pub fn to_json(value: &Value) -> Json {
     match value {
         Value::Null | Value::Unknown => Json::Null,

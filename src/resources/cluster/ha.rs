@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use pve::{Method, Params, Vmid};
 use serde_json::Value as Json;
-use tfplug::{Diagnostic, Diagnostics, Type, Value};
+use tfplug::{Diagnostic, Type, Value};
 
 use super::AUDIT;
 use crate::context::ServedDataSource;
@@ -159,9 +159,9 @@ pub static RULE: Object = Object::member(RULE_SPEC, "HA rule", "/cluster/ha/rule
 struct Rule;
 
 impl Hooks for Rule {
-    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
-        if let Some(kind) = config.get("type").as_str() {
-            engine::at_least_one(config, &[if kind == "node-affinity" { "nodes" } else { "affinity" }], diagnostics);
+    fn plan(&self, draft: &mut Draft<'_>) {
+        if let Some(kind) = draft.config.get("type").as_str() {
+            engine::at_least_one(draft, &[if kind == "node-affinity" { "nodes" } else { "affinity" }]);
         }
     }
 }

@@ -79,6 +79,10 @@ static SEARCHES: [Search; 4] = [
 pub fn data_sources() -> Vec<ServedDataSource> {
     let mut attrs = outputs(BareVm.spec().attrs);
     attrs.retain(|attr| !["id", "timeouts"].contains(&attr.name));
+    attrs
+        .iter_mut()
+        .filter(|attr| ["name", "description"].contains(&attr.name))
+        .for_each(|attr| *attr = attr.never_null());
     let timeouts = table::find(BareVm.spec().attrs, "timeouts");
     attrs.extend([local("id", &VMID, "The guest's vmid.").required(), NODE, STATUS].iter().chain(timeouts));
     let doc = "The processors, display and CD drives of one VM.";
@@ -223,9 +227,7 @@ impl DataSource<Context> for Details {
         let live = live.ok_or_else(|| Diagnostic::error(format!("There is no {vm}"), "Check `id`.").at("id"))?;
         let mut value = table::read(self.0.attrs, &live.view, &Value::Null);
         ["id", "node_name", "timeouts"].iter().for_each(|name| value.set(name, config.get(name).clone()));
-        for name in ["name", "description"] {
-            value.set(name, value.get(name).as_str().unwrap_or_default().to_owned());
-        }
+
         value.set("status", if live.is_running { "running" } else { "stopped" });
         Ok(value)
     }

@@ -47,15 +47,10 @@ const BRIDGE_TABLE: &[Attr] = interface_table![
     key("ports", &NAMES, "bridge_ports", "The interfaces that the bridge joins."),
     // Proxmox takes `bridge_vlan_aware=0` for "on".
     key("vlan_aware", &Flag, "bridge_vlan_aware", "Carry tagged VLANs.").or_implied("0").quiet().also_computed(),
-    key(
-        "vids",
-        &VlanIds,
-        "bridge_vids",
-        "The VLANs that a VLAN-aware bridge carries. A new one carries all, and removing the argument changes nothing."
-    )
-    .implied(ALL_VLANS)
-    .stays_when_removed()
-    .also_computed(),
+    key("vids", &VlanIds, "bridge_vids", "The VLANs that a VLAN-aware bridge carries. A new one carries all.")
+        .implied(ALL_VLANS)
+        .stays_when_removed()
+        .also_computed(),
 ];
 
 const VLAN_TABLE: &[Attr] = interface_table![

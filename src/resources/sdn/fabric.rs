@@ -1,10 +1,11 @@
 //! Routing between the nodes: fabrics, and the EVPN controller.
 
 use pve::Subject;
-use tfplug::{Diagnostics, Value};
+use tfplug::Value;
 
 use super::PRIVILEGES;
 use crate::context::ServedDataSource;
+use crate::engine::Draft;
 use crate::engine::{self, Hooks, ID, Lookup, Object, Write, both_names};
 use crate::table::kind::{Address, CONFIG_ID, Int, Pattern, Text, WORD_SET, Words};
 use crate::table::{Attr, Kind, Spec, identifier, key, shown};
@@ -39,8 +40,8 @@ pub static CONTROLLER: Object =
 struct Controller;
 
 impl Hooks for Controller {
-    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
-        engine::at_least_one(config, &["peers", "fabric"], diagnostics);
+    fn plan(&self, draft: &mut Draft<'_>) {
+        engine::at_least_one(draft, &["peers", "fabric"]);
     }
 }
 
@@ -125,10 +126,11 @@ pub static OSPF_NODE: Object = node(
 struct Protocol(&'static str);
 
 impl Hooks for Protocol {
-    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+    fn plan(&self, draft: &mut Draft<'_>) {
+        let config = draft.config;
         let has = |pair: &&[&str; 2]| config.fields().any(|(name, _)| name == pair[1]);
         for pair in [["ip_prefix", "ip6_prefix"], ["ip", "ip6"]].iter().filter(has) {
-            engine::at_least_one(config, pair, diagnostics);
+            engine::at_least_one(draft, pair);
         }
     }
 

@@ -9,6 +9,7 @@ use super::{AUDIT, PRIVILEGES, SHORT_NAME};
 use crate::context::ServedDataSource;
 use crate::engine::{self, Hooks, ID, Lookup, Object, Target, Write, both_names};
 use crate::table::kind::{Flag, Int, Line, Pattern, Text, require};
+use crate::table::text::Trimmed;
 use crate::table::{Attr, Kind, Slots, Spec, Syntax, block, field, identifier, key, shown};
 use crate::upcoming::Thing;
 
@@ -62,7 +63,7 @@ const RANGE: &[Attr] = &[
 const DHCP_RANGE: Attr = block("dhcp_range", Slots::Device("dhcp-range"), RANGE, "The addresses that DHCP hands out.")
     .written_as(Syntax::Object);
 
-const ADDRESS: Pattern = Pattern(r"[0-9a-fA-F.:]+", "an IPv4 or IPv6 address");
+const ADDRESS: Trimmed = Trimmed(Pattern(r"[0-9a-fA-F.:]+", "an IPv4 or IPv6 address"));
 
 #[rustfmt::skip]
 const SUBNET_TABLE: &[Attr] = &[

@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use pve::latin1;
 use tfplug::Value;
 
-use super::Line;
+use super::{Line, Pattern};
 use crate::table::Kind;
 
 /// Perl takes "0" for false, so Proxmox drops it as it drops an empty text.
@@ -91,5 +91,22 @@ impl Kind for Escaped {
 
     fn decode(&self, text: &str) -> Option<Value> {
         Some(unescape(text).map_or_else(|| text.into(), Value::from))
+    }
+}
+
+/// Text of a certain form, without the white space around it.
+pub struct Trimmed(pub Pattern);
+
+impl Kind for Trimmed {
+    fn check(&self, value: &Value) -> Result<(), String> {
+        self.encode(value).map_or(Ok(()), |text| self.0.check(&text.into()))
+    }
+
+    fn encode(&self, value: &Value) -> Option<String> {
+        Line.encode(value)
+    }
+
+    fn limits(&self) -> Option<String> {
+        self.0.limits()
     }
 }
