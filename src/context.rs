@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use pve::Client;
 use pve::network::NetworkQueue;
-use tfplug::{DataSource, Diagnostic, Diagnostics, Resource, Severity, Value};
+use tfplug::{Action, DataSource, Diagnostic, Diagnostics, Resource, Severity, Value};
 
 use crate::report::{self, OrReport};
 use crate::table::{self, Attr};
@@ -87,3 +87,4 @@ pub struct Behaviour {
 pub type ServedResource = (&'static Spec, Arc<dyn Resource<Context>>);
 
 pub type ServedDataSource = (&'static Spec, Arc<dyn DataSource<Context>>);
+pub type ServedAction = (&'static Spec, Arc<dyn Action<Context>>);

@@ -1,10 +1,7 @@
 //! The one place where a failure of the client becomes words.
 
-use std::sync::LazyLock;
-
 use pve::ssh::SshStep;
 use pve::{Error, Outcome, Refusal, Subject};
-use regex_lite::Regex;
 use tfplug::{Diagnostic, Value};
 
 use crate::table::{self, Attr};
@@ -18,7 +15,7 @@ pub fn failure(summary: impl Into<String>, error: &Error) -> Diagnostic {
         detail.push_str("\n\nThe end of the task's log:");
         detail.extend(log_tail.iter().map(|line| format!("\n  {line}")));
     }
-    let mut detail = without_url_secrets(&detail);
+    let mut detail = pve::without_url_secrets(&detail);
     if let Some(cure) = cure(error) {
         detail.push_str("\n\n");
         detail.push_str(&cure);
@@ -54,14 +51,6 @@ pub fn list_has_grown(subject: impl std::fmt::Display, list: &str) -> Diagnostic
 pub const CREATE_FIRST: &str = "The CLI deletes the old one before it updates what refers to it. If it is still in use, add \
     `lifecycle { create_before_destroy = true }` to this resource, which reverses that order.";
 
-/// A download's log quotes its URL, which may hold a password, or a signature in its query.
-fn without_url_secrets(text: &str) -> String {
-    static LOGIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(https?://)[^/\s]+@").expect("a fixed pattern"));
-    static QUERY: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(https?://[^?\s]+\?)[^\s']+").expect("a fixed pattern"));
-    QUERY.replace_all(&LOGIN.replace_all(text, "${1}(sensitive)@"), "${1}(sensitive)").into_owned()
-}
-
 /// The configuration that a write was made from. Every failed write is reported through it.
 #[derive(Clone, Copy)]
 pub struct Arguments<'a> {
@@ -86,14 +75,16 @@ impl Arguments<'_> {
         diagnostic.path = error
             .refused_parameters()
             .find_map(|(name, sub_key)| table::path_of_parameter(self.attrs, self.config, &key_of(name), sub_key));
-        let mut secrets = table::secrets_in(self.attrs, self.config);
-        // One secret may be a part of another.
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        for secret in secrets.into_iter().map(str::trim).filter(|secret| !secret.is_empty()) {
-            diagnostic.detail = masked(&diagnostic.detail, secret);
-        }
+        diagnostic.detail = without_secrets(&diagnostic.detail, table::secrets_in(self.attrs, self.config));
         diagnostic
     }
+}
+
+pub fn without_secrets(text: &str, mut secrets: Vec<&str>) -> String {
+    // One secret may be a part of another.
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let secrets = secrets.into_iter().map(str::trim).filter(|secret| !secret.is_empty());
+    secrets.fold(text.to_owned(), |text, secret| masked(&text, secret))
 }
 
 /// A short secret may be a part of some word by chance, and a mask in that word would give it away.

@@ -1,15 +1,19 @@
 //! The provider: its block, and the types that it serves.
 
 mod config;
+mod functions;
 
 use crate::context::Context;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use pve::CancellationToken;
-use tfplug::{Block, DataSource, Diagnostic, Diagnostics, Ephemeral, List, Provider, Resource, Value};
+use tfplug::{
+    Action, Block, DataSource, Diagnostic, Diagnostics, Ephemeral, Function, List, Provider, Resource, Value,
+};
 
 pub use self::config::{ENVIRONMENT, TABLE};
+pub use self::functions::SIZE_IN_GIB;
 use crate::context::{ServedDataSource, ServedResource};
 use crate::resources::access::ephemeral_token;
 use crate::resources::{self, AREAS};
@@ -65,6 +69,14 @@ impl Provider for Ferrox {
 
     fn ephemeral_resources(&self) -> Vec<(String, Arc<dyn Ephemeral<Context>>)> {
         under_each_name(vec![(&ephemeral_token::SPEC, Arc::new(ephemeral_token::EphemeralToken) as _)])
+    }
+
+    fn actions(&self) -> Vec<(String, Arc<dyn Action<Context>>)> {
+        under_each_name(resources::guest::actions())
+    }
+
+    fn functions(&self) -> Vec<(String, Arc<dyn Function>)> {
+        under_each_name(vec![(&SIZE_IN_GIB, Arc::new(functions::SizeInGib) as _)])
     }
 
     fn lists(&self) -> Vec<(String, Arc<dyn List<Context>>)> {

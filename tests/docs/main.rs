@@ -1,4 +1,4 @@
-//! Generates the reference pages from the tables and the examples, in the registry's layout.
+//! Generates the reference pages from the tables, the examples and the sections in `templates`, in the registry's layout.
 //!
 //! The test fails on a page that is stale. `make docs` runs it with `FERROX_WRITE_DOCS=1`, which rewrites them.
 
@@ -20,12 +20,14 @@ fn read(path: &str) -> Option<String> {
     fs::read_to_string(in_repository(path)).ok().map(|text| text.replace("\r\n", "\n"))
 }
 
-fn sections() -> [(Section, Vec<&'static Spec>); 4] {
+fn sections() -> [(Section, Vec<&'static Spec>); 6] {
     [
         (pages::RESOURCES, provider::resources().iter().map(|(spec, _)| *spec).collect()),
         (pages::DATA_SOURCES, provider::data_sources().iter().map(|(spec, _)| *spec).collect()),
         (pages::EPHEMERAL_RESOURCES, vec![&ferrox::access::ephemeral_token::SPEC]),
         (pages::LIST_RESOURCES, ferrox::resources::guest::LIST_SPECS.to_vec()),
+        (pages::ACTIONS, ferrox::resources::guest::actions().iter().map(|(spec, _)| *spec).collect()),
+        (pages::FUNCTIONS, vec![&provider::SIZE_IN_GIB]),
     ]
 }
 
@@ -76,7 +78,7 @@ fn every_type_has_an_example_of_itself() {
 
 #[test]
 fn every_link_between_pages_leads_somewhere() {
-    let pages = ["docs", "docs/guides"].into_iter().flat_map(listed).chain(["README.md".to_owned()]);
+    let pages = ["docs", "docs/guides", "docs/resources"].into_iter().flat_map(listed).chain(["README.md".to_owned()]);
     let (generated, mut broken) = (generate(), Vec::new());
     for page in pages.filter(|page| page.ends_with(".md")) {
         let text = generated.get(&page).cloned().or_else(|| read(&page)).unwrap_or_default();

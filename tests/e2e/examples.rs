@@ -71,6 +71,7 @@ fn every_example_applies_and_the_data_sources_see_it() {
         prepare(lab);
         let resources = joined(lab, "resources");
         lab.apply(&resources);
+        lab.api("POST", "/nodes/pve1/vzdump", serde_json::json!({"vmid": 100, "storage": "local"}));
         lab.apply(&(resources + &joined(lab, "data-sources")));
         let expected = expected_outputs(lab.release);
         let found = lab.state_file()["outputs"].as_object().unwrap().clone();
@@ -127,7 +128,9 @@ const IMPORT_IDS: [(&str, &str); 21] = [
 /// The instances that can be imported.
 pub fn importable(lab: &Lab) -> Vec<(String, serde_json::Value)> {
     let mut instances = lab.instances();
-    instances.retain(|(address, _)| !address.contains("applier") && !address.contains("environment_certificate"));
+    instances.retain(|(address, _)| {
+        !["applier", "environment_certificate", "guest_exec"].iter().any(|kind| address.contains(kind))
+    });
     instances
 }
 

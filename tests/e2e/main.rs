@@ -5,6 +5,7 @@ mod chains;
 mod commands;
 mod connection;
 mod container;
+mod day_two;
 mod errors;
 mod examples;
 mod faults;

@@ -236,11 +236,13 @@ pub(crate) struct Request {
     pub method: Method,
     pub path: ApiPath,
     pub params: Params,
+    /// Whether the log may have those of the values that no name marks as secret.
+    pub shows_values: bool,
 }
 
 impl Request {
     pub fn new(method: Method, path: impl Into<ApiPath>, params: impl Into<Params>) -> Self {
-        Self { method, path: path.into(), params: params.into() }
+        Self { method, path: path.into(), params: params.into(), shows_values: true }
     }
 }
 

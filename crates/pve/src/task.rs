@@ -15,6 +15,7 @@ use crate::{ApiPath, Client, Deadline, Error, Method, Params, Result, Upid, leni
 const LOG_TAIL_LINES: usize = 12;
 /// Most logs are shorter, and so take one request.
 const LOG_PAGE_LINES: u64 = 500;
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
 
 /// How long the last task of each type took, so that the next one is not asked after before it can have ended.
 #[derive(Default)]
@@ -191,13 +192,39 @@ impl Client {
             }
             Ok(exit_status)
         };
-        let result = self.poll(deadline, &format!("task {upid}, which may still be running"), probe).await;
+        let what = format!("task {upid}, which may still be running");
+        let result = tokio::select! {
+            result = self.poll(deadline, &what, probe) => result,
+            never = self.report_progress(upid) => match never {},
+        };
         match (result, last_fault.into_inner().unwrap_or_else(PoisonError::into_inner)) {
             (Err(Error::Deadline { what }), Some(fault)) => {
                 Err(Error::Deadline { what: format!("{what} (its status could not be read: {fault})") })
             }
             (result, _) => result,
         }
+    }
+
+    /// Tells the log and the listener what a task has last said. Nothing is read while nobody would hear it.
+    async fn report_progress(&self, upid: &Upid) -> std::convert::Infallible {
+        let (path, started, mut read) = (path!("nodes", upid.node(), "tasks", upid, "log"), Instant::now(), 0);
+        while self.on_progress.is_some() || tracing::enabled!(tracing::Level::DEBUG) {
+            tokio::time::sleep(PROGRESS_INTERVAL).await;
+            let page = Params::new().with("start", read).with("limit", LOG_PAGE_LINES);
+            let mut lines: Vec<LogLine> = self.get_once(&path, page).await.unwrap_or_default();
+            lines.retain(|line| line.t != "no content");
+            read += lines.len();
+            let news = lines.last().map(|line| format!(": {}", crate::without_url_secrets(&line.t)));
+            let progress = format!(
+                "Task {} has run for {} s{}",
+                upid.kind(),
+                started.elapsed().as_secs(),
+                news.unwrap_or_default()
+            );
+            tracing::debug!(id = upid.id(), "{progress}");
+            self.on_progress.iter().for_each(|listener| listener(progress.clone()));
+        }
+        std::future::pending().await
     }
 
     /// Asks a task to stop, and does not wait for that. Proxmox kills it after five seconds.

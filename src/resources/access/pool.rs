@@ -7,7 +7,7 @@ use tfplug::{Diagnostics, Type, Value};
 
 use crate::context::ServedDataSource;
 use crate::engine::{self, Hooks, ID, Lookup, Object, SETTABLE_ID, Target, Write, both_names};
-use crate::resources::guest::{FiledUnderGuest, vmid_in};
+use crate::resources::guest::BY_VM_ID;
 use crate::table::kind::{Int, Pattern, Text};
 use crate::table::text::Remark;
 use crate::table::{Attr, Slots, Spec, Syntax, block, identifier, key, local, shown};
@@ -63,7 +63,7 @@ const MEMBERSHIP_SPEC: Spec = Spec {
 
 pub static MEMBERSHIP: Object = Object::member(MEMBERSHIP_SPEC, "pool member", "/pools/{pool_id}", "poolid")
     .id("{pool_id}/vm/{vm_id}|{pool_id}/storage/{storage_id}")
-    .filed_under(&FiledUnderGuest(|value| vmid_in(value.get("vm_id"))))
+    .filed_under(&BY_VM_ID)
     .provides(Thing::Grant)
     .hooks(&Membership);
 

@@ -13,9 +13,12 @@
 //! From the bottom up, the folders are `planning` (pure), `lookup` (reads), `guards`, `preflight`, `lifecycle` (writes),
 //! and the types in `vm` and `container`.
 
+mod actions;
+mod backup;
 mod container;
 mod data_sources;
 mod disk;
+mod exec;
 #[cfg(test)]
 mod golden;
 mod guards;
@@ -25,23 +28,32 @@ mod owner;
 mod planning;
 mod preflight;
 mod query;
+mod snapshot;
 mod vm;
 
 use std::sync::Arc;
 
-pub use self::data_sources::data_sources;
+pub use self::actions::actions;
 use self::lifecycle::guest_type::GuestType;
 pub use self::lifecycle::plan::PlannedPower;
 use self::lifecycle::resource::GuestResource;
-pub use self::owner::FiledUnderGuest;
+pub use self::owner::{BY_VM_ID, FiledUnderGuest};
 pub use self::planning::contract::impact::NAME as IMPACT;
+pub use self::planning::kinds::has_agent;
 pub use self::planning::state::{record_of, vmid_in, vmid_of};
 pub use self::query::{LIST_SPECS, Selection, has_been_deleted, lists};
-pub use self::vm::has_agent;
-use crate::context::ServedResource;
+use crate::context::{ServedDataSource, ServedResource};
 
 pub fn resources() -> Vec<ServedResource> {
     let models: [&'static dyn GuestType; 4] = [&vm::Vm, &container::Container, &vm::BareVm, &vm::ClonedVm];
-    let guests = models.into_iter().map(|model| (model.spec(), Arc::new(GuestResource::new(model)) as _));
-    guests.chain(crate::engine::serve(&[&disk::DISK])).collect()
+    let guests =
+        models.into_iter().map(|model| (model.spec(), Arc::new(GuestResource::new(model, owner::hardware_of)) as _));
+    guests
+        .chain(crate::engine::serve(&[&disk::DISK, &snapshot::SNAPSHOT_OF_A_GUEST]))
+        .chain([exec::resource()])
+        .collect()
+}
+
+pub fn data_sources() -> Vec<ServedDataSource> {
+    data_sources::data_sources().into_iter().chain([snapshot::data_source(), backup::data_source()]).collect()
 }

@@ -12,6 +12,7 @@ use super::guards::identity::{self, Verdict, Verdicts};
 use super::lookup::live::Live;
 use super::planning::identity::{Identity, stranger};
 use super::planning::model::Hardware;
+use super::planning::state::vmid_in;
 use super::vm::Qemu;
 use crate::context::Context;
 use crate::engine::{Owner, Standing};
@@ -23,11 +24,13 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Takes the vmid from the resource's value, if that names a guest.
 pub struct FiledUnderGuest(pub fn(&Value) -> Option<Vmid>);
 
+pub const BY_VM_ID: FiledUnderGuest = FiledUnderGuest(|value| vmid_in(value.get("vm_id")));
+
 fn refusal(guest: &Guest) -> Diagnostic {
     stranger(guest, &format!("If that {} is to have it, import it or apply afterwards.", guest.kind))
 }
 
-fn hardware_of(kind: GuestKind) -> &'static dyn Hardware {
+pub fn hardware_of(kind: GuestKind) -> &'static dyn Hardware {
     if kind == GuestKind::Vm { &Qemu } else { &Lxc }
 }
 

@@ -39,6 +39,16 @@ pub trait Kind: Sync {
         text
     }
 
+    /// What the state shows of a value that Proxmox holds, given what it showed before.
+    fn as_shown(&self, held: Value, _before: &Value) -> Value {
+        held
+    }
+
+    /// Whether what Proxmox holds fulfils what is wanted, although the two are not the same.
+    fn fulfils(&self, _held: &str, _wanted: &str) -> bool {
+        false
+    }
+
     /// Whether Proxmox puts the text on a line of a file as it is, and so gives it back trimmed and perhaps
     /// [garbled](pve::latin1).
     fn is_kept_as_bytes(&self) -> bool {
@@ -397,6 +407,32 @@ impl Kind for Line {
 
     fn encode(&self, value: &Value) -> Option<String> {
         value.as_str().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
+    }
+}
+
+/// A program and its arguments, each exactly as it is written.
+pub struct Command;
+
+impl Kind for Command {
+    fn wire(&self) -> Type {
+        Type::List(Box::new(Type::String))
+    }
+
+    fn check(&self, value: &Value) -> Result<(), String> {
+        let is_word = |word: &Value| word.as_str().is_some_and(|word| !word.contains('\0'));
+        let names_a_program = value.items().first().is_none_or(|program| program.as_text().is_some());
+        require(names_a_program && value.items().iter().all(is_word), || {
+            "a program and its arguments, none of which is null or holds a NUL character".to_owned()
+        })
+    }
+
+    fn encode(&self, value: &Value) -> Option<String> {
+        let words = Vec::from_iter(value.items().iter().filter_map(Value::as_str));
+        serde_json::to_string(&words).ok().filter(|_| !words.is_empty())
+    }
+
+    fn decode(&self, text: &str) -> Option<Value> {
+        serde_json::from_str::<Vec<String>>(text).ok().map(Value::list)
     }
 }
 

@@ -70,9 +70,15 @@ impl Edit {
     /// Writes the value unless `keys` already mean the same.
     pub fn apply(&self, keys: &mut Keys) {
         let live = keys.at(&self.place);
+        let is_fulfilled = |attr: &Attr| {
+            let both = live.as_deref().zip(self.text.as_deref());
+            attr.kind().zip(both).is_some_and(|(kind, (held, wanted))| kind.fulfils(held, wanted))
+        };
         let holds = self.role == Role::Change
             && (keys.get(&self.place.key).is_some() || self.place.sub_key.is_none())
-            && self.attr.is_some_and(|attr| attr.same_text(live.as_deref(), self.text.as_deref()));
+            && self
+                .attr
+                .is_some_and(|attr| attr.same_text(live.as_deref(), self.text.as_deref()) || is_fulfilled(attr));
         if !holds {
             self.write(keys);
         }

@@ -18,7 +18,9 @@ pub(in crate::table) fn read_object(attrs: &[Attr], keys: &Keys, slot: &str, ent
             Shape::Leaf(..) if attr.is_unreadable => return (attr.name, before.clone()),
             Shape::Leaf(_, Pve::Switch) => true.into(),
             Shape::Leaf(_, Pve::Slot) => attr.decode(Some(entry_name)),
-            Shape::Leaf(..) => attr.decode(attr.place(slot).and_then(|place| keys.at(&place)).as_deref()),
+            Shape::Leaf(kind, _) => {
+                kind.as_shown(attr.decode(attr.place(slot).and_then(|place| keys.at(&place)).as_deref()), before)
+            }
         };
         (attr.name, if !prior.is_null() && attr.same(before, &live) { before.clone() } else { live })
     }))

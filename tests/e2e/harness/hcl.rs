@@ -35,7 +35,11 @@ pub fn vm(vmid: u32, body: &str) -> String {
 pub fn container(vmid: u32, body: &str) -> String {
     let source = "unprivileged = true; operating_system { template_file_id = \"$ARCHIVE\" }";
     let power = if real::containers_stay_off() && !body.contains("started =") { "started = false" } else { "" };
-    let source = if body.contains("clone {") || body.contains("operating_system") { "" } else { source };
+    let source = if ["clone {", "restore {", "operating_system"].iter().any(|source| body.contains(source)) {
+        ""
+    } else {
+        source
+    };
     on_node(CONTAINER, &format!("c{vmid}"), &format!("{body}; vm_id = {vmid}; {source}; {power}"))
 }
 

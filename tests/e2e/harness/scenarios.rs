@@ -29,6 +29,12 @@ pub fn on_recent_clis(test: impl Fn(&Lab)) {
     recent.into_iter().for_each(|cli| scenario_with(cli, releases()[0], &test));
 }
 
+/// For Terraform 1.14 and later.
+pub fn with_actions(test: impl FnOnce(&Lab)) {
+    let cli = Cli::all().iter().find(|cli| !cli.is_tofu && cli.version >= (1, 14));
+    scenario_with(cli.expect("this test needs Terraform 1.14 in FERROX_CLIS"), releases()[0], test);
+}
+
 pub fn on_every_release(test: impl Fn(&Lab)) {
     releases().iter().for_each(|release| on_release(*release, &test));
 }

@@ -18,6 +18,9 @@ pub fn routes(router: &mut Router) {
         .control("GET", "/_sim/guests/{guest}", |state, control| Ok(report(state, find(state, control)?.get(state)?)));
     router.control("PUT", "/_sim/guests/{guest}", |state, control| set_script(state, control, Some(control.parse()?)));
     router.control("DELETE", "/_sim/guests/{guest}", |state, control| set_script(state, control, None));
+    router.control("GET", "/_sim/guests/{guest}/files", |state, control| {
+        Ok(crate::ssh::guest::files(state, &find(state, control)?))
+    });
     router.control("POST", "/_sim/guests/{guest}/check-password", check_password);
     router.control("POST", "/_sim/guests/{guest}/power-off", |state, control| {
         power_off(state, &find(state, control)?, true);

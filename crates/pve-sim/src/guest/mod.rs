@@ -26,7 +26,7 @@ pub(crate) mod system;
 pub(crate) mod tags;
 pub(crate) mod volumes;
 
-use self::operations::{destroy, read, resources, snapshot};
+use self::operations::{backup, destroy, read, resources, snapshot};
 use std::collections::BTreeMap;
 
 pub use self::config::Config;
@@ -141,6 +141,8 @@ pub struct Guests {
     all: BTreeMap<u32, Guest>,
     scripts: Scripts,
     statistics: resources::Statistics,
+    /// What each backup holds, by the `content_id` of its file.
+    archives: BTreeMap<u32, backup::Archive>,
 }
 
 impl Guests {
@@ -175,6 +177,7 @@ impl Guests {
 
 pub(crate) fn routes(router: &mut Router) {
     control::routes(router);
+    backup::routes(router);
     resources::routes(router);
     for kind in [GuestKind::Qemu, GuestKind::Lxc] {
         read::routes(router, kind);

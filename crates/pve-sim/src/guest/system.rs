@@ -21,6 +21,8 @@ pub struct RunningSystem {
     pub progress: Progress,
     /// Commands started through the agent, by process ID.
     pub processes: BTreeMap<u64, Vec<String>>,
+    /// What the agent will tell of each command other than cloud-init's, once it has ended.
+    pub results: BTreeMap<u64, serde_json::Value>,
 }
 
 /// How far the guest is in its script.
@@ -52,7 +54,16 @@ pub struct Nic {
 impl RunningSystem {
     pub fn new(ip_configs: BTreeMap<u32, String>, user_data: UserData) -> Self {
         let (started, progress, processes) = (Instant::now(), Progress::default(), BTreeMap::new());
-        Self { started, paused: false, ended: CancellationToken::new(), ip_configs, user_data, progress, processes }
+        Self {
+            started,
+            paused: false,
+            ended: CancellationToken::new(),
+            ip_configs,
+            user_data,
+            progress,
+            processes,
+            results: BTreeMap::new(),
+        }
     }
 
     fn is_rebooting(&self, script: &Script) -> bool {

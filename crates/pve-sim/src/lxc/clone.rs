@@ -81,12 +81,17 @@ async fn fill(
         };
         config.set(key, copy?.to_string());
     }
-    for (index, nic) in indexed(&keys, "net") {
-        let (key, parts) = (format!("net{index}"), nic.split(',').filter(|part| !part.starts_with("hwaddr=")));
-        config.set(&key, call.cluster.with(|state| pending::printed(state, &key, &Vec::from_iter(parts).join(",")))?);
-    }
+    call.cluster.with(|state| renew_macs(state, &mut config))?;
     if let Some(hostname) = call.params.get("hostname") {
         config.set("hostname", hostname);
     }
     finish_clone(call, new, config).await
+}
+
+pub fn renew_macs(state: &State, config: &mut Config) -> Result<()> {
+    for (index, nic) in indexed(&config.current.clone(), "net") {
+        let (key, parts) = (format!("net{index}"), nic.split(',').filter(|part| !part.starts_with("hwaddr=")));
+        config.set(&key, pending::printed(state, &key, &Vec::from_iter(parts).join(","))?);
+    }
+    Ok(())
 }

@@ -8,6 +8,7 @@ use crate::guest::checks::{check_content, check_ssh_keys, config_keys};
 use crate::guest::config::{Section, is_key};
 use crate::guest::drive::{Drive, drives, is_drive};
 use crate::guest::operations::creation::{CREATE, spawn_creation};
+use crate::guest::operations::restore::restore;
 use crate::guest::rights::{check_create, check_space};
 use crate::guest::volumes::{NewVolumes, make_bases};
 use crate::guest::{Config, GuestKind, Id, on};
@@ -30,6 +31,9 @@ pub fn routes(router: &mut Router) {
 }
 
 fn create(state: &mut State, call: &Call, id: Id) -> Result<String> {
+    if call.params.flag("restore") {
+        return restore(state, call, id, call.params.text("ostemplate"));
+    }
     let is_unprivileged = call.params.bool("unprivileged").unwrap_or(state.version >= Version::V9);
     check_request(state, call, &id, is_unprivileged)?;
     let mut keys = requested_keys(call)?;
@@ -52,9 +56,6 @@ fn create(state: &mut State, call: &Call, id: Id) -> Result<String> {
 }
 
 fn check_request(state: &State, call: &Call, id: &Id, is_unprivileged: bool) -> Result<()> {
-    if call.params.flag("restore") {
-        fail!("pve-sim does not restore backups");
-    }
     if !is_unprivileged && state.version >= Version::V9 {
         state.access.check(&call.caller, "/", &["Sys.Modify"])?;
     }

@@ -1,11 +1,12 @@
 //! Containers. What they share with VMs is in [`crate::guest`].
 
-mod clone;
+pub(crate) mod clone;
 mod create;
 pub(crate) mod file;
 mod mounts;
 pub(crate) mod pending;
 pub(crate) mod power;
+mod reassign;
 mod rights;
 pub(crate) mod schema;
 mod update;

@@ -11,7 +11,7 @@ use crate::guest::schema::{DIGEST, RESIZE};
 use crate::guest::volumes::{NewVolumes, make_bases, move_to_storage};
 use crate::guest::{GuestKind, Id, on};
 use crate::schema::formats::{self, ensure};
-use crate::schema::{BOOL, Kind, opt, req};
+use crate::schema::{BOOL, Kind, TEXT, opt, req};
 use crate::storage::{NewDisk, StorageKind};
 use crate::{ApiError, Cluster, Result, State, fail};
 
@@ -21,7 +21,16 @@ const MOUNT: Kind = Kind::Format(|key| {
 
 pub fn routes(router: &mut Router) {
     let (kind, size) = (GuestKind::Lxc, [req("disk", MOUNT), req("size", RESIZE), DIGEST]);
-    let target = [req("volume", MOUNT), req("storage", formats::STORAGE_ID), opt("delete", BOOL), BANDWIDTH, DIGEST];
+    let target = [
+        req("volume", MOUNT),
+        opt("storage", formats::STORAGE_ID),
+        opt("delete", BOOL),
+        BANDWIDTH,
+        DIGEST,
+        opt("target-vmid", formats::VMID),
+        opt("target-volume", MOUNT),
+        opt("target-digest", TEXT).max_length(40),
+    ];
     router.put("/nodes/{node}/lxc/{vmid}/resize", CONFIGURE).params(&size).run(on(kind, resize));
     router.post("/nodes/{node}/lxc/{vmid}/move_volume", CONFIG_DISK).params(&target).run(on(kind, move_volume));
     router.post("/nodes/{node}/lxc/{vmid}/template", ALLOCATE).run(on(kind, template));
@@ -92,6 +101,14 @@ fn resize(state: &mut State, call: &Call, id: Id) -> Result<String> {
 }
 
 fn move_volume(state: &mut State, call: &Call, id: Id) -> Result<String> {
+    match (call.params.get("storage"), call.params.get("target-vmid")) {
+        (Some(_), None) => {}
+        (None, Some(_)) => return super::reassign::reassign(state, call, id),
+        (Some(_), Some(_)) => fail!("either set storage or target-vmid, but not both"),
+        (None, None) => {
+            return Err(ApiError::param("storage", "both 'storage' and 'target-vmid' missing, either needs to be set"));
+        }
+    }
     let (key, target) = (call.params.text("volume"), call.params.text("storage"));
     check_space(state, call, target)?;
     check_content(state, &id, target)?;

@@ -73,6 +73,8 @@ async fn commit(cluster: &Cluster, id: &Id, config: &mut Config, key: &str) -> R
 fn release_volume(state: &mut State, id: &Id, config: &mut Config, key: &str) -> Result<()> {
     let old = config.get(key).filter(|_| is_drive(key)).map(Drive::parse);
     match old.filter(|old| old.storage().is_some()) {
+        // A root volume that is replaced stays on its storage, and no key names it.
+        Some(_) if key == "rootfs" => {}
         Some(old) if !is_key(key, "unused") => config.add_unused(&old.volume),
         Some(old) if old.is_owned_by(state, id.vmid) && !is_used_elsewhere(config, key, &old.volume) => {
             state.storage.free(&id.node, &old.volume)?;

@@ -122,7 +122,7 @@ async fn fill(
     finish_clone(call, new, config).await
 }
 
-fn renew_identity(state: &State, config: &mut Config) -> Result<()> {
+pub fn renew_identity(state: &State, config: &mut Config) -> Result<()> {
     for (key, value) in &mut config.current {
         match family(key) {
             "net" => *value = with_mac(state, value, true)?,

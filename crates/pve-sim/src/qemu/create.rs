@@ -10,12 +10,13 @@ use crate::cluster::{now, random_uuid};
 use crate::guest::config::Section;
 use crate::guest::drive::is_drive;
 use crate::guest::operations::creation::{CREATE, spawn_creation};
+use crate::guest::operations::restore::restore;
 use crate::guest::rights::check_create;
 use crate::guest::volumes::NewVolumes;
 use crate::guest::{Config, GuestKind, Id, on, tags};
 use crate::schema::{BOOL, TEXT, formats, opt, parse_props, print_props};
 use crate::task::Task;
-use crate::{Release, Result, State, fail};
+use crate::{Release, Result, State};
 
 pub fn routes(router: &mut Router) {
     let own = [opt("archive", TEXT), opt("import-working-storage", formats::STORAGE_ID), opt("live-restore", BOOL)];
@@ -25,8 +26,8 @@ pub fn routes(router: &mut Router) {
 
 fn create(state: &mut State, call: &Call, id: Id) -> Result<String> {
     check_create(state, call)?;
-    if call.params.get("archive").is_some() {
-        fail!("pve-sim does not restore backups");
+    if let Some(archive) = call.params.get("archive") {
+        return restore(state, call, id, archive);
     }
     let keys = request::keys(state, call)?;
     check_volumes(state, call, &id, &keys)?;

@@ -1,6 +1,6 @@
 //! Virtual machines. What they share with containers is in [`crate::guest`].
 
-mod clone;
+pub(crate) mod clone;
 pub mod cloud_init;
 mod create;
 mod disks;

@@ -1,13 +1,21 @@
 //! The programs that a node has.
 
+use base64::prelude::*;
 use regex_lite::Regex;
+use std::time::Duration;
 
 use super::shell::{Input, Output};
 use super::{Login, proxmox};
 use crate::storage::Blob;
 
 const NOT_FOUND: u32 = 127;
-const ADMIN_PROGRAMS: [&str; 2] = ["pvesm", "qm"];
+const ADMIN_PROGRAMS: [&str; 3] = ["pct", "pvesm", "qm"];
+/// Those that a guest has too.
+#[rustfmt::skip]
+pub(super) const PROGRAMS: [&str; 23] = [
+    "base64", "bash", "cat", "chmod", "cut", "echo", "false", "grep", "hostname", "id", "mkdir", "mv", "rm", "sed", "sh",
+    "sha256sum", "sleep", "stat", "tee", "test", "true", "wc", "whoami",
+];
 
 /// The full path of a program. `/usr/sbin` is not on an ordinary user's `PATH`.
 fn locate(program: &str, is_root: bool) -> Option<String> {
@@ -28,6 +36,13 @@ pub(super) async fn run(login: &Login, program: &str, arguments: &[String], inpu
     let has = |letter| options.iter().any(|option| !option.starts_with("--") && option.contains(letter));
     let outcome = match (name, &operands[..]) {
         ("sudo", _) => return sudo(login, arguments, input).await,
+        _ if login.is_in_a_guest() && ADMIN_PROGRAMS.contains(&name) => return not_found(program),
+        ("pct", _) => return proxmox::pct(login, arguments, input).await,
+        ("sleep", [seconds]) => {
+            tokio::time::sleep(Duration::try_from_secs_f64(seconds.parse().unwrap_or(0.0)).unwrap_or_default()).await;
+            Ok(Vec::new())
+        }
+        ("base64", []) if has('d') => BASE64_STANDARD.decode(text_of(&input.await).trim()).map_err(|_| "invalid input"),
         ("qm" | "pvesm", _) => return proxmox::run(login, name, &words).await,
         ("true" | ":", _) => return Output::default(),
         ("false", _) => return Output::verdict(false),

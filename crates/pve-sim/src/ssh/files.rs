@@ -27,6 +27,14 @@ pub(super) struct OtherFiles {
 }
 
 impl OtherFiles {
+    pub fn put(&mut self, node: &str, path: &str, data: Blob) {
+        self.files.insert((node.to_owned(), path.to_owned()), File { data, mode: 0o666 });
+    }
+
+    pub fn of(&self, node: &str) -> impl Iterator<Item = (&str, &File)> {
+        self.files.iter().filter(move |((own, _), _)| own == node).map(|((_, path), file)| (path.as_str(), file))
+    }
+
     pub fn paths(&self) -> Vec<String> {
         self.files.keys().map(|(node, path)| format!("{node}:{path}")).collect()
     }
@@ -118,7 +126,7 @@ impl Login {
         if self.has_directory(state, &path) {
             return Err("Is a directory");
         }
-        if is_within(&path, "/etc") {
+        if is_within(&path, "/etc") && !self.is_in_a_guest() {
             let text = file.as_ref().and_then(|file| str::from_utf8(file.data.bytes()?).ok());
             return text.and_then(|text| crate::lxc::file::write(state, &self.nodes, &path, text)).ok_or(DENIED);
         }
@@ -137,6 +145,10 @@ impl Login {
     }
 
     pub(super) fn write(&self, path: &str, data: Blob, append: bool) -> Result<()> {
+        self.write_under(0o022, path, data, append)
+    }
+
+    pub(super) fn write_under(&self, umask: u32, path: &str, data: Blob, append: bool) -> Result<()> {
         if path == "/dev/null" {
             return Ok(());
         }
@@ -147,7 +159,7 @@ impl Login {
             }
             None => data,
         };
-        self.store(path, Some(File { data, mode: old.map_or(0o644, |old| old.mode) }))
+        self.store(path, Some(File { data, mode: old.map_or(0o666 & !umask, |old| old.mode) }))
     }
 
     pub(super) fn set_mode(&self, path: &str, mode: u32) -> Result<()> {

@@ -6,6 +6,7 @@
 mod accounts;
 mod commands;
 mod files;
+pub(crate) mod guest;
 mod parse;
 mod proxmox;
 mod server;

@@ -3,8 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::Login;
-use super::shell::Output;
+use super::shell::{Input, Output};
 use crate::ApiError;
+use crate::guest::GuestKind;
 use crate::qemu::qm;
 
 /// How these programs exit when they die.
@@ -28,6 +29,24 @@ pub(super) async fn run(login: &Login, program: &str, words: &[&str]) -> Output 
         _ => unknown(),
     };
     outcome.map_or_else(|error| Output::failure(DIED, error.to_string()), Output::success)
+}
+
+/// `pct exec` is the only command of `pct` here.
+pub(super) async fn pct(login: &Login, arguments: &[String], input: Input) -> Output {
+    let ([action, vmid, dashes], argv) = match arguments.split_first_chunk() {
+        Some(split) if login.is_root() => split,
+        _ => return Output::failure(DIED, "ERROR: pve-sim knows only 'pct exec <vmid> -- <command>', as root"),
+    };
+    let found = login.cluster.with(|state| {
+        let guest = state.guests.get(vmid.parse().ok()?).filter(|_| action == "exec" && dashes == "--")?;
+        (guest.id.kind == GuestKind::Lxc && login.nodes.contains(&guest.id.node))
+            .then(|| (guest.id.clone(), guest.run.is_some()))
+    });
+    match found {
+        Some((id, true)) => super::guest::run_with(&login.cluster, &id, argv, input).await,
+        Some(_) => Output::failure(DIED, format!("container '{vmid}' not running!")),
+        None => Output::failure(2, format!("Configuration file 'nodes/{}/lxc/{vmid}.conf' does not exist", login.node)),
+    }
 }
 
 /// It takes names that no path of the API can hold.

@@ -50,13 +50,14 @@ pub(super) struct Shell {
     /// `set -e`.
     stop_on_error: bool,
     exited: bool,
+    umask: u32,
     depth: usize,
 }
 
 impl Shell {
     pub fn new(login: Login) -> Self {
         let (variables, functions, arguments) = Default::default();
-        Self { login, variables, functions, arguments, stop_on_error: false, exited: false, depth: 0 }
+        Self { login, variables, functions, arguments, stop_on_error: false, exited: false, umask: 0o022, depth: 0 }
     }
 
     pub async fn run_text(mut self, text: &str, input: Input) -> Output {
@@ -180,14 +181,14 @@ impl Shell {
             let Redirect::ToFile { errors, append, path } = redirect else { continue };
             let bytes = std::mem::take(if *errors { &mut output.stderr } else { &mut output.stdout });
             let path = self.expand(path, false, input, &mut Output::default()).await.concat();
-            if let Err(problem) = self.login.write(&path, Blob::new(&bytes), *append) {
+            if let Err(problem) = self.login.write_under(self.umask, &path, Blob::new(&bytes), *append) {
                 return Output::failure(1, format!("bash: line 1: {path}: {problem}"));
             }
         }
         output
     }
 
-    async fn invoke(&mut self, program: &str, arguments: &[String], input: &Input) -> Output {
+    pub async fn invoke(&mut self, program: &str, arguments: &[String], input: &Input) -> Output {
         if let Some(body) = self.functions.get(program).cloned() {
             let outer = std::mem::replace(&mut self.arguments, arguments.to_vec());
             let output = self.run(&body, input).await;
@@ -196,6 +197,7 @@ impl Shell {
         }
         match (program, arguments) {
             ("set", options) => self.stop_on_error |= options.iter().any(|option| option.starts_with("-e")),
+            ("umask", [mask]) => self.umask = u32::from_str_radix(mask, 8).unwrap_or(self.umask),
             ("export", texts) => self.assign(texts),
             ("exit", status) => {
                 self.exited = true;
@@ -204,8 +206,11 @@ impl Shell {
                     ..Output::default()
                 };
             }
-            ("bash" | "sh" | "/bin/bash" | "/bin/sh", [option, text]) if option == "-c" => {
-                return Self { depth: self.depth, ..Self::new(self.login.clone()) }.run_text(text, input.clone()).await;
+            ("bash" | "sh" | "/bin/bash" | "/bin/sh", [option, text, rest @ ..]) if option == "-c" => {
+                let arguments = rest.iter().skip(1).cloned().collect();
+                return Self { depth: self.depth, arguments, ..Self::new(self.login.clone()) }
+                    .run_text(text, input.clone())
+                    .await;
             }
             _ => return commands::run(&self.login, program, arguments, input.clone()).await,
         }

@@ -35,6 +35,8 @@ pub struct Client {
     /// client, which takes it minutes.
     pub(crate) shared: Arc<dyn Deref<Target = Shared> + Send + Sync>,
     cancellation: CancellationToken,
+    logs_values: bool,
+    pub(crate) on_progress: Option<Arc<dyn Fn(String) + Send + Sync>>,
 }
 
 pub(crate) struct Shared {
@@ -70,7 +72,7 @@ impl Client {
             ssh: ssh::Pool::new(config.ssh),
             task_times: Default::default(),
         };
-        Ok(Self { shared: Arc::new(Box::new(shared)), cancellation })
+        Ok(Self { shared: Arc::new(Box::new(shared)), cancellation, logs_values: true, on_progress: None })
     }
 
     /// The URL of the endpoint in use, which changes on a failover.
@@ -101,7 +103,19 @@ impl Client {
     /// A clone that ignores cancellation, for a short clean-up or a last read.
     #[must_use]
     pub fn uncancellable(&self) -> Self {
-        Self { shared: Arc::clone(&self.shared), cancellation: CancellationToken::new() }
+        Self { cancellation: CancellationToken::new(), ..self.clone() }
+    }
+
+    /// A clone that logs no value of a parameter, for calls in which any of them may be a secret.
+    #[must_use]
+    pub fn logging_no_values(&self) -> Self {
+        Self { logs_values: false, ..self.clone() }
+    }
+
+    /// A clone that passes on a line from the log of a long task every few seconds.
+    #[must_use]
+    pub fn reporting_to(&self, on_progress: impl Fn(String) + Send + Sync + 'static) -> Self {
+        Self { on_progress: Some(Arc::new(on_progress)), ..self.clone() }
     }
 
     /// Reads, and tries again after a failure that may pass.
@@ -130,7 +144,7 @@ impl Client {
         path: impl Into<ApiPath>,
         params: impl Into<Params>,
     ) -> Result<T> {
-        let request = Request::new(Method::Get, path, params);
+        let request = Request { shows_values: self.logs_values, ..Request::new(Method::Get, path, params) };
         Ok(self.attempt(&request).await?.decode(&request)?.data)
     }
 
@@ -141,7 +155,7 @@ impl Client {
         path: impl Into<ApiPath>,
         params: impl Into<Params>,
     ) -> Result<Reply<T>> {
-        let request = Request::new(method, path, params);
+        let request = Request { shows_values: self.logs_values, ..Request::new(method, path, params) };
         self.send(&request).await?.decode(&request)
     }
 

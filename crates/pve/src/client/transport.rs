@@ -102,7 +102,7 @@ impl Transport {
             body.extend_from_slice(&chunk);
         }
         let status = response.status().as_u16();
-        tracing::debug!(params = ?request.params, status, elapsed = ?started.elapsed(), "{request}");
+        tracing::debug!(params = ?crate::secrets::for_the_log(&request.params, request.shows_values), status, elapsed = ?started.elapsed(), "{request}");
         reply::interpret(request, status, &reason_phrase(&response), &body)
     }
 

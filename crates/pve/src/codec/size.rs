@@ -39,6 +39,11 @@ impl Size {
         self.0 >> 30
     }
 
+    /// The number of GiB with its fraction, as Proxmox takes the size of a new volume.
+    pub fn exact_gib(self) -> f64 {
+        self.0 as f64 / f64::from(1 << 30)
+    }
+
     /// A bare number is bytes. A fraction is rounded down to a whole byte, and `GB` or `GiB` may stand for `G`.
     pub fn parse(text: &str) -> Result<Self, ParseError> {
         parse_bytes(text).map(Self).ok_or_else(|| ParseError::new(text, "a size, such as 512M or 8G"))

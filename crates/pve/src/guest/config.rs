@@ -20,7 +20,7 @@ impl ToParam for Digest {
 
 /// A guest's config with every key that Proxmox sent. Pending values show as if they were in force.
 #[derive(Clone)]
-pub struct GuestConfig(Value);
+pub struct GuestConfig(pub(super) Value);
 
 impl GuestConfig {
     /// What guards a write that rests on this read.

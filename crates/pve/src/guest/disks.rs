@@ -1,7 +1,7 @@
 //! Growing and moving a guest's volumes.
 
 use super::{Digest, GuestKind};
-use crate::{Deadline, Guest, Method, Params, Refusal, Result, Size, Slot, TaskEnd};
+use crate::{Deadline, Guest, Method, Params, Refusal, Result, Size, Slot, TaskEnd, Vmid};
 
 /// Where a volume goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +27,21 @@ impl Guest {
         }
     }
 
+    /// Hands a volume to another guest of the same kind on the node, which renames it. A container's root cannot go.
+    pub async fn give_volume(&self, slot: Slot, (receiver, target): (Vmid, Slot), by: Deadline) -> Result<TaskEnd> {
+        let (route, key) = self.mover();
+        let params = Params::new().with(key, slot).with("target-vmid", receiver).with(format!("target-{key}"), target);
+        Ok(self.run(Method::Post, route, params, by).await?.end)
+    }
+
+    /// The route that moves a volume, and its word for one.
+    fn mover(&self) -> (&'static str, &'static str) {
+        match self.kind {
+            GuestKind::Vm => ("move_disk", "disk"),
+            GuestKind::Container => ("move_volume", "volume"),
+        }
+    }
+
     /// Copies a volume to a new one with a new name, and frees the old one.
     pub async fn move_disk(
         &self,
@@ -35,10 +50,7 @@ impl Guest {
         digest: Option<&Digest>,
         by: Deadline,
     ) -> Result<TaskEnd> {
-        let (route, key) = match self.kind {
-            GuestKind::Vm => ("move_disk", "disk"),
-            GuestKind::Container => ("move_volume", "volume"),
-        };
+        let (route, key) = self.mover();
         let params = Params::new()
             .with_opt("digest", digest)
             .with("storage", &to.storage)

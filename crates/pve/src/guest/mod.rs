@@ -1,20 +1,24 @@
 //! VMs and containers. Each operation on one is a method of [`crate::Guest`], and its options are here.
 
 pub mod agent;
+mod backups;
 mod belongings;
 pub mod cloud_init;
 mod config;
 mod create;
 mod disks;
+pub mod exec;
 mod ha;
 pub(crate) mod handle;
 mod lists;
 mod node_files;
 mod power;
 mod references;
+mod snapshots;
 
 use std::fmt;
 
+pub use backups::{Backup, RestoreOptions};
 pub use belongings::{Belongings, RuleMembers};
 pub use config::{ConfigPatch, Digest, GuestConfig};
 pub use create::{CloneOptions, CreateOptions, DestroyOptions};
@@ -23,6 +27,7 @@ pub use ha::HaState;
 pub use lists::{GuestLists, ListedGuest, Whereabouts};
 pub use power::{MigrateOptions, PowerAction, Status};
 pub use references::{Hold, Reference};
+pub use snapshots::{Snapshot, SnapshotOptions};
 
 #[allow(deprecated)]
 pub use crate::deprecated::{Directory, Guest, Listed};

@@ -46,9 +46,7 @@ fn in_entry(entry: &Value) -> impl Iterator<Item = Reference> {
 impl Guest {
     /// The names of its snapshots.
     pub async fn snapshot_names(&self) -> Result<Vec<String>> {
-        let rows: Vec<Value> = self.client.get(self.path("snapshot"), ()).await?;
-        let names = rows.iter().filter_map(|row| row["name"].as_str()).filter(|name| *name != "current");
-        Ok(names.map(str::to_owned).collect())
+        Ok(self.snapshots().await?.into_iter().map(|snapshot| snapshot.name).collect())
     }
 
     /// The volumes in force, those that wait for the next start, and those of each snapshot.

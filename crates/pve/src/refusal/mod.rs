@@ -82,6 +82,8 @@ pub enum Refusal {
     AgentCannotRun,
     /// The guest agent answered with another error.
     AgentFailed,
+    /// The guest agent took a command, and did not answer in time.
+    AgentTimedOut,
     /// Proxmox broke off its reply.
     BrokenReply,
     /// The SSH user may not open the file.

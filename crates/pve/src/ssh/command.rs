@@ -1,5 +1,6 @@
 //! Running a command, with its arguments quoted.
 
+use crate::guest::exec::Exit;
 use crate::refusal::is_sudo_refusal;
 use std::sync::Arc;
 
@@ -12,11 +13,11 @@ use crate::{Error, Payload, Result};
 
 /// All that users' sudoers files allow. The paths matter: sudoers matches on them, and `/usr/sbin` is not on the
 /// `PATH` of an ordinary user.
-const PRIVILEGED_PROGRAMS: [&str; 4] = ["/usr/sbin/pvesm", "/usr/sbin/qm", "/usr/bin/tee", "/usr/bin/sed"];
+const PRIVILEGED_PROGRAMS: [&str; 5] =
+    ["/usr/sbin/pct", "/usr/sbin/pvesm", "/usr/sbin/qm", "/usr/bin/tee", "/usr/bin/sed"];
 
 /// Of longer output, the end is kept.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
-const ERROR_LINES: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(super) struct Command<'a> {
@@ -30,8 +31,8 @@ impl Command<'_> {
         let words = shlex::try_join(self.argv.iter().copied())
             .map_err(|_| Error::Invalid("the argument of a command cannot hold a NUL character".into()))?;
         let prefix = if self.sudo { "sudo -n " } else { "" };
-        // The only command that is given input is `tee`, which would send all of it back.
-        let suffix = if self.input.is_some() { " >/dev/null" } else { "" };
+        // `tee` would send all of its input back.
+        let suffix = if self.argv.first().is_some_and(|program| program.ends_with("tee")) { " >/dev/null" } else { "" };
         Ok(format!("{prefix}{words}{suffix}"))
     }
 }
@@ -58,7 +59,7 @@ impl Drop for Closing {
 impl Shell<'_> {
     /// Runs a command and returns what it printed. It has no time limit of its own: see [`crate::Deadline::limit`].
     ///
-    /// A `privileged` command goes through `sudo` unless the user is root. It must be `pvesm`, `qm`, `tee` or `sed`.
+    /// A `privileged` command goes through `sudo` unless the user is root. It must be `pct`, `pvesm`, `qm`, `tee` or `sed`.
     pub async fn run(&self, argv: &[&str], privileged: bool) -> Result<String> {
         if privileged {
             self.run_privileged(argv, None).await
@@ -73,21 +74,29 @@ impl Shell<'_> {
     }
 
     pub(super) async fn run_privileged(&self, argv: &[&str], input: Option<&Payload>) -> Result<String> {
-        let (name, arguments) = argv.split_first().unwrap_or((&"", &[]));
-        let program = PRIVILEGED_PROGRAMS
-            .into_iter()
-            .find(|path| path == name || path.rsplit('/').next() == Some(name))
-            .ok_or_else(|| Error::Invalid(format!("{name:?} is not a command that may be run as root")))?;
-        let argv = [&[program], arguments].concat();
-        self.execute(Command { argv: &argv, input, sudo: !self.is_root() }).await
+        self.execute(Command { argv: &with_full_path(argv)?, input, sudo: !self.is_root() }).await
+    }
+
+    /// Runs a privileged command whose failure is a result.
+    pub(crate) async fn run_to_its_exit(&self, argv: &[&str], input: Option<&Payload>) -> Result<Exit> {
+        self.exchange(Command { argv: &with_full_path(argv)?, input, sudo: !self.is_root() }).await
+    }
+
+    pub(super) async fn execute(&self, command: Command<'_>) -> Result<String> {
+        let exit = self.exchange(command).await?;
+        let (node, program) = (self.node.to_owned(), command.argv.first().copied().unwrap_or_default().to_owned());
+        match u32::try_from(exit.code).unwrap_or(u32::MAX) {
+            0 => Ok(exit.stdout),
+            status => Err(Error::Command { node, program, status, output: exit.last_words() }),
+        }
     }
 
     /// Boxed, so that russh's types stay out of each caller's future.
-    pub(super) fn execute<'a>(&'a self, command: Command<'a>) -> BoxFuture<'a, Result<String>> {
-        Box::pin(self.exchange(command))
+    fn exchange<'a>(&'a self, command: Command<'a>) -> BoxFuture<'a, Result<Exit>> {
+        Box::pin(self.converse(command))
     }
 
-    async fn exchange(&self, command: Command<'_>) -> Result<String> {
+    async fn converse(&self, command: Command<'_>) -> Result<Exit> {
         let line = command.line()?;
         let input = match command.input {
             Some(payload) => Some(payload.open().await?),
@@ -126,24 +135,30 @@ impl Shell<'_> {
         self.judge(command, output?, &lease.connection.target, step)
     }
 
-    fn judge(&self, command: Command<'_>, output: Output, target: &Target, step: SshStep) -> Result<String> {
+    fn judge(&self, command: Command<'_>, output: Output, target: &Target, step: SshStep) -> Result<Exit> {
         let program = command.argv.first().copied().unwrap_or_default().to_owned();
         let status =
             output.status.ok_or_else(|| target.error(step, format!("the session ended before {program} did")))?;
-        if status == 0 {
-            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
-        }
-        let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
-        let lines: Vec<_> = said.trim().lines().collect();
-        let said = lines[lines.len().saturating_sub(ERROR_LINES)..].join("\n");
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let exit = Exit { code: status.into(), stdout, stderr };
+        let said = exit.last_words();
         if command.sudo && is_sudo_refusal(status, &said) {
             let user = &self.config().username;
             return Err(
                 target.error(SshStep::Sudo, format!("user {user} may not run {program} without a password: {said}"))
             );
         }
-        Err(Error::Command { node: self.node.to_owned(), program, status, output: said })
+        Ok(exit)
     }
+}
+
+fn with_full_path<'a>(argv: &[&'a str]) -> Result<Vec<&'a str>> {
+    let (name, arguments) = argv.split_first().unwrap_or((&"", &[]));
+    let program = PRIVILEGED_PROGRAMS
+        .into_iter()
+        .find(|path| path == name || path.rsplit('/').next() == Some(name))
+        .ok_or_else(|| Error::Invalid(format!("{name:?} is not a command that may be run as root")))?;
+    Ok([&[program], arguments].concat())
 }
 
 async fn collect(reader: &mut ChannelReadHalf) -> Output {

@@ -2,9 +2,10 @@
 
 use tfplug::Type;
 
-use crate::resources::guest::planning::attributes;
 use crate::resources::guest::planning::key::ID_MAPS;
-use crate::resources::guest::planning::kinds::{DNS_NAME, Gibibytes, MAC, PublicKeys, SECONDS, STORAGE, VLAN, VOLUME};
+use crate::resources::guest::planning::kinds::{DNS_NAME, MAC, PublicKeys, SECONDS, STORAGE, VLAN, VOLUME};
+use crate::resources::guest::planning::sizes::GIB;
+use crate::resources::guest::planning::{attributes, rollout, safeguards};
 use crate::table::kind::{Address, Decimal, Flag, Int, OneOf, Opaque, Pattern, Text, Words};
 use crate::table::{
     Attr, Capacity, Effect, Pairs, Pve, RootOnly, Slots, attr, block, derived, field, key, local, sub, write_only,
@@ -18,9 +19,13 @@ const MOUNT_PATH: Pattern = Pattern("[^,\n]+", "a path without a comma");
 pub const CONTAINER: &[Attr] = &[
     attributes::ID, attributes::VM_ID, attributes::NODE_NAME, attributes::ALLOWED_NODES, attributes::CURRENT_NODE_NAME, attributes::MIGRATE,
     attributes::APPLY_IMPACT,
-    attributes::CLONE, attributes::DESCRIPTION, attributes::TAG_LIST, attributes::POOL_ID.unasked(""), attributes::TEMPLATE, attributes::PROTECTION,
+    attributes::CLONE,
+    safeguards::RESTORE, attributes::DESCRIPTION, attributes::TAG_LIST, attributes::POOL_ID.unasked(""), attributes::TEMPLATE, attributes::PROTECTION,
     attributes::IS_STARTED, attributes::ON_BOOT.named("start_on_boot"), attributes::STARTUP, attributes::REBOOT_AFTER_UPDATE,
     attributes::STOP_ON_DESTROY, attributes::PURGE_ON_DESTROY,
+    safeguards::BACKUP_ON_DESTROY,
+    safeguards::SNAPSHOT_BEFORE_UPDATE,
+    rollout::ROLLOUT,
     key("unprivileged", &Flag, "unprivileged", "Map the container's root to an ordinary user of the node. A clone keeps its template's setting.").or_implied("0").replaces_when_recorded().needs_restart(),
     key("hook_script_file_id", &VOLUME, "hookscript", "An executable snippet that runs as the container starts and stops.").or("").at_once().root_only(),
     key("environment_variables", &Pairs(&Text, '=', '\0'), "env", "The environment variables of the container's first process.").since(9, 1).needs_restart(),
@@ -39,6 +44,7 @@ pub const CONTAINER: &[Attr] = &[
     derived("ipv4", &BY_INTERFACE, "An IPv4 address of each interface, by its name."),
     derived("ipv6", &BY_INTERFACE, "An IPv6 address of each interface, by its name."),
     local("timeout_create", &SECONDS, "Seconds to wait for the creation, and for a start.").or("1800"),
+    safeguards::TIMEOUT_BACKUP,
     local("timeout_clone", &SECONDS, "Seconds to wait for the clone.").or("1800"),
     local("timeout_update", &SECONDS, "Seconds to wait for each change.").or("1800"),
     local("timeout_delete", &SECONDS, "Seconds to wait for a shutdown before cutting the power.").or("60"),
@@ -131,7 +137,7 @@ const FEATURES: &[Attr] = &[
 #[rustfmt::skip]
 const DISK: &[Attr] = &[
     sub("datastore_id", &STORAGE, ("rootfs", "source"), "The storage. Changing it moves the volume.").or("local"),
-    sub("size", &Gibibytes, ("rootfs", "size"), "The size in GiB. It can only grow.").chosen().or("4G").at_once(),
+    sub("size", &GIB, ("rootfs", "size"), "The size in GiB, which may have a fraction. It can only grow.").chosen().or("4G").at_once(),
     sub("path_in_datastore", &Text, ("rootfs", "volid"), "The volume's id.").computed().at_once(),
     sub("acl", &Flag, ("rootfs", "acl"), "Turn POSIX ACLs on.").or_implied("0").quiet(),
     sub("quota", &Flag, ("rootfs", "quota"), "Turn user quotas on.").or_implied("0").quiet(),

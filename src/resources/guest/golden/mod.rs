@@ -61,6 +61,7 @@ fn context() -> Context {
 
 fn describe(step: &Step) -> String {
     match step {
+        Step::Mark { .. } | Step::Give { .. } => step.describe(),
         Step::Configure(patch) => {
             let set = patch.set.iter().map(|(key, text)| format!("\n    {key} = {text}"));
             let deleted = patch.delete.iter().map(|key| format!("\n    delete {key}"));

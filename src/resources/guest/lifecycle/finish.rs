@@ -61,6 +61,9 @@ pub async fn finish(
         record.notes.remove(UNFINISHED_NOTE);
         super::replacement::forget_missing_firewall(&mut record);
     }
+    Facts::edit(&mut record, |facts| {
+        facts.backup_storage = value.get("backup_on_destroy").as_text().map(str::to_owned)
+    });
     let state = Instance { value, private: record.to_bytes() };
     match outcome {
         Ok(()) => Ok(state),

@@ -1,5 +1,6 @@
 //! The calls of a guest resource, and the code that runs their steps.
 
+mod change;
 pub mod create;
 
 pub mod destroy;
@@ -12,8 +13,11 @@ pub mod marker;
 pub mod plan;
 pub mod power;
 pub mod reattach;
-mod reconcile;
+pub mod reconcile;
 pub mod refresh;
 pub mod replacement;
 pub mod resource;
+pub mod rollout;
+pub mod safeguards;
+pub mod scratch;
 pub mod update;

@@ -17,10 +17,14 @@ use crate::resources::guest::lookup::vmid::TakenVmids;
 use crate::resources::guest::planning::contract::facts::Facts;
 use crate::resources::guest::planning::contract::{Disturbance, impact};
 use crate::resources::guest::planning::identity;
-use crate::resources::guest::planning::model::{Proposal, first_record};
-use crate::resources::guest::planning::review::unsent;
+use crate::resources::guest::planning::kinds::volume_in;
+use crate::resources::guest::planning::model::{Proposal, as_if_new, first_record};
 use crate::resources::guest::planning::review::{Outlook, Review};
+use crate::resources::guest::planning::review::{safeguards, unsent};
+use crate::resources::guest::planning::rollout::rebuild::Rebuild;
+use crate::resources::guest::planning::safeguards::refuse_skipped;
 use crate::resources::guest::planning::settings::Settings;
+use crate::resources::guest::planning::sizes;
 use crate::resources::guest::planning::state::withheld::Withheld;
 use crate::resources::guest::planning::state::{UNFINISHED_NOTE, from_bpg, password, record_of, vmid_of};
 use crate::resources::guest::preflight::{Occasion, Preflight};
@@ -48,6 +52,8 @@ pub async fn plan(
     let Instance { value: prior, private } = prior;
     diagnostics.extend(unsent::leave_out(attrs, &mut record, &prior, &mut config));
     diagnostics.extend(from_bpg::disown_unnamed_disks(&mut record, &prior, &config));
+    sizes::spell_as_in_state(&record, &prior, &mut config);
+    Rebuild::note(None, &mut record);
     let planner = Planner { model, context, prior: &prior, config: &config };
     let unsent_password = password::taken_on_trust(&record, &prior, &config);
     let (planned, requires_replace) = if prior.is_null() {
@@ -99,6 +105,7 @@ impl Planner<'_> {
             model: self.model,
             user_other_than_root,
             is_strict,
+            may_a_disk_grow: self.context.shared::<Upcoming>().includes(Thing::Disk, None, None),
             record,
             settings,
             prior: self.prior,
@@ -130,8 +137,15 @@ impl Planner<'_> {
         let replaced = facts.as_ref().and_then(|facts| facts.vmid).map(Vmid::new);
         self.review(record, &settings).create(&planned, replaced, diagnostics)?;
         let is_announced = replaced.is_some_and(|replaced| context.shared::<Announced>().has(replaced));
-        if let Some(replaced) = replaced.filter(|_| facts.is_some_and(|facts| facts.is_protected)) {
-            return Err(destroy::protected(format!("{} {replaced}", model.hardware().kind())));
+        if let Some((replaced, facts)) = replaced.zip(facts) {
+            let name = format!("{} {replaced}", model.hardware().kind());
+            if facts.is_protected {
+                return Err(destroy::protected(name));
+            }
+            safeguards::refuse_backup_set_too_late(&name, facts.backup_storage.as_deref(), config)?;
+            if facts.backup_storage.is_some() {
+                refuse_skipped(&name, &facts.skipped_by_backup)?;
+            }
         }
         if !is_announced {
             let occasion =
@@ -165,8 +179,17 @@ impl Planner<'_> {
                 table::find(model.spec().attrs, "description").map(table::Attr::default_value).unwrap_or_default(),
             );
         }
+        // After a lost record, the table would leave the block in force.
+        if config.get("rollout") == &Value::List(Vec::new()) && !prior.get("rollout").items().is_empty() {
+            planned.set("rollout", Value::List(Vec::new()));
+        }
         let settings = self.settings(record, prior, &planned);
         requires_replace.extend(self.review(record, &settings).node(&mut planned, diagnostics));
+        let change = Transition { prior, planned: &planned, config };
+        if let Some(rebuild) = Rebuild::instead_of(&requires_replace, model, record, change)? {
+            Rebuild::note(Some(&rebuild), record);
+            requires_replace.clear();
+        }
         if !requires_replace.is_empty() {
             self.replace(record, diagnostics).await?;
             return Ok((planned, requires_replace));
@@ -183,29 +206,56 @@ impl Planner<'_> {
             .review(context, Proposal { prior, config, planned: &mut planned, addresses_may_change }, diagnostics)
             .await;
         if let Some(intent) = intent {
-            self.preflight(&settings, Occasion::Update)
-                .check_update(&intent.goal(vmid, &settings), contract.may_restart, diagnostics)
-                .await;
+            let preflight = self.preflight(&settings, Occasion::Update);
+            preflight.check_update(&intent.goal(vmid, &settings), contract.may_restart, diagnostics).await;
+            if let Ok(guest) = context.client().and_then(|client| address_of(client, model, prior, record)) {
+                preflight.check_safeguards(&guest, &intent, &contract, diagnostics).await;
+            }
+            if contract.rebuild.is_some() {
+                self.check_source(diagnostics).await;
+            }
+            let is_rebuilt = |volume: &str| {
+                let mut keys = contract.rebuild.iter().flat_map(Rebuild::keys);
+                keys.any(|key| {
+                    [&intent.before, &intent.goal(vmid, &settings).wanted]
+                        .iter()
+                        .any(|view| volume_in(view, key).as_deref() == Some(volume))
+                })
+            };
             let is_renamed = |volume: &str| {
                 let is_local = |volume: &VolumeId| intent.facts.surroundings.is_shared(volume.storage()) != Some(true);
                 let is_moved = |volume: VolumeId| {
                     (contract.may_migrate && is_local(&volume) && volume.owner_vmid() == vmid)
                         || intent.may_become_a_template()
                 };
-                VolumeId::parse(volume).is_ok_and(is_moved)
+                VolumeId::parse(volume).is_ok_and(is_moved) || is_rebuilt(volume)
             };
-            Withheld::withhold(&model.open_leaves(&planned, &is_renamed), &mut planned, record);
+            let mut leaves = model.open_leaves(&planned, &is_renamed);
+            leaves.extend(contract.rebuild.iter().flat_map(|rebuild| rebuild.open_sizes(&planned, config)));
+            Withheld::withhold(&leaves, &mut planned, record);
         }
         Ok((planned, requires_replace))
+    }
+
+    /// A rebuild needs what a new guest would.
+    async fn check_source(&self, diagnostics: &mut Diagnostics) {
+        let (planned, settings) = as_if_new(self.model, self.config);
+        self.preflight(&settings, Occasion::Rebuild).check_new(&planned, diagnostics).await;
     }
 
     /// The CLI shows no warning from its second call, so all that can be said of the new guest is said here.
     async fn replace(&self, record: &Record, diagnostics: &mut Diagnostics) -> Result<(), Diagnostic> {
         let Self { model, context, prior, config } = *self;
+        if let Some(vmid) = self.vmid_in(prior) {
+            safeguards::refuse_backup_set_too_late(
+                &format!("{} {vmid}", model.hardware().kind()),
+                prior.get("backup_on_destroy").as_text(),
+                config,
+            )?;
+        }
         destroy::plan(model, context, prior, record, diagnostics)?;
-        let fresh = first_record(model, config);
-        let mut planned = model.merge(&fresh, &Value::Null, config).value;
-        let (settings, new) = (self.settings(&fresh, &Value::Null, &planned), Planner { prior: &Value::Null, ..*self });
+        let (fresh, new) = (first_record(model, config), Planner { prior: &Value::Null, ..*self });
+        let (mut planned, settings) = as_if_new(model, config);
         new.review(&fresh, &settings).create(&planned, self.vmid_in(prior), diagnostics)?;
         self.preflight(&settings, Occasion::Replace(self.vmid_in(prior))).check_new(&planned, diagnostics).await;
         model

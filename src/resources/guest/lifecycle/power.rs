@@ -98,6 +98,7 @@ async fn carry_out(
 ) -> pve::Result<Option<Upid>> {
     // The manager's own delays are not taken from the guest's time.
     let deadline = Deadline::after(if live.is_ha_managed() { limit + ha::WAKING } else { limit });
+    tracing::debug!("step: {action:?} of {}", live.guest);
     let (is_managed, leaves_running) = (live.is_ha_managed(), action == PowerAction::Start);
     let mut attempts = 1;
     let filed = loop {

@@ -40,8 +40,8 @@ pub struct Guards {
 pub struct Reconciler<'a> {
     pub model: &'a dyn Model,
     pub hardware: &'a dyn Hardware,
-    context: &'a Context,
-    config: &'a Value,
+    pub context: &'a Context,
+    pub config: &'a Value,
     pub settings: &'a Settings,
     pub live: Live,
     pub guards: Option<Guards>,
@@ -53,6 +53,10 @@ pub struct Reconciler<'a> {
     pub sent_keys: BTreeSet<String>,
     /// Whether the running guest has kept a device that was removed. Proxmox then holds the removal as pending.
     pub has_kept_a_device: bool,
+    /// Whether this run has asked the guest to shut down.
+    pub has_gone_down: bool,
+    /// The snapshot that this run took before its changes.
+    pub snapshot: Option<String>,
     /// The secrets that Proxmox is known to hold behind their masks.
     pub secrets: BTreeMap<String, String>,
     pub diagnostics: &'a mut Diagnostics,
@@ -79,6 +83,8 @@ impl<'a> Reconciler<'a> {
             surroundings: None,
             sent_keys: BTreeSet::new(),
             has_kept_a_device: false,
+            has_gone_down: false,
+            snapshot: None,
             secrets: BTreeMap::new(),
             diagnostics,
         }
@@ -123,6 +129,39 @@ impl<'a> Reconciler<'a> {
         Ok(())
     }
 
+    /// Runs a step that no attribute stands behind, until `due` finds it done. The caller answers for its volumes.
+    pub async fn amend(&mut self, due: impl Fn(&Live) -> Option<Step>) -> Result<(), Diagnostic> {
+        let mut failures = 0;
+        while let Some(step) = due(&self.live) {
+            self.refuse_a_stranger()?;
+            let result = execute(&self.live, &step, Deadline::after(self.timeout(&step))).await;
+            self.context.shared::<Census>().forget(self.live.guest.vmid);
+            match result {
+                Ok(_) => return self.live.reload(self.hardware).await,
+                Err(error) => {
+                    failures += 1;
+                    self.recover(&step, &[], error, failures).await?;
+                    self.live.reload(self.hardware).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn refuse_a_stranger(&mut self) -> Result<(), Diagnostic> {
+        let found = self.hardware.identity(&self.live.view);
+        if self.guards.as_ref().is_some_and(|guards| found.is_stranger(&guards.identity.marks(), History::Unknown)) {
+            self.has_met_a_stranger = true;
+            return Err(report::changed_since_the_plan(&self.live.guest, "Another guest has taken its vmid."));
+        }
+        Ok(())
+    }
+
+    /// Holds the edits to the three guards, and changes nothing.
+    pub async fn check(&mut self, edits: &[Edit]) -> Result<(), Diagnostic> {
+        self.checked_steps(edits, &[]).await.map(drop)
+    }
+
     /// The first step that is left, with the guest powered off if any of them needs that.
     async fn next_step(&mut self, edits: &[Edit], done: &[Step]) -> Result<Option<Step>, Diagnostic> {
         loop {
@@ -158,7 +197,7 @@ impl<'a> Reconciler<'a> {
                 "It is running now, and would have to be shut down.",
             ));
         }
-        self.checked_steps(edits, &[]).await.map(drop)
+        self.check(edits).await
     }
 
     /// All the steps that are left, once they have passed the three guards, and why the guest must be off for them.
@@ -167,6 +206,7 @@ impl<'a> Reconciler<'a> {
         edits: &[Edit],
         done: &[Step],
     ) -> Result<(Vec<Step>, Option<String>), Diagnostic> {
+        self.refuse_a_stranger()?;
         let (guest, mut view) = (&self.live.guest, self.live.view.clone());
         for (key, secret) in self.secrets.iter().filter(|(key, _)| self.live.view.get(key) == Some(MASK)) {
             view.set(key, secret);
@@ -177,14 +217,7 @@ impl<'a> Reconciler<'a> {
             self.surroundings = Inventory::default().surroundings(&guest.client, guest.kind, &view).await;
         }
         goal.surroundings = self.surroundings.as_ref().unwrap_or(Surroundings::UNKNOWN);
-        if self
-            .guards
-            .as_ref()
-            .is_some_and(|guards| self.hardware.identity(&view).is_stranger(&guards.identity.marks(), History::Unknown))
-        {
-            self.has_met_a_stranger = true;
-            return Err(report::changed_since_the_plan(guest, "Another guest has taken its vmid."));
-        }
+
         let steps = goal.steps(self.hardware)?;
         let power_off = goal.needs_power_off(self.hardware, &steps);
         if done.is_empty() {
@@ -299,6 +332,7 @@ impl<'a> Reconciler<'a> {
     }
 
     pub async fn shut_down(&mut self, patience: Duration) -> Result<(), Diagnostic> {
+        self.has_gone_down = true;
         power::shut_down(&mut self.live, patience, &self.settings.timeouts, self.diagnostics).await
     }
 

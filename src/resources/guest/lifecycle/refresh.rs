@@ -67,6 +67,9 @@ pub async fn refresh(
     value.set(impact::NAME, impact::none());
     from_bpg::hide_inherited_account(&mut record, is_first_look, &state.value, &mut value);
     note(context, &live, hardware, &mut record).await;
+    Facts::edit(&mut record, |facts| {
+        facts.backup_storage = value.get("backup_on_destroy").as_text().map(str::to_owned)
+    });
     note_pending(&live, &mut record, attrs, &state, &value).await?;
     unsent::note(attrs, &mut record, is_first_look, &state.value, &value);
     if !model.settings(&value, &record).allowed_nodes.is_empty() {

@@ -6,18 +6,20 @@ use tfplug::{Block, Change, Diagnostic, Diagnostics, Failure, Instance, Plan, Pl
 use super::guest_type::GuestType;
 use super::{create, destroy, plan, refresh, update};
 use crate::context::Context;
+use crate::resources::guest::planning::model::HardwareOfKind;
 use crate::resources::guest::planning::review::unsent;
 use crate::resources::guest::planning::state::password;
 use crate::table::{self, RawConfigs, Record};
 
 pub struct GuestResource {
     model: &'static dyn GuestType,
+    hardware_of: HardwareOfKind,
     raw_configs: RawConfigs,
 }
 
 impl GuestResource {
-    pub fn new(model: &'static dyn GuestType) -> Self {
-        Self { model, raw_configs: RawConfigs::default() }
+    pub fn new(model: &'static dyn GuestType, hardware_of: HardwareOfKind) -> Self {
+        Self { model, hardware_of, raw_configs: RawConfigs::default() }
     }
 
     fn masked(&self, mut outcome: Result<Instance, Failure>) -> Result<Instance, Failure> {
@@ -79,7 +81,7 @@ impl Resource<Context> for GuestResource {
         let mut record = Record::open(&change.planned.private, attrs, &change.prior)?;
         // The plan has shown the warnings.
         unsent::leave_out(attrs, &mut record, &change.prior, &mut change.config);
-        self.masked(update::update(self.model, context, change, diagnostics).await)
+        self.masked(update::update(self.model, self.hardware_of, context, change, diagnostics).await)
     }
 
     async fn plan_delete(

@@ -1,31 +1,33 @@
 //! Changing a guest in place.
 
-use pve::Deadline;
-use pve::guest::GuestKind;
 use tfplug::{Change, Diagnostic, Diagnostics, Failure, Instance};
 
-use super::destroy;
+use super::change::carry_out;
 use super::finish::{Ending, finish};
 use super::guest_type::{AddressQuery, GuestType};
 use super::reconcile::{Guards, Reconciler};
+use super::{destroy, rollout, safeguards};
 use crate::context::Context;
-use crate::report::{self, OrReport};
+use crate::report::{self};
 use crate::resources::guest::guards::volumes::Work;
 use crate::resources::guest::guards::{identity, release};
 use crate::resources::guest::lookup::live::{Live, address_of};
 use crate::resources::guest::lookup::placement;
 use crate::resources::guest::lookup::source::Originals;
+use crate::resources::guest::planning::contract::facts::Facts;
 use crate::resources::guest::planning::contract::{Contract, impact};
 use crate::resources::guest::planning::identity::stranger;
 use crate::resources::guest::planning::intent::Intent;
-use crate::resources::guest::planning::intent::restart;
 use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::model::HardwareOfKind;
+use crate::resources::guest::planning::rollout::rebuild::Rebuild;
 use crate::resources::guest::planning::state::RESTART_OWED_NOTE;
 use crate::resources::guest::planning::state::withheld::Withheld;
 use crate::table::{self, Record, Transition};
 
 pub async fn update(
     model: &dyn GuestType,
+    hardware_of: HardwareOfKind,
     context: &Context,
     mut change: Change,
     diagnostics: &mut Diagnostics,
@@ -42,18 +44,24 @@ pub async fn update(
     let planned = &*planned;
     let transition = Transition { prior, planned, config: &change.config };
     let intent = Intent::new(model, &old, &settings, transition);
-    if intent.edits.is_empty() && !planned.has_unknown() {
+    Rebuild::note(None, &mut record);
+    let has_a_turn = intent.rebuild.is_some() || intent.facts.unfinished_turn.is_some();
+    if intent.edits.is_empty() && !planned.has_unknown() && !has_a_turn {
+        Facts::edit(&mut record, |facts| facts.backup_storage = settings.backup_storage.clone());
         let mut value = planned.clone();
         value.set(impact::NAME, prior.get(impact::NAME).clone());
         return Ok(Instance { value, private: record.to_bytes() });
     }
 
     let guest = address_of(context.client()?, model, prior, &old)?;
+    let goal = intent.goal(Some(guest.vmid), &settings);
+    let contract = Contract::new(hardware, &intent, &goal, &goal.steps(hardware)?);
+    let place =
+        rollout::queue(context, (&guest, hardware_of), &intent, &contract, &settings.rollout, diagnostics).await?;
     let work = Work::begin(context, guest.vmid).await;
     let mut live = Live::load(&guest, hardware).await?;
     live.await_ha(hardware, settings.timeouts.migrate).await?;
     // A killed apply may have given it the MAC or the uuid that the configuration asks for.
-    let goal = intent.goal(Some(guest.vmid), &settings);
     let found = hardware.identity(&live.view);
     if !found.shares_a_mark(&hardware.identity(&goal.wanted))
         && !identity::is_recorded(context, &live, hardware, &mut record).await
@@ -62,16 +70,24 @@ pub async fn update(
     }
     live.view.put(Key::Pool, intent.before.get(Key::Pool));
     refuse_if_overtaken(model, &live, &intent, transition)?;
-    let contract = Contract::new(hardware, &intent, &goal, &goal.steps(hardware)?);
+    if live.turn.is_some() && intent.facts.unfinished_turn.is_none() {
+        return Err(
+            report::changed_since_the_plan(&live.guest, "Another apply has begun its turn in a rollout.").into()
+        );
+    }
     let was_running = live.is_running;
     let mut reconciler = Reconciler::new(model, context, &change.config, &settings, live, diagnostics);
     reconciler.guards = Some(Guards { contract, identity: found, work });
     record.notes.remove(RESTART_OWED_NOTE);
     reconciler.sent_keys.extend(intent.owed_keys.clone());
-    let result = carry_out(&mut reconciler, &intent).await;
+    let mut result = match place {
+        Some(place) => rollout::take_turn(&mut reconciler, &intent, place).await,
+        None => carry_out(&mut reconciler, &intent).await,
+    };
     if reconciler.has_met_a_stranger {
         return Err(stranger(&reconciler.live.guest, &destroy::cure_for_a_stranger(&reconciler.live.guest)).into());
     }
+    safeguards::close_snapshots(&mut reconciler, result.as_mut().err()).await;
     release::finish_deletes(context, &guest.client, guest.vmid, reconciler.diagnostics).await;
     context.shared::<Originals>().forget(reconciler.live.guest.vmid);
     let mut addresses = prior.clone();
@@ -139,80 +155,4 @@ fn refuse_if_overtaken(
         }
     }
     Ok(())
-}
-
-/// Tells whether the guest was booted.
-async fn carry_out(reconciler: &mut Reconciler<'_>, intent: &Intent) -> Result<bool, Diagnostic> {
-    super::reattach::take_back_removals(reconciler, &intent.edits).await?;
-    let should_run = intent.ends_running.unwrap_or(reconciler.live.is_running);
-    if reconciler.live.is_running && !should_run {
-        reconciler.check_before_stopping(&intent.edits).await?;
-        reconciler.shut_down(reconciler.settings.timeouts.shutdown).await?;
-        reconciler.live.reload(reconciler.hardware).await?;
-    }
-    reconciler.reconcile(&intent.edits).await?;
-    reconciler.follow_ha().await?;
-    if !reconciler.live.is_running {
-        if should_run {
-            reconciler.start().await?;
-        }
-        return Ok(should_run);
-    }
-    if intent.restart_causes.is_empty() && !reconciler.has_kept_a_device {
-        return Ok(false);
-    }
-    let waiting = match waiting_keys(reconciler).await {
-        // The HA manager may have begun to move the guest.
-        Err(_) if reconciler.live.is_ha_managed() => {
-            reconciler.follow_ha().await?;
-            waiting_keys(reconciler).await?
-        }
-        waiting => waiting?,
-    };
-    if waiting.is_empty() {
-        return Ok(false);
-    }
-    let may_restart = intent.may_restart() && reconciler.may_restart();
-    if may_restart {
-        reconciler.restart().await?;
-        refuse_if_still_pending(reconciler).await?;
-    } else {
-        let detail = format!("Proxmox holds the change to {} until the guest is next started.", waiting.join(", "));
-        reconciler.diagnostics.push(Diagnostic::warning(format!("{} needs a restart", reconciler.live.guest), detail));
-    }
-    Ok(may_restart)
-}
-
-/// A change that fails at the start stays pending, and the config would go on showing it as if it were in force.
-async fn refuse_if_still_pending(reconciler: &mut Reconciler<'_>) -> Result<(), Diagnostic> {
-    reconciler.follow_ha().await?;
-    reconciler.live.reload(reconciler.hardware).await?;
-    let guest = &reconciler.live.guest;
-    let mut pending = guest.pending_keys().await.or_report(format!("Could not read the pending changes of {guest}"))?;
-    pending.retain(|key| reconciler.sent_keys.contains(key));
-    if pending.is_empty() {
-        return Ok(());
-    }
-    let detail = "It was restarted, and Proxmox still holds the change as pending. The log of its last start says why.";
-    Err(Diagnostic::error(format!("{guest} has not taken the change to {}", pending.join(", ")), detail))
-}
-
-/// The keys that this apply sent and that the running guest has not taken.
-async fn waiting_keys(reconciler: &Reconciler<'_>) -> Result<Vec<String>, Diagnostic> {
-    let guest = &reconciler.live.guest;
-    let (mut waiting, others): (Vec<_>, Vec<_>) = reconciler
-        .sent_keys
-        .iter()
-        .cloned()
-        .partition(|key| restart::is_read_at_boot(reconciler.model, &reconciler.live.view, key));
-    if !waiting.is_empty() && guest.kind == GuestKind::Vm {
-        // Without this, a reboot from inside the guest would find the old data.
-        let rebuilt = guest.rebuild_cloud_init(Deadline::after(reconciler.settings.timeouts.configure));
-        rebuilt.await.or_report(format!("Could not rebuild the cloud-init drive of {guest}"))?;
-    }
-    if !others.is_empty() {
-        let pending = guest.pending_keys().await.or_report(format!("Could not read the pending changes of {guest}"))?;
-        waiting.extend(others.into_iter().filter(|key| pending.contains(key)));
-    }
-    Ok(waiting)
 }

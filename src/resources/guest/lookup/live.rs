@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pve::guest::{Digest, HaState, Whereabouts};
+use pve::guest::{Digest, GuestConfig, HaState, Whereabouts};
 use pve::{Deadline, Guest, Subject};
 use tfplug::{Diagnostic, Value};
 
@@ -11,6 +11,7 @@ use crate::report::{self, OrReport};
 use crate::resources::guest::planning::contract::facts::Facts;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::{Hardware, Model};
+use crate::resources::guest::planning::rollout::turn::Turn;
 use crate::resources::guest::planning::state::{NODE_NOTE, node_of, view_of, vmid_of};
 use crate::table::{self, Keys, MASK, Record};
 
@@ -18,6 +19,12 @@ use crate::table::{self, Keys, MASK, Record};
 pub struct Live {
     pub guest: Guest,
     pub view: Keys,
+    /// The keys as Proxmox has them.
+    pub config: Keys,
+    /// The turn that its notes tell of. The view has them without that line.
+    pub turn: Option<Turn>,
+    /// The view without an unfinished rebuild, if there is one.
+    undone: Option<Keys>,
     /// What guards the next write, if anything should.
     pub digest: Option<Digest>,
     pub is_running: bool,
@@ -32,7 +39,7 @@ impl Live {
         let mut moves = 0;
         loop {
             let error = match guest.read_config().await {
-                Ok(config) => return Ok(Some(Self::new(guest, hardware.expand(config.as_json()), config.digest()))),
+                Ok(config) => return Ok(Some(Self::new(guest, hardware, &config))),
                 Err(error) => error,
             };
             let summary = format!("Could not read {guest} on node {}", guest.node);
@@ -92,10 +99,38 @@ impl Live {
         Ok(())
     }
 
-    fn new(guest: Guest, mut view: Keys, digest: Option<Digest>) -> Self {
-        view.set(Key::Vmid, guest.vmid.to_string());
-        view.set(Key::Node, &guest.node);
-        Self { guest, view, digest, is_running: false, ha: None }
+    fn new(guest: Guest, hardware: &dyn Hardware, read: &GuestConfig) -> Self {
+        let (notes, turn) = read.description().map(|notes| Turn::split(notes, guest.vmid)).unwrap_or_default();
+        let view_of = |config: &serde_json::Value| {
+            let mut view = hardware.expand(config);
+            view.put("description", notes.as_deref());
+            view.set(Key::Vmid, guest.vmid.to_string());
+            view.set(Key::Node, &guest.node);
+            view
+        };
+        let config = Keys::from_json(read.as_json());
+        let undone = turn.as_ref().and_then(|turn| turn.swap.as_ref()).map(|swap| {
+            let mut undone = serde_json::Value::from_iter(swap.undone(&config).iter());
+            undone["lxc"] = read.as_json()["lxc"].clone();
+            view_of(&undone)
+        });
+        Self {
+            view: view_of(read.as_json()),
+            guest,
+            config,
+            turn,
+            undone,
+            digest: read.digest(),
+            is_running: false,
+            ha: None,
+        }
+    }
+
+    /// The view that states and plans go by. The next apply takes an unfinished rebuild back, so they do not see one.
+    pub fn settled_view(&self) -> Keys {
+        let Some(mut view) = self.undone.clone() else { return self.view.clone() };
+        [Key::Node, Key::Started, Key::Pool].into_iter().for_each(|key| view.put(key, self.view.get(key)));
+        view
     }
 
     pub fn is_ha_managed(&self) -> bool {
@@ -111,7 +146,7 @@ impl Live {
     pub fn state(&self, model: &dyn Model, prior: &Value) -> Value {
         let attrs = model.spec().attrs;
         let before = view_of(attrs, prior);
-        let mut view = self.view.clone();
+        let mut view = self.settled_view();
         for (key, _) in self.view.iter().filter(|(_, text)| *text == MASK) {
             view.set(key, before.get(key).unwrap_or(MASK));
         }
@@ -127,7 +162,10 @@ impl Live {
     pub fn note_in(&self, record: &mut Record) {
         record.notes.insert(NODE_NOTE.to_owned(), self.guest.node.clone());
 
-        Facts::edit(record, |facts| facts.take_from(self.guest.vmid, &self.view));
+        Facts::edit(record, |facts| {
+            facts.take_from(self.guest.vmid, &self.settled_view());
+            facts.unfinished_turn = self.turn.clone();
+        });
     }
 }
 

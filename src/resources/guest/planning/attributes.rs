@@ -25,7 +25,7 @@ pub const CURRENT_NODE_NAME: Attr =
 pub const APPLY_IMPACT: Attr = derived(
     impact::NAME,
     &Words::ordered(&Text, ","),
-    "What the planned update may do to the guest: any of `restart`, `migrate`, `detach` and `move`. Only a plan holds words.",
+    "What the planned update may do to the guest: any of `restart`, `migrate`, `detach`, `move` and `rebuild`. Only a plan holds words.",
 );
 pub const MIGRATE: Attr =
     local("migrate", &Flag, "Move the guest when `node_name` changes. A VM moves live if it can.").or("0");
@@ -107,6 +107,11 @@ pub fn is_given(value: &Value) -> bool {
     value.is_unknown() || value.as_text().is_some() || value.as_int().is_some() || !value.items().is_empty()
 }
 
+/// Whether the guest takes what the configuration leaves out from a template or a backup.
+pub fn inherits(config: &Value) -> bool {
+    is_given(config.get("clone")) || is_given(config.get("restore"))
+}
+
 pub fn blocks<'a>(object: &'a mut Value, name: &str) -> &'a mut [Value] {
     object.get_mut(name).map(Value::items_mut).unwrap_or_default()
 }
@@ -118,6 +123,10 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
             "`vm_id` and `clone.vm_id` are both {vmid}. Give the clone a vmid of its own, or leave `vm_id` out."
         );
         diagnostics.push(Diagnostic::error("A guest cannot be a clone of itself", detail).at("vm_id"));
+    }
+    if !config.get("clone").items().is_empty() && !config.get("restore").items().is_empty() {
+        let cure = "A guest is made from one of them. Remove the other block.";
+        diagnostics.push(Diagnostic::error("`clone` and `restore` exclude each other", cure).at("restore"));
     }
     let mut one_of = |at: &str, first: &Value, others: &[&Value], names: &str| {
         let is_open = first.is_unknown() || others.iter().any(|other| other.is_unknown());

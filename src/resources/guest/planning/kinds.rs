@@ -8,6 +8,10 @@ use crate::table::kind::{AnyCase, Int, Pattern, Words};
 use crate::table::{Keys, Kind};
 
 pub const VMID: Int = Int::within(100, 999_999_999).or_unset(-1);
+/// The vmid of a guest that must be named.
+pub const GIVEN_VMID: Int = Int::within(100, 999_999_999);
+pub const SNAPSHOT: Pattern =
+    Pattern(r"(?i)[a-z][a-z0-9_-]{1,39}", "2 to 40 letters, digits, `_` and `-`, of which the first is a letter");
 pub const SECONDS: Int = Int::at_least(0);
 pub const COUNT: Int = Int::at_least(1).or_unset(0);
 pub const POSITION: Int = Int::at_least(0).or_unset(-1);
@@ -56,27 +60,8 @@ pub fn storage_in(view: &Keys, key: Key<'_>) -> Option<String> {
     text.filter(|text| !text.starts_with('/'))?.split(':').next().map(str::to_owned)
 }
 
-/// A size in whole GiB. A fraction that Proxmox holds is dropped, as bpg's provider drops it.
-pub struct Gibibytes;
-
-const GIBIBYTES: Int = Int::within(1, 1 << 30).or_unset(0);
-
-impl Kind for Gibibytes {
-    fn wire(&self) -> Type {
-        Type::Number
-    }
-
-    fn check(&self, value: &Value) -> Result<(), String> {
-        GIBIBYTES.check(value)
-    }
-
-    fn encode(&self, value: &Value) -> Option<String> {
-        GIBIBYTES.encode(value).map(|count| format!("{count}G"))
-    }
-
-    fn decode(&self, text: &str) -> Option<Value> {
-        Size::parse(text).ok().map(|size| size.gib().into())
-    }
+pub fn has_agent(config: &Keys) -> bool {
+    config.main("agent", "enabled").and_then(|flag| pve::lenient::parse_bool(&flag)).unwrap_or(false)
 }
 
 /// SSH public keys, one to a line. Blank lines, comment lines and a byte-order mark are dropped.

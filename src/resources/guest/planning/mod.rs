@@ -9,7 +9,10 @@ pub mod key;
 pub mod kinds;
 pub mod model;
 pub mod review;
+pub mod rollout;
+pub mod safeguards;
 pub mod settings;
+pub mod sizes;
 pub mod state;
 pub mod step;
 #[cfg(test)]

@@ -9,7 +9,7 @@ use super::key::Key;
 use super::settings::Settings;
 use super::state::withheld::Leaf;
 use super::step::{Goal, Step};
-use crate::table::{Edit, Keys, Origin, Record, Spec, Start};
+use crate::table::{Edit, Keys, Origin, Record, Spec, Start, Transition};
 
 /// How Proxmox keeps one kind of guest. All of it is pure.
 pub trait Hardware: Sync {
@@ -58,6 +58,9 @@ pub trait Hardware: Sync {
     fn creation(&self, goal: &Goal<'_>) -> Result<Params, Diagnostic>;
 }
 
+/// How to read a guest of any kind. A group may have both.
+pub type HardwareOfKind = fn(GuestKind) -> &'static dyn Hardware;
+
 /// The pure half of one resource type: a table over a [`Hardware`]'s view, and what a table cannot say.
 pub trait Model: Sync {
     fn spec(&self) -> &'static Spec;
@@ -100,8 +103,17 @@ pub fn start<'a>(record: &Record, base: &'a Value) -> Start<'a> {
 }
 
 pub fn first_record(model: &dyn Model, config: &Value) -> Record {
-    let is_clone = model.settings(config, &Record::default()).source.is_some();
-    Record::new(if is_clone { Origin::Cloned } else { Origin::Created })
+    let is_from_nothing = model.settings(config, &Record::default()).is_from_nothing();
+    Record::new(if is_from_nothing { Origin::Created } else { Origin::Cloned })
+}
+
+/// The plan and the settings of a guest that would be made from the configuration now.
+pub fn as_if_new(model: &dyn Model, config: &Value) -> (Value, Settings) {
+    let fresh = first_record(model, config);
+    let planned = model.merge(&fresh, &Value::Null, config).value;
+    let record = fresh.after_apply(model.spec().attrs, Transition { prior: &Value::Null, planned: &planned, config });
+    let settings = model.settings(&planned, &record);
+    (planned, settings)
 }
 
 /// A plan that the type may still amend.

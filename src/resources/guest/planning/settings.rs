@@ -8,12 +8,15 @@ use pve::guest::{CloneOptions, ListedGuest};
 use pve::{Slot, Vmid};
 use tfplug::Value;
 
+use super::rollout::Rollout;
+use super::safeguards::Restore;
 use super::state::UNFINISHED_NOTE;
 use crate::table::kind::Span;
 use crate::table::{Attr, Record};
 
 pub struct Settings {
     pub source: Option<Source>,
+    pub restore: Option<Restore>,
     /// Empty if the configuration names one node.
     pub allowed_nodes: Vec<String>,
     /// By slot, the images that new disks are filled from.
@@ -24,7 +27,18 @@ pub struct Settings {
     pub stops_on_destroy: bool,
     pub purges_on_destroy: bool,
     pub deletes_unreferenced_disks: bool,
+    pub backup_storage: Option<String>,
+    pub takes_snapshots: bool,
+    pub rollout: Rollout,
     pub timeouts: Timeouts,
+    /// Of a backup or a restore.
+    pub backup_timeout: Duration,
+}
+
+impl Settings {
+    pub fn is_from_nothing(&self) -> bool {
+        self.source.is_none() && self.restore.is_none()
+    }
 }
 
 /// The guest to clone.
@@ -127,6 +141,11 @@ impl Reader<'_> {
                     ..CloneOptions::default()
                 },
             }),
+            restore: Restore::read(self),
+            backup_storage: self.text("backup_on_destroy"),
+            takes_snapshots: self.value("snapshot_before_update").is_true(),
+            rollout: Rollout::read(self),
+            backup_timeout: self.seconds("timeout_backup"),
             images: BTreeMap::new(),
             migrates: self.value("migrate").is_true() || self.record.notes.contains_key(UNFINISHED_NOTE),
             may_restart: restarts.is_true() || restarts.is_unknown(),

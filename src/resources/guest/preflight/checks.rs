@@ -17,7 +17,7 @@ pub type Finding = (Weight, Diagnostic);
 pub struct Checks<'a> {
     pub client: &'a Client,
     pub upcoming: Arc<Upcoming>,
-    inventory: Arc<Inventory>,
+    pub inventory: Arc<Inventory>,
     kind: GuestKind,
     /// `None` while it is not known.
     pub node: Option<&'a str>,
@@ -72,7 +72,7 @@ impl<'a> Checks<'a> {
         }
     }
 
-    async fn storage(&self, name: &str, content_type: &str) -> Option<Finding> {
+    pub async fn storage(&self, name: &str, content_type: &str) -> Option<Finding> {
         let storages = self.inventory.storages(self.client).await?;
         let is_here = |storage: &pve::storage::StorageDefinition| {
             self.node.is_none_or(|node| storage.nodes().next().is_none() || storage.nodes().any(|other| other == node))

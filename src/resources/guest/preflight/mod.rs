@@ -5,6 +5,7 @@
 
 mod checks;
 mod needs;
+mod safeguards;
 mod template;
 
 use pve::guest::{GuestKind, GuestLists};
@@ -28,6 +29,8 @@ use crate::table::{self, Keys};
 pub enum Occasion {
     Create,
     Update,
+    /// The guest stays, and only needs its source.
+    Rebuild,
     /// Of the guest with this vmid, which is destroyed first.
     Replace(Option<Vmid>),
     /// The same under `-replace`, when the CLI shows only errors.
@@ -82,20 +85,24 @@ impl Preflight<'_> {
         let mut causes = needs::of(kind, &goal);
         // A clone's own volumes are not there yet.
         causes.retain(
-            |(need, ..)| !matches!(need, Need::Volume(volume) if source.is_some() && volume.owner_vmid() == vmid),
+            |(need, ..)| !matches!(need, Need::Volume(volume) if !self.settings.is_from_nothing() && volume.owner_vmid() == vmid),
         );
         causes.push((Need::OnGuest(&["VM.Allocate"]), Key::Vmid.to_string(), None));
         causes.extend(
-            archive.filter(|_| source.is_none()).map(|archive| (Need::Image(archive), "ostemplate".to_owned(), None)),
+            archive
+                .filter(|_| self.settings.is_from_nothing())
+                .map(|archive| (Need::Image(archive), "ostemplate".to_owned(), None)),
         );
         causes.extend(storage.map(|storage| (Need::Storage(storage), "storage".to_owned(), None)));
-        let is_privileged =
-            kind == GuestKind::Container && source.is_none() && planned.get("unprivileged").as_bool() == Some(false);
+        let is_privileged = kind == GuestKind::Container
+            && self.settings.is_from_nothing()
+            && planned.get("unprivileged").as_bool() == Some(false);
         if is_privileged && checks.client.version().await.is_ok_and(|version| version.at_least(9, 0)) {
             causes.push((Need::Privilege("/".to_owned(), "Sys.Modify"), "unprivileged".to_owned(), None));
         }
         self.check_all(&checks, causes, diagnostics).await;
-        if let Some(vmid) = vmid {
+        diagnostics.extend(self.check_new_safeguards(&checks, &goal).await);
+        if let Some(vmid) = vmid.filter(|_| self.occasion != Occasion::Rebuild) {
             diagnostics.extend(self.taken(checks.client, vmid).await.map(|finding| self.judge(Weight::Other, finding)));
         }
         if let Some(source) = source.filter(|_| !self.config.get("clone").has_unknown()) {
@@ -181,7 +188,9 @@ impl Preflight<'_> {
     fn judge(&self, weight: Weight, mut finding: Diagnostic) -> Diagnostic {
         let (is_fatal, outlook) = match self.occasion {
             _ if weight == Weight::Certain => return finding,
-            Occasion::Create | Occasion::Update => (false, "Unless this run changes that, the apply will fail."),
+            Occasion::Create | Occasion::Update | Occasion::Rebuild => {
+                (false, "Unless this run changes that, the apply will fail.")
+            }
             replacement => {
                 let least = if matches!(replacement, Occasion::Replace(_)) { Weight::Source } else { Weight::Place };
                 (

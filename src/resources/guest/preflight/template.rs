@@ -8,6 +8,7 @@ use crate::resources::guest::lookup::source;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::kinds::size_in;
 use crate::resources::guest::planning::settings::Source;
+use crate::resources::guest::planning::sizes::is_as_wanted;
 use crate::resources::guest::planning::step::Goal;
 use crate::upcoming::Thing;
 
@@ -42,11 +43,11 @@ pub async fn check(
         let (name, template) = (key.name(), &original.guest);
         if let Some((wanted, inherited)) = size_in(&goal.wanted, key)
             .zip(size_in(&original.view, key))
-            .filter(|(wanted, inherited)| wanted.gib() < inherited.gib())
+            .filter(|(wanted, inherited)| wanted < inherited && !is_as_wanted(*inherited, *wanted))
         {
             let cure = format!(
                 "That is its size in {template}, and Proxmox can only grow a volume. Set `size` to {} or more.",
-                inherited.gib()
+                inherited.exact_gib()
             );
             findings.push((
                 Weight::Certain,

@@ -14,6 +14,7 @@ use crate::context::Context;
 use crate::resources::guest::lifecycle::guest_type::AddressQuery;
 use crate::resources::guest::planning::interfaces::{self, Filter};
 use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::kinds::has_agent;
 use crate::resources::guest::planning::state::view_of;
 use crate::table::kind::Span;
 use crate::table::{Keys, Origin};
@@ -33,10 +34,6 @@ pub fn leave_open(planned: &mut Value) {
 /// The address that `ip_config` gives a card.
 fn static_address(view: &Keys, card: u8, field: &str) -> Option<IpAddr> {
     view.sub(Key::Addresses(card), field)?.parse::<IpNet>().ok().map(|network| network.addr())
-}
-
-pub fn has_agent(config: &Keys) -> bool {
-    config.main("agent", "enabled").and_then(|flag| pve::lenient::parse_bool(&flag)).unwrap_or(false)
 }
 
 pub async fn observe(context: &Context, query: AddressQuery<'_>, state: &mut Value, diagnostics: &mut Diagnostics) {

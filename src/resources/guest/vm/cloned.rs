@@ -13,9 +13,10 @@ use super::table::drives::{CACHE, SERIAL};
 use crate::resources::guest::lifecycle::guest_type::GuestType;
 use crate::resources::guest::planning::attributes;
 use crate::resources::guest::planning::key::Key;
-use crate::resources::guest::planning::kinds::{self, Gibibytes, MAC, STORAGE, VLAN, VOLUME};
+use crate::resources::guest::planning::kinds::{self, MAC, STORAGE, VLAN, VOLUME};
 use crate::resources::guest::planning::model::{Hardware, Model, start};
 use crate::resources::guest::planning::settings::{Image, Reader, Settings, Source};
+use crate::resources::guest::planning::sizes::GIB;
 use crate::table::kind::{Decimal, Flag, Int, OneOf, Pattern, Text, Words};
 use crate::table::{
     self, Attr, Edit, Effect, Origin, Planned, Record, Slots, Spec, Syntax, block, field, key, local, sub,
@@ -65,7 +66,7 @@ const MEMORY: &[Attr] = &[
 #[rustfmt::skip]
 const DISK: &[Attr] = &[
     field("datastore_id", &STORAGE, "storage", "The storage. Changing it moves the disk.").at_once(),
-    field("size_gb", &Gibibytes, "size", "The size in GiB. A disk can only grow.").at_once(),
+    field("size_gb", &GIB, "size", "The size in GiB, which may have a fraction. A disk can only grow.").at_once(),
     field("format", &FORMAT, "format", "The format, on a storage that holds files.").at_once(),
     local("file", &VOLUME, "An existing volume to attach.").history(),
     local("import_from", &VOLUME, "An `import` file or another disk to fill a new disk from.").history(),

@@ -12,7 +12,6 @@ use async_trait::async_trait;
 use pve::{Size, Slot};
 use tfplug::{Diagnostics, Value};
 
-pub use self::addresses::has_agent;
 pub use self::bare::BareVm;
 pub use self::cloned::ClonedVm;
 pub use self::planning::hardware::Qemu;

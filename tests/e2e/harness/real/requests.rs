@@ -4,10 +4,10 @@ use pve_sim::LoggedRequest;
 use regex_lite::Regex;
 use serde_json::Value;
 
-/// The requests that were answered. Their parameters have names and no values.
+/// The requests that were answered. Their parameters are taken without their values.
 pub fn requests_in(log: &str) -> Vec<LoggedRequest> {
     let line = Regex::new(r"(?m): (GET|POST|PUT|DELETE) (/.*?): (.*pve::client::transport.*)$").unwrap();
-    let (status, name) = (Regex::new(r"status=(\d+)").unwrap(), Regex::new(r#"\\"([\w-]+)\\""#).unwrap());
+    let (status, name) = (Regex::new(r"status=(\d+)").unwrap(), Regex::new(r#"[\[ ]\\"([\w-]+)="#).unwrap());
     let request = |found: regex_lite::Captures<'_>| LoggedRequest {
         method: found[1].to_owned(),
         path: found[2].to_owned(),

@@ -61,7 +61,7 @@ where
     }))
 }
 
-async fn join_pool(call: &Call, id: &Id) -> Result<()> {
+pub async fn join_pool(call: &Call, id: &Id) -> Result<()> {
     let Some(pool) = call.params.get("pool") else { return Ok(()) };
     let _users = call.cluster.lock_cluster(crate::access::LOCK).await?;
     call.cluster.with(|state| state.access.add_to_pool(pool, id.vmid));

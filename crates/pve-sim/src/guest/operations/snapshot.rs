@@ -7,10 +7,11 @@ use super::read::section_json;
 use crate::api::{Call, Perm, Router};
 use crate::cluster::now;
 use crate::guest::config::{Section, family};
-use crate::guest::drive::{can_snapshot, drives};
+use crate::guest::drive::{Drive, can_snapshot, drives};
 use crate::guest::rights::AUDIT;
 use crate::guest::{Config, GuestKind, Id, on};
-use crate::schema::{BOOL, Param, TEXT, formats, opt, req};
+use crate::schema::{BOOL, Param, TEXT, formats, one_of, opt, req};
+use crate::storage::StorageKind;
 use crate::{Result, State, fail, qemu};
 
 const NAME: Param = req("snapname", formats::CONFIG_ID).max_length(40);
@@ -27,8 +28,35 @@ pub fn routes(router: &mut Router, kind: GuestKind) {
     router.delete(one, TAKE).params(&[opt("force", BOOL)]).run(on(kind, delete));
     router.get(config, READ).run(on(kind, read));
     router.put(config, TAKE).params(&[description]).run(on(kind, describe));
+    let feature = [req("feature", one_of(&["snapshot", "clone", "copy"])), opt("snapname", formats::CONFIG_ID)];
+    router.get(guest_path!(kind, "/feature"), AUDIT).params(&feature).run(on(kind, has_feature));
     let rollback = guest_path!(kind, "/snapshot/{snapname}/rollback");
     router.post(rollback, ROLL_BACK).params(&[opt("start", BOOL)]).run(on(kind, roll_back));
+}
+
+fn has_feature(state: &mut State, call: &Call, id: Id) -> Result<Value> {
+    let section = id.get(state)?.config.section(call.params.get("snapname"))?;
+    let mut disks = drives(section).filter(|(key, drive)| family(key) != "unused" && !drive.is_cdrom());
+    let has_it = disks.all(|(_, drive)| match call.params.text("feature") {
+        "snapshot" => can_snapshot(state, &drive),
+        "clone" => state.storage.can_link(&drive.volume),
+        _ => drive.storage().is_some(),
+    });
+    Ok(json!({ "hasFeature": u8::from(has_it) }))
+}
+
+/// ZFS goes back only to the newest snapshot of a volume.
+fn check_newest(state: &State, config: &Config, name: &str) -> Result<()> {
+    let is_on_zfs = |drive: &Drive| {
+        let storage = drive.storage().and_then(|storage| state.storage.config(storage).ok());
+        !drive.is_cdrom() && storage.is_some_and(|storage| storage.kind == StorageKind::ZfsPool)
+    };
+    let children = config.snapshots.values().filter(|other| other.get("parent").is_some_and(|parent| parent == name));
+    let later = Vec::from_iter(children.flat_map(drives).map(|(_, drive)| drive.volume));
+    match drives(config.section(Some(name))?).find(|(_, drive)| is_on_zfs(drive) && later.contains(&drive.volume)) {
+        Some((_, drive)) => fail!("can't rollback, '{name}' is not most recent snapshot on '{}'", drive.volume),
+        None => Ok(()),
+    }
 }
 
 fn list(state: &mut State, _: &Call, id: Id) -> Result<Vec<Value>> {
@@ -144,6 +172,7 @@ fn delete(state: &mut State, call: &Call, id: Id) -> Result<String> {
 fn roll_back(state: &mut State, call: &Call, id: Id) -> Result<String> {
     Ok(spawn(state, call, (id, "rollback", "rollback"), |state, call, id, config| {
         let name = call.params.text("snapname");
+        check_newest(state, config, name)?;
         let mut restored = config.section(Some(name))?.clone();
         let stays = |key: &str| family(key) == "unused" || key == "description";
         restored.retain(|key, _| !stays(key) && key != "snaptime" && key != "vmstate");
@@ -155,6 +184,8 @@ fn roll_back(state: &mut State, call: &Call, id: Id) -> Result<String> {
             }
         }
         let replaced = std::mem::replace(&mut config.current, restored);
+        config.pending.clear();
+        config.deletes.clear();
         for (_, drive) in drives(&replaced).filter(|(_, drive)| !drive.is_cdrom() && drive.is_owned_by(state, id.vmid))
         {
             config.add_unused(&drive.volume);

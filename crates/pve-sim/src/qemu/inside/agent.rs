@@ -9,7 +9,7 @@ use crate::guest::operations::power::request_shutdown;
 use crate::guest::system::Nic;
 use crate::guest::{Config, Guest, GuestKind, Id};
 use crate::qemu::request::mac_of;
-use crate::schema::{INT, Param, TEXT, opt, req};
+use crate::schema::{BOOL, INT, Param, TEXT, opt, req};
 use crate::task::pause;
 use crate::{Result, State, Version, fail};
 
@@ -19,6 +19,9 @@ const POWER: Perm = Perm::Any("/vms/{vmid}", &["VM.PowerMgmt", "VM.GuestAgent.Un
 const UNRESTRICTED: Perm = Perm::All("/vms/{vmid}", &["VM.GuestAgent.Unrestricted"]);
 const EXEC: &[Param] = &[req("command", TEXT).array(), opt("input-data", TEXT).max_length(65_536)];
 
+const FILE_WRITE: Perm = Perm::Any("/vms/{vmid}", &["VM.GuestAgent.FileWrite", "VM.GuestAgent.Unrestricted"]);
+const FILE: &[Param] = &[req("file", TEXT), req("content", TEXT).max_length(61_440), opt("encode", BOOL)];
+
 type Command = fn(&mut State, &Call, &Id) -> Result<Value>;
 
 const COMMANDS: &[(&str, &str, Perm, &[Param], Command)] = &[
@@ -27,6 +30,7 @@ const COMMANDS: &[(&str, &str, Perm, &[Param], Command)] = &[
     ("GET", "/nodes/{node}/qemu/{vmid}/agent/get-host-name", AUDIT, &[], host_name),
     ("POST", "/nodes/{node}/qemu/{vmid}/agent/shutdown", POWER, &[], shutdown),
     ("POST", "/nodes/{node}/qemu/{vmid}/agent/exec", UNRESTRICTED, EXEC, exec::start),
+    ("POST", "/nodes/{node}/qemu/{vmid}/agent/file-write", FILE_WRITE, FILE, exec::write_file),
     ("GET", "/nodes/{node}/qemu/{vmid}/agent/exec-status", UNRESTRICTED, &[req("pid", INT)], exec::status),
 ];
 

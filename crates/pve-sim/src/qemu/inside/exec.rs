@@ -1,10 +1,12 @@
-//! Commands that the agent runs. The only program in a guest is `cloud-init`.
+//! Commands that the agent runs. A guest has `cloud-init`, and the small programs of a node.
 
+use base64::prelude::*;
 use serde_json::{Value, json};
 
 use crate::api::Call;
 use crate::guest::Id;
 use crate::guest::script::CloudInit;
+use crate::ssh::guest;
 use crate::{ApiError, Result, State, fail};
 
 const PLAIN_USER: &str =
@@ -16,14 +18,56 @@ pub fn start(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
         fail!("Agent error: Command guest-exec has been disabled");
     }
     let program = command.first().map_or("", String::as_str);
-    if !matches!(program, "cloud-init" | "/usr/bin/cloud-init") || script.cloud_init == CloudInit::Missing {
+    let is_cloud_init =
+        matches!(program, "cloud-init" | "/usr/bin/cloud-init") && script.cloud_init != CloudInit::Missing;
+    if !is_cloud_init && !guest::has_program(program) {
         // The agent's error has typographic quotes, which Proxmox fails to put into a status line.
         return Err(ApiError::new(596, "Broken pipe"));
     }
     let guest = id.get_mut(state)?;
     let pid = 1000 + guest.counters.agent_queries;
     guest.run.iter_mut().for_each(|run| drop(run.processes.insert(pid, command.to_vec())));
+    if !is_cloud_init {
+        launch(call, id.clone(), pid)?;
+    }
     Ok(json!({ "pid": pid }))
+}
+
+/// Perl hands on each character as one byte.
+fn bytes_of(text: &str) -> Result<Vec<u8>> {
+    text.chars()
+        .map(|letter| u8::try_from(letter).map_err(|_| ApiError::failed("Wide character in subroutine entry")))
+        .collect()
+}
+
+fn launch(call: &Call, id: Id, pid: u64) -> Result<()> {
+    let word = |word: &String| {
+        String::from_utf8(bytes_of(word)?).map_err(|_| ApiError::failed("Agent error: JSON parse error"))
+    };
+    let argv = call.params.all("command").iter().map(word).collect::<Result<Vec<_>>>()?;
+    let (cluster, input) = (call.cluster.clone(), bytes_of(call.params.text("input-data"))?);
+    tokio::spawn(async move {
+        let (status, output, errors) = guest::run(&cluster, &id, &argv, &input).await;
+        let mut result = json!({ "exited": 1, "exitcode": status });
+        for (name, bytes) in
+            [("out-data", output), ("err-data", errors)].into_iter().filter(|(_, bytes)| !bytes.is_empty())
+        {
+            result[name] = String::from_iter(bytes.into_iter().map(char::from)).into();
+        }
+        cluster.with(|state| id.get_mut(state).ok()?.run.as_mut()?.results.insert(pid, result));
+    });
+    Ok(())
+}
+
+pub fn write_file(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
+    let content = match call.params.bool("encode") {
+        Some(false) => BASE64_STANDARD
+            .decode(call.params.text("content"))
+            .map_err(|_| ApiError::failed("Agent error: Base64 data contains invalid characters"))?,
+        _ => bytes_of(call.params.text("content"))?,
+    };
+    guest::put_file(state, id, call.params.text("file"), &content);
+    Ok(Value::Null)
 }
 
 /// The result of a command that has ended can be read once.
@@ -31,6 +75,12 @@ pub fn status(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
     let (script, pid) = (state.guests.script(id.vmid).clone(), call.params.number("pid").unwrap_or_default());
     let Some(run) = id.get_mut(state)?.run.as_mut() else { fail!("{id} is not running") };
     let Some(command) = run.processes.remove(&pid) else { fail!("Agent error: PID ld does not exist") };
+    if !command.first().is_some_and(|program| program.ends_with("cloud-init")) {
+        return Ok(run.results.remove(&pid).unwrap_or_else(|| {
+            run.processes.insert(pid, command);
+            json!({ "exited": 0 })
+        }));
+    }
     let has = |word: &str| command.iter().any(|argument| argument == word);
     if !has("status") {
         return Ok(json!({ "exited": 1, "exitcode": 2, "err-data": "usage: cloud-init [-h] ...\n" }));

@@ -76,7 +76,7 @@ impl Mount<'_> {
         let Some(source) = self.goal.wanted.sub(self.key, "source") else { return Ok(()) };
         match size_in(&self.goal.wanted, self.key) {
             Some(size) if is_request(&source) => {
-                let gibibytes = size.bytes() as f64 / f64::from(1 << 30);
+                let gibibytes = size.exact_gib();
                 self.attach(&format!("{}:{gibibytes}", storage_of(&source).unwrap_or_default()), None, plan)
             }
             size => self.attach(&source, size, plan),

@@ -3,7 +3,7 @@
 use tfplug::{Diagnostic, Diagnostics, Value};
 
 use super::merge::{Predecessor, predecessor};
-use crate::resources::guest::planning::attributes::is_given;
+use crate::resources::guest::planning::attributes::{inherits, is_given};
 use crate::resources::guest::planning::model::Proposal;
 use crate::resources::guest::planning::review::cards;
 use crate::table::Transition;
@@ -14,9 +14,9 @@ pub fn review(
     missing_ssh_login: Option<&str>,
     diagnostics: &mut Diagnostics,
 ) {
-    let is_clone = is_given(config.get("clone"));
+    let is_clone = inherits(config);
     if prior.is_null() && !is_clone && !is_given(config.at("operating_system.template_file_id")) {
-        let cure = "Set `operating_system.template_file_id`, or add a `clone` block.";
+        let cure = "Set `operating_system.template_file_id`, or add a `clone` or a `restore` block.";
         diagnostics.push(Diagnostic::error("The container has nothing to be made from", cure));
     }
     if prior.is_null() && is_clone && is_given(config.at("initialization.user_account")) {
@@ -54,6 +54,13 @@ pub fn review(
     if let Some(missing) = missing_ssh_login.filter(|_| needs_ssh) {
         let detail = format!("The API has no call for id maps, and {missing}. Add an `ssh` block to the provider.");
         diagnostics.push(Diagnostic::error("`idmap` needs SSH", detail).at("idmap"));
+    }
+    if let Some(missing) =
+        missing_ssh_login.filter(|_| is_given(config.at("rollout.ready_command")) && planned != prior)
+    {
+        let detail =
+            format!("The API runs no command in a container, and {missing}. Add an `ssh` block to the provider.");
+        diagnostics.push(Diagnostic::error("`ready_command` needs SSH", detail).at("rollout"));
     }
     diagnostics
         .extend(cards::refuse_crossed(Transition { prior, planned, config }, "network_interface", &["name"]).err());

@@ -1,16 +1,20 @@
-//! Creating a guest, from nothing or as a clone.
+//! Creating a guest, from nothing, as a clone or from a backup.
 
-mod request;
+pub mod recipes;
+pub mod request;
 
+use self::recipes::Origination;
 use super::marker::UNCONFIRMED_NOTE;
 use crate::resources::guest::guards::volumes;
 use crate::resources::guest::lookup::census::Census;
+use crate::resources::guest::planning::contract::facts::Facts;
+use crate::resources::guest::planning::kinds::volume_in;
 use crate::resources::guest::planning::model::first_record;
 use crate::resources::guest::planning::state::withheld::Withheld;
 use std::time::Duration;
 
-use pve::guest::{CloneOptions, CreateOptions, GuestKind};
-use pve::{Deadline, Guest, VolumeId};
+use pve::guest::CreateOptions;
+use pve::{Deadline, Guest};
 use tfplug::{Change, Diagnostic, Diagnostics, Failure, Instance, Value};
 
 use self::request::{CreateError, CreateRequest, Recipe};
@@ -20,11 +24,11 @@ use super::marker;
 use super::reconcile::Reconciler;
 use super::replacement::Bequest;
 use crate::context::Context;
-use crate::report::{Arguments, OrReport};
+use crate::report::Arguments;
 use crate::resources::guest::lookup::live::Live;
 use crate::resources::guest::lookup::{placement, source, vmid};
 use crate::resources::guest::planning::key::Key;
-use crate::resources::guest::planning::settings::{Settings, Source};
+use crate::resources::guest::planning::settings::Settings;
 use crate::resources::guest::planning::state::{view_of, vmid_of};
 use crate::resources::guest::planning::step::Goal;
 use crate::table::{self, Edit, Keys, Origin, Record, Transition, write_only};
@@ -63,6 +67,13 @@ pub async fn create(
 
     let mut reconciler = Reconciler::new(model, context, &change.config, &settings, live, diagnostics);
     let (edits, mut last_edits) = creation.edits(&mut reconciler, description);
+    if settings.source.is_some() {
+        let view = &reconciler.live.view;
+        let cloned = Key::all_in(view)
+            .filter(|key| key.holds_data())
+            .filter_map(|key| Some((key.to_string(), volume_in(view, key)?)));
+        Facts::edit(&mut creation.record, |facts| facts.cloned = Some(cloned.collect()));
+    }
     let mut addresses = Value::Null;
     let mut result = creation.set_up(&mut reconciler, &edits, bequest, &mut addresses).await;
     if result.is_err() || reconciler.diagnostics.iter().any(Diagnostic::is_error) {
@@ -109,9 +120,22 @@ impl<'a> Creation<'a> {
 
     /// The new guest as it first appears, and the description that the marker displaces.
     async fn bring_about(&self, node: &str, diagnostics: &mut Diagnostics) -> Result<(Live, Option<String>), Failure> {
-        let (request, description) = match &self.settings.source {
-            Some(source) => self.cloning(node, source).await?,
-            None => (self.creating(node).await?, None),
+        let (context, hardware, settings) = (self.context, self.model.hardware(), self.settings);
+        let marked = |made: Origination, attempts, limit| {
+            (self.request(made.recipe.with_description(&self.marker), &made.node, attempts, limit), made.description)
+        };
+        let (request, description) = match (&settings.source, &settings.restore) {
+            (Some(source), _) => marked(
+                recipes::cloning(context, hardware, source, node, &self.wanted()).await?,
+                source.attempts,
+                settings.timeouts.clone,
+            ),
+            (_, Some(restore)) => marked(
+                recipes::restoring(context, hardware, restore, node, &self.wanted()).await?,
+                1,
+                settings.backup_timeout,
+            ),
+            (None, None) => (self.creating(node).await?, None),
         };
         let guest = self.make(&request, node, diagnostics).await?;
         let census = self.context.shared::<Census>();
@@ -163,46 +187,6 @@ impl<'a> Creation<'a> {
         Ok(self.request(Recipe::FromNothing(options), node, 1, self.settings.timeouts.create))
     }
 
-    /// The clone call, and the description that the marker displaces.
-    async fn cloning(&self, node: &str, source: &Source) -> Result<(CreateRequest<'a>, Option<String>), Diagnostic> {
-        let hardware = self.model.hardware();
-        let original = source::find(self.context, hardware, source, Some(node)).await?;
-        let home = &original.guest.node;
-        let mut storage = source.options.storage.as_deref();
-        let mut goes_straight_there = false;
-        if home != node {
-            let storages = original
-                .guest
-                .client
-                .storages_on(home)
-                .await
-                .or_report(format!("Could not list the storages of {home}"))?;
-            let is_shared = |name: &str| storages.iter().any(|storage| storage.name == name && storage.shared);
-            let volumes = hardware.volumes(&original.view);
-            let mut sources = volumes.iter().filter_map(|volume| VolumeId::parse(volume).ok());
-            // Otherwise Proxmox can only clone on the source's node, and the reconcile migrates the clone.
-            goes_straight_there = sources.all(|volume| is_shared(volume.storage())) && storage.is_none_or(is_shared);
-            // A container's volumes are copied by the source's node, so only where they land matters.
-            goes_straight_there |= hardware.kind() == GuestKind::Container && storage.is_some_and(is_shared);
-            storage = storage.filter(|name| storages.iter().any(|storage| storage.name == *name));
-        }
-        let mut wanted = self.wanted();
-        let options = CloneOptions {
-            storage: storage.map(str::to_owned),
-            node: goes_straight_there.then(|| node.to_owned()),
-            pool: source.options.pool.clone().or(wanted.remove(Key::Pool)),
-            name: wanted.remove("name").or(wanted.remove("hostname")),
-            description: Some(self.marker.clone()),
-            ..source.options.clone()
-        };
-        let (recipe, first_node) = (
-            Recipe::Clone { original: original.guest.clone(), options },
-            if goes_straight_there { node } else { home },
-        );
-        let request = self.request(recipe, first_node, source.attempts, self.settings.timeouts.clone);
-        Ok((request, original.view.get("description").map(str::to_owned)))
-    }
-
     /// Sends the request, under another vmid if the one that was drawn is lost. `node` is where the guest is to end up.
     async fn make(
         &self,
@@ -226,6 +210,7 @@ impl<'a> Creation<'a> {
                 None => vmid::draw(self.context, races_lost).await?,
             };
             let guest = client.guest(kind, &request.node, vmid);
+            tracing::debug!("step: make {guest} on {}", guest.node);
             match request.send(&guest, self.model.hardware(), &self.marker, diagnostics).await {
                 Ok(()) => return Ok(guest),
                 Err(CreateError::Taken(_)) if fixed.is_none() && races_lost < MOST_RACES => races_lost += 1,

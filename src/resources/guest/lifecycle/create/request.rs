@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pve::guest::{CloneOptions, CreateOptions, GuestKind};
+use pve::guest::{CloneOptions, CreateOptions, DestroyOptions, GuestKind, RestoreOptions};
 use pve::{Deadline, Guest, Outcome, Refusal, TaskFilter};
 use tfplug::{Diagnostic, Diagnostics};
 
@@ -34,21 +34,39 @@ pub struct CreateRequest<'a> {
 pub enum Recipe {
     FromNothing(CreateOptions),
     Clone { original: Guest, options: CloneOptions },
+    Restore(RestoreOptions),
 }
 
 impl Recipe {
     fn original(&self) -> Option<&Guest> {
         match self {
-            Self::FromNothing(_) => None,
+            Self::FromNothing(_) | Self::Restore(_) => None,
             Self::Clone { original, .. } => Some(original),
         }
     }
 
     pub fn pool(&self) -> Option<&str> {
         match self {
-            Self::FromNothing(CreateOptions { pool, .. }) | Self::Clone { options: CloneOptions { pool, .. }, .. } => {
-                pool.as_deref()
-            }
+            Self::FromNothing(CreateOptions { pool, .. })
+            | Self::Restore(RestoreOptions { pool, .. })
+            | Self::Clone { options: CloneOptions { pool, .. }, .. } => pool.as_deref(),
+        }
+    }
+
+    pub fn with_description(mut self, text: &str) -> Self {
+        let (Self::FromNothing(CreateOptions { description, .. })
+        | Self::Restore(RestoreOptions { description, .. })
+        | Self::Clone { options: CloneOptions { description, .. }, .. }) = &mut self;
+        *description = Some(text.to_owned());
+        self
+    }
+
+    /// As in the type of its task.
+    fn verb(&self) -> &'static str {
+        match self {
+            Self::FromNothing(_) => "create",
+            Self::Clone { .. } => "clone",
+            Self::Restore(_) => "restore",
         }
     }
 
@@ -80,8 +98,10 @@ impl CreateRequest<'_> {
         marker: &str,
         diagnostics: &mut Diagnostics,
     ) -> Result<(), CreateError> {
-        let summary =
-            format!("Could not {} {guest}", if self.recipe.original().is_some() { "make the clone" } else { "create" });
+        let summary = format!(
+            "Could not {} {guest}",
+            if self.recipe.original().is_some() { "make the clone" } else { self.recipe.verb() }
+        );
         let (mut attempts, mut recipe) = (1, self.recipe.clone());
         loop {
             let error = match self.send_once(guest, &recipe).await {
@@ -101,6 +121,14 @@ impl CreateRequest<'_> {
                         return Err(self.left_reservation(&live.guest, failure).await);
                     }
                     Ok(Some(live)) if marker::carries(&live, marker) => return Ok(()),
+                    // Proxmox leaves the VM that it reserved for a restore which failed.
+                    Ok(Some(live)) if matches!(recipe, Recipe::Restore(_)) && !is_taken && is_blank(&live) => {
+                        let removed = live.guest.destroy(DestroyOptions::default(), Deadline::after(AFTERMATH)).await;
+                        return Err(match removed {
+                            Ok(_) => CreateError::Failed(failure),
+                            Err(_) => self.left_reservation(&live.guest, failure).await,
+                        });
+                    }
                     Ok(Some(live)) => return Err(CreateError::Taken(taken(&live, hardware))),
                     Ok(None) if is_taken => return Err(CreateError::Taken(failure)),
                     Ok(None) => {}
@@ -159,6 +187,7 @@ impl CreateRequest<'_> {
         let upid = match recipe {
             Recipe::FromNothing(options) => guest.begin_create(options).await?,
             Recipe::Clone { original, options } => original.begin_clone(guest.vmid, options).await?,
+            Recipe::Restore(options) => guest.begin_restore(options).await?,
         };
         let result = guest.client.wait_task(&upid, self.deadline).await;
         if result.as_ref().is_err_and(|error| error.is_cancelled() || error.is_deadline()) {
@@ -192,9 +221,8 @@ impl CreateRequest<'_> {
         }
         let is_late = error.is_cancelled() || self.deadline.has_passed();
         let deadline = if is_late { Deadline::after(AFTERMATH) } else { self.deadline };
-        let (verb, task_node) =
-            self.recipe.original().map_or(("create", &self.node), |original| ("clone", &original.node));
-        let kind = guest.kind.task_type(verb);
+        let task_node = self.recipe.original().map_or(&self.node, |original| &original.node);
+        let kind = guest.kind.task_type(self.recipe.verb());
         let filter = TaskFilter { kind: Some(&kind), ..TaskFilter::default() };
         let unsure = |error| report::failure(format!("Could not find out whether {guest} was created"), &error);
         for task in guest.client.active_tasks(task_node, filter).await.map_err(unsure)? {
@@ -210,6 +238,10 @@ impl CreateRequest<'_> {
 /// Whether a guest is no more than the reservation of its vmid.
 fn is_reservation(live: &Live, hardware: &dyn Hardware) -> bool {
     matches!(live.view.get("lock"), Some("create" | "clone")) && hardware.volumes(&live.view).is_empty()
+}
+
+fn is_blank(live: &Live) -> bool {
+    live.config.iter().all(|(key, _)| key == "digest")
 }
 
 fn removal(Guest { kind, vmid, .. }: &Guest) -> String {

@@ -17,14 +17,14 @@ use crate::table::{self, Keys, Record};
 
 /// Refuses a guest that has got a disk of its own since the plan. `planned` is the view that the plan had.
 pub fn refuse_unplanned(live: &Live, model: &dyn Model, planned: &Keys, record: &Record) -> Result<(), Diagnostic> {
-    let (guest, hardware) = (&live.guest, model.hardware());
+    let (guest, hardware, view) = (&live.guest, model.hardware(), &live.settled_view());
     if Facts::of(record).vmid.is_none() && table::find(model.spec().attrs, "disk.path_in_datastore").is_none() {
         return Ok(());
     }
     let (known, has_migrated) =
         (hardware.volumes(planned), record.notes.get(NODE_NOTE).is_some_and(|node| *node != guest.node));
-    for key in Key::all_in(&live.view).filter(|key| key.holds_data()) {
-        let Some(volume) = volumes::owned_by(guest.vmid, volume_in(&live.view, key)).pop() else { continue };
+    for key in Key::all_in(view).filter(|key| key.holds_data()) {
+        let Some(volume) = volumes::owned_by(guest.vmid, volume_in(view, key)).pop() else { continue };
         let is_in_its_slot = planned.get(key).is_some() && (has_migrated || volume_in(planned, key).is_none());
         if !is_in_its_slot && !known.contains(&volume.to_string()) {
             let change =
@@ -34,8 +34,7 @@ pub fn refuse_unplanned(live: &Live, model: &dyn Model, planned: &Keys, record: 
     }
     let facts = Facts::of(record);
     let is_new = |volume: &&str| !known.iter().chain(&facts.unused).any(|known| known == volume);
-    let mut unused =
-        live.view.iter().filter(|(key, _)| matches!(Key::of(key), Key::Unused(_))).map(|(_, volume)| volume);
+    let mut unused = view.iter().filter(|(key, _)| matches!(Key::of(key), Key::Unused(_))).map(|(_, volume)| volume);
     match unused.find(is_new).filter(|_| facts.vmid.is_some() && !has_migrated) {
         Some(volume) => {
             let change =

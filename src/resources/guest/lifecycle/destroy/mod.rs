@@ -13,7 +13,7 @@ use tfplug::{Diagnostic, Diagnostics, Instance, Value};
 use super::marker::UNCONFIRMED_NOTE;
 use super::reconcile::{ATTEMPTS, report_task};
 use super::replacement::Predecessor;
-use super::{marker, power};
+use super::{marker, power, rollout, safeguards};
 use crate::context::Context;
 use crate::report;
 use crate::resources::guest::guards::identity;
@@ -23,8 +23,10 @@ use crate::resources::guest::lookup::census::Census;
 use crate::resources::guest::lookup::live::{Live, address_of};
 use crate::resources::guest::lookup::source::Originals;
 use crate::resources::guest::planning::contract::facts::Facts;
-use crate::resources::guest::planning::identity::stranger;
+use crate::resources::guest::planning::identity::{History, stranger};
 use crate::resources::guest::planning::model::{Hardware, Model};
+use crate::resources::guest::planning::rollout::not_rolled;
+use crate::resources::guest::planning::safeguards::{refuse_skipped, skipped_by_backup};
 use crate::resources::guest::planning::settings::Settings;
 use crate::resources::guest::planning::state::{view_of, vmid_of};
 use crate::table::{Origin, Record};
@@ -52,6 +54,11 @@ pub fn plan(
     if state.get("protection").is_true() || facts.is_protected {
         return Err(protected(name));
     }
+    if state.get("backup_on_destroy").as_text().is_some() {
+        refuse_skipped(&name, &facts.skipped_by_backup)?;
+    }
+    let advice = "The CLI alone orders destroys and replacements. With `rebuild = true`, a new source rebuilds each guest in its turn.";
+    diagnostics.extend(not_rolled(state, "A destroy or a replacement", advice));
     if !facts.unused.is_empty() {
         let detail = format!(
             "Proxmox deletes {} with it. To keep one, move it to another guest first.",
@@ -115,10 +122,22 @@ pub async fn destroy(
                 disks::clear(context, &mut work, &live, hardware, false, &mut Diagnostics::new()).await?;
             }
         }
+        let was_running = live.is_running;
         power_off(&mut live, hardware, &settings, diagnostics).await?;
+        if attempts == 1 {
+            back_up(&mut live, was_running, hardware, &settings, diagnostics).await?;
+            rollout::discard_scratch(context, &live, hardware, &settings).await?;
+        }
+        tracing::debug!("step: destroy {guest}");
         let deadline = Deadline::after(settings.timeouts.configure);
-        let sweeps =
+        let mut sweeps =
             disks::clear(context, &mut work, &live, hardware, settings.deletes_unreferenced_disks, diagnostics).await?;
+        if sweeps && settings.backup_storage.is_some() {
+            sweeps = false;
+            let detail =
+                format!("Its backup does not hold them. `pvesm list STORAGE --vmid {}` shows them.", guest.vmid);
+            diagnostics.push(Diagnostic::warning(format!("The unreferenced disks of {guest} were kept"), detail));
+        }
         let options = DestroyOptions { purge: settings.purges_on_destroy, unreferenced_disks: sweeps };
         let error = match live.guest.destroy(options, deadline).await {
             Ok(finished) => {
@@ -145,6 +164,36 @@ pub async fn destroy(
     Ok(())
 }
 
+/// The guest is off by now, so that the backup has all that it wrote. It is started again if that fails.
+async fn back_up(
+    live: &mut Live,
+    was_running: bool,
+    hardware: &dyn Hardware,
+    settings: &Settings,
+    diagnostics: &mut Diagnostics,
+) -> Result<(), Diagnostic> {
+    if settings.backup_storage.is_none() {
+        return Ok(());
+    }
+    let made = async {
+        safeguards::back_up(&live.guest, settings, "its destroy", diagnostics).await?;
+        // A backup can take hours, in which anything may have happened.
+        let before = live.view.clone();
+        live.reload(hardware).await?;
+        let is_the_same = hardware.volumes(&live.view) == hardware.volumes(&before)
+            && !hardware.identity(&live.view).is_stranger(&hardware.identity(&before), History::Unknown);
+        is_the_same
+            .then_some(())
+            .ok_or_else(|| report::changed_since_the_plan(&live.guest, "Its volumes are not those of the backup."))
+    };
+    let made = made.await;
+    if made.is_err() && was_running {
+        live.guest = live.guest.uncancellable();
+        drop(power::start(live, &settings.timeouts, diagnostics).await);
+    }
+    made
+}
+
 async fn report_end(
     live: &Live,
     hardware: &dyn Hardware,
@@ -168,6 +217,9 @@ async fn refuse_if_certain_to_fail(live: &Live, settings: &Settings) -> Result<(
     let guest = &live.guest;
     if live.view.is_on("protection") {
         return Err(protected(guest));
+    }
+    if settings.backup_storage.is_some() {
+        refuse_skipped(guest, &skipped_by_backup(guest.vmid, &live.view))?;
     }
     let (tie, cure) = match settings.purges_on_destroy {
         false if live.is_ha_managed() => ("is an HA resource", "Take it out of HA"),

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pve::{Slot, Vmid};
+use pve::{Size, Slot, Vmid, VolumeId};
 use serde::{Deserialize, Serialize};
 
 use crate::resources::guest::planning::key::Key;
-use crate::resources::guest::planning::kinds::storage_in;
+use crate::resources::guest::planning::kinds::{size_in, storage_in, volume_in};
+use crate::resources::guest::planning::rollout::turn::Turn;
+use crate::resources::guest::planning::safeguards::skipped_by_backup;
 use crate::table::{Edit, Keys, Record};
 
 const NOTE: &str = "facts";
@@ -20,11 +22,22 @@ pub struct Facts {
     pub vmid: Option<u32>,
     pub is_running: bool,
     pub is_protected: bool,
-    /// The keys of the view that hold data, cut down to [`VOLUME_FIELDS`].
+    /// The keys of the view that hold data, cut down to [`VOLUME_FIELDS`] and any size with a fraction.
     volumes: BTreeMap<String, String>,
     /// The volumes that are set aside as `unusedN`.
     pub unused: Vec<String>,
-    has_snapshots: bool,
+    pub has_snapshots: bool,
+    /// By key, the volumes that came from the template. `None` if the guest was not seen being cloned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cloned: Option<BTreeMap<String, String>>,
+    /// The `backup_on_destroy` of the state, which is the one that a destroy would see.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup_storage: Option<String>,
+    /// The volumes that a backup leaves out, each after its key's name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped_by_backup: Vec<(String, String)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unfinished_turn: Option<Turn>,
     pub surroundings: Surroundings,
     pub pending: Pending,
 }
@@ -107,12 +120,33 @@ impl Facts {
         for key in Key::all_in(view).filter(|key| key.holds_data()) {
             VOLUME_FIELDS.iter().for_each(|field| volumes.put_sub(key, field, view.sub(key, field).as_deref()));
         }
+        for key in
+            Key::all_in(view).filter(|key| size_in(view, *key).is_some_and(|size| size.exact_gib().fract() != 0.0))
+        {
+            if key.holds_data() {
+                volumes.put_sub(key, "size", view.sub(key, "size").as_deref());
+            }
+        }
         self.volumes = volumes.iter().map(|(key, text)| (key.to_owned(), text.to_owned())).collect();
         let unused = view.iter().filter(|(key, _)| matches!(Key::of(key), Key::Unused(_)));
         self.unused = unused.map(|(_, volume)| volume.to_owned()).collect();
+        // A volume that has moved is the same one. One that was set aside for another is not the template's any more.
+        for cloned in self.cloned.iter_mut() {
+            cloned.retain(|key, old| {
+                let is_own = |volume: &String| VolumeId::parse(volume).is_ok_and(|id| id.owner_vmid() == Some(vmid));
+                let held = volume_in(view, Key::of(key)).filter(is_own).filter(|_| !self.unused.contains(old));
+                held.map(|held| *old = held).is_some()
+            });
+        }
+        self.skipped_by_backup = skipped_by_backup(vmid, view);
         self.has_snapshots = view.get("parent").is_some();
         (self.vmid, self.is_running, self.is_protected) =
             (Some(vmid.get()), view.is_on(Key::Started), view.is_on("protection"));
+    }
+
+    /// The size of a volume, if that is no whole number of GiB.
+    pub fn size_of(&self, key: Key<'_>) -> Option<Size> {
+        size_in(&Keys::from_iter(self.volumes.clone()), key)
     }
 
     /// Adds to the view of a state what its attributes do not hold.

@@ -43,6 +43,7 @@ pub fn of(model: &dyn Model, intent: &Intent, contract: &Contract, change: Trans
         ("migrate", contract.may_migrate),
         ("detach", has(Disturbance::Detach) || (goes_down && has_a_pending_detach(intent))),
         ("move", has(Disturbance::Move)),
+        ("rebuild", contract.rebuild.is_some()),
     ];
     match Vec::from_iter(words.into_iter().filter_map(|(word, applies)| applies.then_some(word))) {
         words if words.is_empty() => change.prior.get(NAME).clone(),
@@ -71,5 +72,8 @@ fn is_undecided(model: &dyn Model, intent: &Intent, contract: &Contract, change:
             })
     };
     change.config.has_unknown()
-        && (DECIDERS.into_iter().any(is_open) || contract.may_migrate || (intent.was_running() && may_need_a_restart()))
+        && (DECIDERS.into_iter().any(is_open)
+            || contract.rebuild.is_some()
+            || contract.may_migrate
+            || (intent.was_running() && may_need_a_restart()))
 }

@@ -12,6 +12,7 @@ use super::intent::Intent;
 use super::key::Key;
 use super::kinds::{storage_in, volume_in};
 use super::model::Hardware;
+use super::rollout::rebuild::Rebuild;
 use super::step::{Goal, Step};
 use crate::table::Keys;
 
@@ -72,6 +73,8 @@ pub struct Contract {
     pub may_restart: bool,
     pub may_stop: bool,
     pub may_migrate: bool,
+    /// The volumes that it replaces and frees.
+    pub rebuild: Option<Rebuild>,
     allowed: BTreeSet<(Disturbance, String)>,
     /// The volume that each key should hold. `None` where the state does not name it.
     volumes: BTreeMap<String, Option<String>>,
@@ -90,10 +93,18 @@ impl Contract {
             }
         }
         let data = Key::all_in(goal.live).filter(|key| key.holds_data());
-        let is_disturbed = intent.may_restart() || goal.needs_power_off(hardware, steps).is_some();
+        let mut rebuild = intent.rebuild.clone();
+        for rebuild in rebuild.iter_mut() {
+            rebuild.retain(|key| {
+                goal.live.get(key).is_some() && !allowed.contains(&(Disturbance::Detach, key.to_string()))
+            });
+        }
+        let is_disturbed = intent.may_restart() || rebuild.is_some() || goal.needs_power_off(hardware, steps).is_some();
+        let is_resumed = intent.facts.unfinished_turn.is_some();
         Self {
-            may_restart: intent.was_running() && intent.ends_running != Some(false) && is_disturbed,
-            may_stop: intent.was_running() || intent.is_stop_written(),
+            may_restart: is_resumed || (intent.was_running() && intent.ends_running != Some(false) && is_disturbed),
+            may_stop: is_resumed || intent.was_running() || intent.is_stop_written(),
+            rebuild,
             may_migrate: steps.iter().any(|step| matches!(step, Step::Migrate { .. })),
             allowed,
             volumes: data.map(|key| (key.to_string(), volume_in(goal.live, key))).collect(),
@@ -115,22 +126,29 @@ impl Contract {
             return Some("It is on another node, and would have to migrate.".to_owned());
         }
         disturbances(live, step).into_iter().find_map(|(disturbance, key)| {
-            let (name, volume) = (key.name(), volume_in(live, key).unwrap_or_default());
-            let verb = match self.volumes.get(&key.to_string()) {
-                None => return Some(format!("Someone added {name} ({volume}) after the plan was made.")),
-                Some(Some(expected)) if *expected != volume => {
-                    return Some(format!("{name} holds {volume}, where the plan had {expected}."));
-                }
-                _ if self.allowed.contains(&(disturbance, key.to_string())) => return None,
-                _ => match disturbance {
-                    Disturbance::Edit | Disturbance::Carry => return None,
-                    Disturbance::Grow => "grown",
-                    Disturbance::Move => "moved",
-                    Disturbance::Detach => "detached",
-                },
+            let verb = match disturbance {
+                _ if self.allowed.contains(&(disturbance, key.to_string())) => None,
+                Disturbance::Edit | Disturbance::Carry => None,
+                Disturbance::Grow => Some("grown"),
+                Disturbance::Move => Some("moved"),
+                Disturbance::Detach => Some("detached"),
             };
-            Some(format!("{name} ({volume}) would have to be {verb}."))
+            let volume = volume_in(live, key).unwrap_or_default();
+            self.other_volume(live, key)
+                .or_else(|| Some(format!("{} ({volume}) would have to be {}.", key.name(), verb?)))
         })
+    }
+
+    /// Says in a sentence that a key holds another volume than the plan knew of, if it does.
+    pub fn other_volume(&self, live: &Keys, key: Key<'_>) -> Option<String> {
+        let (name, volume) = (key.name(), volume_in(live, key).unwrap_or_default());
+        match self.volumes.get(&key.to_string()) {
+            None => Some(format!("Someone added {name} ({volume}) after the plan was made.")),
+            Some(Some(expected)) if *expected != volume => {
+                Some(format!("{name} holds {volume}, where the plan had {expected}."))
+            }
+            Some(_) => None,
+        }
     }
 
     /// Takes the volume that `view` has under a key for the planned one.

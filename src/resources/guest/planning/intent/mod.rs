@@ -2,6 +2,8 @@
 
 pub mod restart;
 
+use super::rollout::rebuild::Rebuild;
+use super::safeguards::calls_for_a_snapshot;
 use super::step::Goal;
 use pve::Vmid;
 use tfplug::Value;
@@ -27,6 +29,7 @@ pub struct Intent {
     pub owed_keys: Vec<String>,
     pub changes_networking: bool,
     pub facts: Facts,
+    pub rebuild: Option<Rebuild>,
     is_restart_allowed: bool,
 }
 
@@ -51,8 +54,14 @@ impl Intent {
         let edit_of = |key| edits.iter().find(|edit| Key::of(&edit.place.key) == key && !edit.is_unknown());
         let is_template =
             edit_of(Key::Setting("template")).map_or(before.is_on("template"), |edit| edit.text.is_some());
-        let ends_running =
-            if is_template { Some(false) } else { edit_of(Key::Started).map(|edit| edit.text.as_deref() == Some("1")) };
+        let ends_running = if is_template {
+            Some(false)
+        } else if facts.unfinished_turn.is_some() {
+            // The update of another guest of its group may start it meanwhile.
+            planned.get("started").as_bool()
+        } else {
+            edit_of(Key::Started).map(|edit| edit.text.as_deref() == Some("1"))
+        };
         let changes = || edits.iter().filter(|edit| edit.is_change());
         let mut restart_causes: Vec<String> = changes()
             .filter(|edit| restart::may_be_needed(model, &before, edit))
@@ -70,6 +79,7 @@ impl Intent {
             owed_keys,
             changes_networking,
             facts,
+            rebuild: Rebuild::noted_in(record),
             is_restart_allowed: settings.may_restart,
         }
     }
@@ -95,6 +105,12 @@ impl Intent {
         Goal::new(vmid, &self.before, &self.edits, &settings.images).within(&self.facts.surroundings)
     }
 
+    /// A rebuild has the old volumes as its way back, and a snapshot would keep it from freeing them.
+    pub fn takes_a_snapshot(&self, settings: &Settings) -> bool {
+        let is_possible = self.rebuild.is_none() && !self.before.is_on("template");
+        settings.takes_snapshots && is_possible && self.edits.iter().any(calls_for_a_snapshot)
+    }
+
     pub fn may_restart(&self) -> bool {
         self.is_restart_allowed && !self.restart_causes.is_empty()
     }
@@ -104,7 +120,8 @@ impl Intent {
 pub fn owed_keys(model: &dyn Model, record: &Record, settings: &Settings, config: &Value) -> Vec<String> {
     let mut keys =
         Vec::from_iter(record.notes.get(RESTART_OWED_NOTE).iter().flat_map(|keys| keys.split(',').map(str::to_owned)));
-    let pending = Facts::of(record).pending;
+    let Facts { pending, unfinished_turn, .. } = Facts::of(record);
+    keys.extend(unfinished_turn.into_iter().flat_map(|turn| turn.keys));
     if settings.may_restart && !(pending.unrecorded.is_empty() && pending.removals.is_empty()) {
         keys.extend(pending.asked_for(&crate::table::edits(model.spec().attrs, &Value::Null, config)));
     }

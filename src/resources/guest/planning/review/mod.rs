@@ -1,6 +1,8 @@
 //! What a guest's plan decides and tells beyond its values: replacements, restarts and warnings.
 
 pub mod cards;
+mod rollout;
+pub mod safeguards;
 pub mod unsent;
 
 use pve::Vmid;
@@ -13,6 +15,7 @@ use super::intent::{Intent, UNKNOWN_NODE, owed_keys};
 use super::key::Key;
 use super::kinds::{size_in, volume_in};
 use super::model::Model;
+use super::rollout::rebuild::Rebuild;
 use super::settings::Settings;
 use super::state::{node_of, vmid_of};
 use super::step::migration;
@@ -27,6 +30,8 @@ pub struct Review<'a> {
     pub user_other_than_root: Option<&'a str>,
     /// Whether the provider block asks for errors in place of warnings.
     pub is_strict: bool,
+    /// Whether this run changes a `proxmox_disk`, which may be one that the guest has attached.
+    pub may_a_disk_grow: bool,
     pub record: &'a Record,
     pub settings: &'a Settings,
     pub prior: &'a Value,
@@ -62,7 +67,7 @@ impl Review<'_> {
         let (hardware, nothing) = (self.model.hardware(), Keys::default());
         let goal = Goal::new(vmid_of(self.model.spec().attrs, planned), &nothing, &edits, &self.settings.images);
         // A clone may have the same volume names and the same settings from its template.
-        let replaced = replaced.filter(|_| self.settings.source.is_none());
+        let replaced = replaced.filter(|_| self.settings.is_from_nothing());
         self.review_root_only(&edits, replaced.is_some(), diagnostics);
         replaced.map_or(Ok(()), |replaced| refusals::refuse_volumes_of_predecessor(&goal, replaced))?;
         match &self.settings.source {
@@ -72,9 +77,9 @@ impl Review<'_> {
             )
             .at("clone")),
             _ if self.config.has_unknown() => Ok(()),
-            source => {
+            _ => {
                 refusals::check_volumes(&goal, hardware)?;
-                if source.is_none() { hardware.creation(&goal).map(drop) } else { Ok(()) }
+                if self.settings.is_from_nothing() { hardware.creation(&goal).map(drop) } else { Ok(()) }
             }
         }
     }
@@ -125,7 +130,10 @@ impl Review<'_> {
     /// Also plans `apply_impact`.
     pub fn update(&self, planned: &mut Value, diagnostics: &mut Diagnostics) -> Result<Outlook, Diagnostic> {
         self.warn_of_unlisted_devices(planned, diagnostics);
-        if planned == self.prior && owed_keys(self.model, self.record, self.settings, self.config).is_empty() {
+        self.warn_of_unused_archive(planned, diagnostics);
+        let is_resumed = self.resume_turn(planned, diagnostics);
+        let is_idle = planned == self.prior && !is_resumed && Rebuild::noted_in(self.record).is_none();
+        if is_idle && owed_keys(self.model, self.record, self.settings, self.config).is_empty() {
             self.warn_of_pending(diagnostics);
             return Ok(Outlook::default());
         }
@@ -136,9 +144,16 @@ impl Review<'_> {
         let mut goal = intent.goal(self.vmid(), self.settings);
         let steps = self.steps(&intent, &mut goal)?;
         migration::refuse_unplanned_moves(&goal, hardware, &steps)?;
-        warn_of_foreign_growth(&goal, diagnostics);
+        if !self.may_a_disk_grow {
+            warn_of_foreign_growth(&goal, diagnostics);
+        }
         let contract = Contract::new(hardware, &intent, &goal, &steps);
-        self.review_power(&intent, goal.needs_power_off(hardware, &steps), diagnostics)?;
+        if intent.takes_a_snapshot(self.settings) {
+            safeguards::refuse_what_a_snapshot_blocks(&goal, hardware, &steps)?;
+        }
+        self.review_rollout(&intent, &contract, &goal, diagnostics)?;
+        let rebuilding = contract.rebuild.as_ref().map(|_| "it is rebuilt".to_owned());
+        self.review_power(&intent, rebuilding.or_else(|| goal.needs_power_off(hardware, &steps)), diagnostics)?;
         if !contract.may_restart && intent.ends_running != Some(false) {
             self.warn_of_pending(diagnostics);
         }
@@ -296,6 +311,7 @@ mod tests {
         record.is_applied = true;
         let (prior, settings) = (&state([]), &Toy.settings(&config, &record));
         let review = Review {
+            may_a_disk_grow: false,
             model: &Toy,
             user_other_than_root: Some("ci@pve"),
             is_strict: false,

@@ -4,6 +4,7 @@
 //! to them must wait for the result.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
 use tfplug::Value;
 
 use crate::resources::guest::planning::attributes::blocks;
@@ -14,22 +15,19 @@ const NOTE: &str = "withheld";
 /// A block, the position in it, and the attribute.
 pub type Leaf = (&'static str, usize, &'static str);
 
-/// Each leaf with its text.
+/// Each leaf with its text or its number.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Withheld(Vec<(String, usize, String, String)>);
+pub struct Withheld(Vec<(String, usize, String, Json)>);
 
 impl Withheld {
     /// Takes the leaves out of a plan, and into its private data.
     pub fn withhold(leaves: &[Leaf], planned: &mut Value, record: &mut Record) {
-        let with_text = |(block, index, name): &Leaf| {
-            Some((
-                (*block).to_owned(),
-                *index,
-                (*name).to_owned(),
-                planned.get(block).item(*index).get(name).as_text()?.to_owned(),
-            ))
+        let with_value = |(block, index, name): &Leaf| {
+            let value = planned.get(block).item(*index).get(name);
+            let value = value.as_text().map(Json::from).or(value.as_float().map(Json::from))?;
+            Some(((*block).to_owned(), *index, (*name).to_owned(), value))
         };
-        let withheld = Self(leaves.iter().filter_map(with_text).collect());
+        let withheld = Self(leaves.iter().filter_map(with_value).collect());
         if !withheld.0.is_empty() {
             *planned = withheld.hidden_in(planned);
             record.notes.insert(NOTE.to_owned(), serde_json::to_string(&withheld).unwrap_or_default());
@@ -40,7 +38,7 @@ impl Withheld {
     pub fn disclose(planned: &mut Value, record: &mut Record) -> Self {
         let withheld: Self =
             record.notes.remove(NOTE).and_then(|note| serde_json::from_str(&note).ok()).unwrap_or_default();
-        withheld.set_each(planned, |text| text.into());
+        withheld.set_each(planned, |value| value.clone().into());
         withheld
     }
 
@@ -51,10 +49,10 @@ impl Withheld {
         shown
     }
 
-    fn set_each(&self, planned: &mut Value, value: impl Fn(&str) -> Value) {
-        for (block, index, name, text) in &self.0 {
+    fn set_each(&self, planned: &mut Value, value: impl Fn(&Json) -> Value) {
+        for (block, index, name, kept) in &self.0 {
             if let Some(entry) = blocks(planned, block).get_mut(*index) {
-                entry.set(name, value(text));
+                entry.set(name, value(kept));
             }
         }
     }

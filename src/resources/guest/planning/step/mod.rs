@@ -12,6 +12,7 @@ use tfplug::Diagnostic;
 use super::contract::facts::Surroundings;
 use super::key::Key;
 use super::model::Hardware;
+use super::rollout::turn::Turn;
 use super::settings::Image;
 use crate::table::{Edit, Keys};
 
@@ -45,6 +46,16 @@ pub enum Step {
     Template,
     /// Replaces the `lxc.idmap` lines of a container, for which the API has no call.
     MapIds(Vec<String>),
+    /// Writes or removes the line of a turn in the notes, together with a patch.
+    Mark {
+        turn: Option<Turn>,
+        patch: ConfigPatch,
+    },
+    /// Hands a volume to another guest.
+    Give {
+        slot: Slot,
+        to: (Vmid, Slot),
+    },
 }
 
 impl Step {
@@ -67,6 +78,8 @@ impl Step {
     pub fn describe(&self) -> String {
         match self {
             Self::Configure(_) => "configure".to_owned(),
+            Self::Mark { .. } => "record the turn of".to_owned(),
+            Self::Give { slot, .. } => format!("take {slot} from"),
             Self::ImportFile { slot, file, .. } => format!("import {file} as {slot} of"),
             Self::Move { slot, to } => format!("move {slot} to {} for", to.storage),
             Self::Resize { slot, size } => format!("grow {slot} to {size} for"),

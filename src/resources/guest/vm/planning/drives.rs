@@ -148,7 +148,7 @@ impl Drive<'_> {
             (Key::CloudInit, _) => "cloudinit".to_owned(),
             (_, Some(_)) => "0".to_owned(),
             (Key::Efi | Key::Tpm, _) => "1".to_owned(),
-            _ => size_in(&self.goal.wanted, self.key).map_or(8, Size::gib).to_string(),
+            _ => size_in(&self.goal.wanted, self.key).map_or(8.0, Size::exact_gib).to_string(),
         };
         let format = self.wanted("format").or(image.and_then(|image| image.format).map(str::to_owned));
         let format = format.filter(|_| self.key != Key::Tpm && self.wanted("says_format").is_none());
@@ -201,7 +201,7 @@ impl Drive<'_> {
         match size_in(self.goal.live, self.key) {
             Some(live) if wanted < live => Err(Diagnostic::error(
                 format!("{} cannot shrink from {live} to {wanted}", self.slot()),
-                format!("Proxmox can only grow a disk. Set `size` to {} or more.", live.gib()),
+                format!("Proxmox can only grow a disk. Set `size` to {} or more.", live.exact_gib()),
             )
             .at("disk")),
             live => Ok((live != Some(wanted)).then_some(wanted)),

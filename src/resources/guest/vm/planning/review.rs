@@ -4,7 +4,7 @@ use tfplug::{Diagnostic, Diagnostics, Path, Value};
 
 use super::drives::can_import_by_id;
 use super::merge::{disk_at, image_of, missing_on, removed_devices};
-use crate::resources::guest::planning::attributes::{self, is_given};
+use crate::resources::guest::planning::attributes;
 use crate::resources::guest::planning::model::Proposal;
 use crate::resources::guest::planning::review::cards;
 use crate::table::Transition;
@@ -30,7 +30,7 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
 
 fn validate_agent(config: &Value, diagnostics: &mut Diagnostics) {
     let agent = config.get("agent").item(0);
-    let may_inherit = agent.get("enabled").is_null() && is_given(config.get("clone"));
+    let may_inherit = agent.get("enabled").is_null() && attributes::inherits(config);
     let has_agent = may_inherit || agent.get("enabled").is_unknown() || agent.get("enabled").is_true();
     if agent.get("wait_for_cloud_init").is_true() && !has_agent {
         let error = Diagnostic::error(
@@ -105,7 +105,7 @@ pub fn review(
                 format!("{slot} will be detached"),
                 "Its volume is kept. If it is the VM's own, it shows as an unused disk.",
             );
-        } else if image_of(after) != image_of(disk) {
+        } else if image_of(after) != image_of(disk) && !config.at("rollout.rebuild").is_true() {
             warn(
                 "disk",
                 format!("{slot} keeps its content"),

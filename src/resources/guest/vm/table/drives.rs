@@ -1,6 +1,7 @@
 //! Disks, CD drives, and the volumes of the firmware and the TPM.
 
-use crate::resources::guest::planning::kinds::{COUNT, Gibibytes, STORAGE, VOLUME};
+use crate::resources::guest::planning::kinds::{COUNT, STORAGE, VOLUME};
+use crate::resources::guest::planning::sizes::GIB;
 use crate::resources::guest::vm::kinds::{CD_SLOT, DISK_SLOT, FORMAT};
 use crate::table::kind::{Flag, Int, OneOf, Pattern, Text};
 use crate::table::{Attr, Pve, RootOnly, Slots, attr, block, field, local};
@@ -12,7 +13,7 @@ pub const SERIAL: Pattern = Pattern(r"[\w.!~*'()%-]{1,60}", "up to 20 letters, d
 pub const DISK: &[Attr] = &[
     attr("interface", &DISK_SLOT, Pve::Slot, "The slot, which identifies the disk.").required(),
     field("datastore_id", &STORAGE, "storage", "The storage. Changing it moves the disk.").or("local-lvm").at_once(),
-    field("size", &Gibibytes, "size", "The size in GiB. A disk can only grow.").chosen().or("8G").at_once(),
+    field("size", &GIB, "size", "The size in GiB, which may have a fraction. A disk can only grow.").chosen().or("8G").at_once(),
     field("file_format", &FORMAT, "format", "The format, on a storage that holds files.").chosen().at_once(),
     field("path_in_datastore", &Text, "volume", "An existing volume to attach, or a device's path on the node.").chosen().root_only_for(RootOnly::PATH),
     local("import_from", &VOLUME, "An `import` file or another disk to fill a new disk from.").or("").history(),

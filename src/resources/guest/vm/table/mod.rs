@@ -8,8 +8,8 @@ pub mod system;
 use tfplug::Type;
 
 use super::kinds::{Hotplug, Machine};
-use crate::resources::guest::planning::attributes;
 use crate::resources::guest::planning::kinds::{DNS_NAME, SECONDS, VOLUME};
+use crate::resources::guest::planning::{attributes, rollout, safeguards};
 use crate::table::kind::{Flag, Line, OneOf, Opaque, Span, Text, Words};
 use crate::table::{Attr, Slots, Syntax, block, derived, key, local, sub};
 
@@ -26,6 +26,7 @@ pub const VM: &[Attr] = &[
     attributes::MIGRATE,
     attributes::APPLY_IMPACT,
     attributes::CLONE,
+    safeguards::RESTORE,
     key("name", &DNS_NAME, "name", "The VM's name. Cloud-init uses it as the host name.").or("").at_once(),
     attributes::DESCRIPTION,
     attributes::TAG_LIST,
@@ -41,6 +42,9 @@ pub const VM: &[Attr] = &[
     attributes::STOP_ON_DESTROY,
     attributes::PURGE_ON_DESTROY,
     attributes::SWEEP_ON_DESTROY,
+    safeguards::BACKUP_ON_DESTROY,
+    safeguards::SNAPSHOT_BEFORE_UPDATE,
+    rollout::ROLLOUT,
 
     key("acpi", &Flag, "acpi", "Turn on ACPI, through which Proxmox asks the guest to shut down.").or_implied("1").needs_restart(),
     key("bios", &OneOf(&["seabios", "ovmf"]), "bios", "The firmware. `ovmf` is UEFI, and should have an `efi_disk`.").or_implied("seabios").needs_restart(),
@@ -87,6 +91,7 @@ pub const VM: &[Attr] = &[
     derived("primary_ipv6", &Text, "The guest's main IPv6 address. A static one is known at plan."),
 
     local("timeout_create", &SECONDS, "Seconds to wait for the creation, and for each change of hardware.").or("1800"),
+    safeguards::TIMEOUT_BACKUP,
     local("timeout_clone", &SECONDS, "Seconds to wait for the clone.").or("1800"),
     local("timeout_migrate", &SECONDS, "Seconds to wait for a migration.").or("1800"),
     local("timeout_move_disk", &SECONDS, "Seconds to wait for a disk to move.").or("1800"),

@@ -3,18 +3,23 @@
 //! Proxmox takes a volume's owner from the vmid in its name, and frees only a guest's own volumes with that guest. So
 //! this one bears a vmid that no guest has.
 
+mod growth;
+
 use async_trait::async_trait;
 use pve::guest::Hold;
 use pve::{Deadline, Error, Method, Params, Vmid, VolumeId, lenient};
 use serde_json::{Value as Json, json};
+use std::cmp::Ordering;
 use tfplug::{Diagnostic, Diagnostics, Value};
 
-use super::guards::release::{DELETE_TIMEOUT, DeferredDeletes, PlannedDetachments};
-use super::guards::volumes::{self, Question, Usage};
-use super::lookup::inventory::Inventory;
-use super::planning::kinds::{Gibibytes, STORAGE, VMID};
 use crate::engine::{Draft, Hooks, ID, Object, Target, Write};
 use crate::report::OrReport;
+use crate::resources::guest::guards::release::{DELETE_TIMEOUT, DeferredDeletes, PlannedDetachments};
+use crate::resources::guest::guards::volumes::{self, Question, Usage};
+use crate::resources::guest::lookup::inventory::Inventory;
+use crate::resources::guest::planning::kinds::{STORAGE, VMID};
+use crate::resources::guest::planning::sizes::{self, EXACT_GIB};
+use crate::table::Keys;
 use crate::table::kind::{OneOf, Pattern, Text};
 use crate::table::{Attr, Record, Spec, key, local};
 use crate::upcoming::Thing;
@@ -33,7 +38,7 @@ const TABLE: &[Attr] = &[
     local("datastore_id", &STORAGE, "The storage.").required().replaces().sent_as("storage"),
     local("name", &Pattern(r"[\w.+:@-]+", "made of letters, digits and any of `_.+:@-`"), "The part of the volume's name that sets it apart from the others on the storage.").required().replaces(),
     local("owner_vm_id", &VMID, "The vmid in the volume's name. Never create a guest with this vmid, since destroying that guest could delete the volume.").also_computed().or("999999999").replaces(),
-    key("size", &Gibibytes, "size", "The size in GiB. Proxmox can grow only a volume that its owner has attached, so this cannot change.").required(),
+    key("size", &EXACT_GIB, "size", "The size in GiB, which may be a fraction. It can only grow, also while a VM runs with the disk.").required(),
     key("file_format", &OneOf(&["raw", "qcow2", "vmdk"]), "format", "The format, on a storage that holds files. LVM takes `qcow2` from Proxmox VE 9 on.").also_computed().or("raw").replaces(),
     key("path_in_datastore", &Text, "path", "The value for `path_in_datastore` in a VM's `disk` block.").computed(),
 ];
@@ -43,7 +48,7 @@ const SPEC: Spec = Spec {
     doc: "A disk that a VM can attach, and that stays when the VM is replaced or destroyed.",
     attrs: TABLE,
     import_id: Some("pve1/local-lvm/999999999/data"),
-    privileges: "`Datastore.Allocate` and `Datastore.AllocateSpace` on the storage; `VM.Audit` on `/vms`.",
+    privileges: "`Datastore.Allocate` and `Datastore.AllocateSpace` on the storage; `VM.Audit` on `/vms`. To grow it, `VM.Config.Disk` on the VM that has it, or `VM.Allocate` too on `/vms` if none has.",
 };
 
 pub static DISK: Object =
@@ -76,16 +81,19 @@ async fn usage(target: &Target<'_>) -> pve::Result<Usage> {
 /// In bytes. Of a qcow2 volume on LVM that is not in use, Proxmox tells only the size with the format's own tables.
 fn size_of(row: &Json, known: &Value) -> Option<u64> {
     let Some(bound) = lenient::as_u64(&row["approximate-size"]) else { return lenient::as_u64(&row["size"]) };
-    let known = known.get("size").as_int().map(|gibibytes| gibibytes.unsigned_abs().saturating_mul(1 << 30));
+    let known = sizes::size_of(known.get("size")).map(pve::Size::bytes);
     known.filter(|known| (bound - bound / 100..=bound).contains(known)).or(Some(bound))
 }
 
 #[async_trait]
 impl Hooks for Disk {
     fn plan(&self, draft: &mut Draft<'_>) {
-        let old = draft.prior.get("size").as_int().filter(|_| draft.requires_replace.is_empty());
-        if let Some(old) = old.filter(|old| draft.planned.get("size").as_int().is_some_and(|new| new != *old)) {
-            draft.refuse("size", format!("Proxmox has no call that resizes this volume. Keep {old}, or grow it with the storage's own tools first."));
+        if growth::change(draft) == Some(Ordering::Less) {
+            let old = draft.prior.get("size").as_float().unwrap_or_default();
+            draft.refuse(
+                "size",
+                format!("Proxmox cannot shrink a volume. Keep {old}, or add a smaller disk and copy the data."),
+            );
         }
     }
 
@@ -128,6 +136,14 @@ impl Hooks for Disk {
                  a second disk on that node and copy the data."
             );
             matches!(self.fetch(&new).await, Ok(None)).then_some(("node_name", cure))
+        } else if growth::change(draft) == Some(Ordering::Greater) {
+            // One that has it attached may give it up in this run, and is then found out at apply.
+            let users = usage(&old).await.map(|usage| usage.users).unwrap_or_default();
+            let obstacle = growth::handler(&old, &users).await.err().filter(|error| matches!(error, Error::Invalid(_)));
+            draft.diagnostics.extend(obstacle.map(|error| {
+                Diagnostic::warning("The disk cannot grow as things stand", format!("{error}.")).at("size")
+            }));
+            None
         } else {
             None
         };
@@ -230,8 +246,12 @@ impl Hooks for Disk {
         target.send(Method::Post, &target.parent, params.with_opt("size", write.wanted.get("size"))).await
     }
 
-    async fn update(&self, _write: &mut Write<'_>) -> pve::Result<()> {
-        Ok(())
+    async fn update(&self, write: &mut Write<'_>) -> pve::Result<()> {
+        let size_in = |keys: &Keys| pve::Size::parse(keys.get("size")?).ok();
+        match size_in(&write.live).zip(size_in(&write.wanted)) {
+            Some((held, wanted)) if write.changes("size") && held < wanted => growth::grow(&write.target, wanted).await,
+            _ => Ok(()),
+        }
     }
 
     async fn delete(&self, target: &Target<'_>) -> pve::Result<()> {

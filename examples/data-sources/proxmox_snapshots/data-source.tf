@@ -1,0 +1,7 @@
+data "proxmox_snapshots" "example" {
+  vm_id = 100
+}
+
+output "snapshot_names" {
+  value = data.proxmox_snapshots.example.snapshots[*].name
+}
