@@ -24,6 +24,13 @@ const STAYS_OFF: [&str; 9] =
 
 const VOLUMES: [&str; 5] = ["disk {", "mount_point", "tpm_state", "initialization", "cdrom"];
 
+const SAFEGUARDS: [&str; 4] = [
+    "",
+    "rollout { group = \"all\"; max_unavailable = 5 }",
+    "backup_on_destroy = \"local\"",
+    "snapshot_before_update = true",
+];
+
 struct Chain<'a> {
     vmid: u32,
     rng: Rng,
@@ -31,6 +38,7 @@ struct Chain<'a> {
     rows: Vec<(&'a Row, Option<usize>)>,
     may_run: bool,
     is_started: bool,
+    safeguard: &'static str,
     /// An import forgets what was set before, so from then on a removal may leave the value alone.
     was_imported: bool,
 }
@@ -67,7 +75,10 @@ impl<'a> Chain<'a> {
             !rows.iter().flat_map(|(row, _)| &row.0).any(|(body, _)| STAYS_OFF.iter().any(|word| body.contains(word)));
         // A root volume starts out larger than its row makes it.
         rows.iter_mut().filter(|(row, _)| row.0[0].1.get("rootfs").is_some()).for_each(|(_, stage)| *stage = Some(0));
-        Self { vmid, rng, rows, may_run, is_started: false, was_imported: false }
+        // A snapshot keeps volumes where they are, and a bind mount or a raw file takes none.
+        let can_snapshot = !has_volumes && may_run && table.iter().any(|row| row.0[0].0.contains("tpm_state"));
+        let safeguard = rng.choice(&SAFEGUARDS[..if can_snapshot { 4 } else { 3 }]).unwrap();
+        Self { vmid, rng, rows, may_run, safeguard, is_started: false, was_imported: false }
     }
 
     fn edit(&mut self, is_first: bool) {
@@ -84,7 +95,9 @@ impl<'a> Chain<'a> {
     }
 
     fn body(&self) -> String {
-        self.stages().fold(format!("started = {}", self.is_started), |body, (more, _)| format!("{body}; {more}"))
+        self.stages().fold(format!("started = {}; {}", self.is_started, self.safeguard), |body, (more, _)| {
+            format!("{body}; {more}")
+        })
     }
 
     fn departures(&self, lab: &Lab) -> Vec<String> {

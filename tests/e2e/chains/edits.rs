@@ -84,6 +84,8 @@ impl Guest {
             volumes,
             ports: (1..rng.u16(..4)).collect(),
             has_ha: rng.u8(..6) == 0,
+            is_rolled: rng.bool(),
+
             unknown: None,
         });
         "create"
@@ -106,7 +108,7 @@ impl Guest {
             .values()
             .any(|held| !held.is_of(self.vmid) && held.storage() != "shared")
             || config.volumes.iter().any(|volume| volume.borrowed.is_some() && volume.storage != "shared");
-        Some(match rng.u8(..13) {
+        Some(match rng.u8(..14) {
             0 if !has_removed => {
                 config.volumes.insert(index, new);
                 "add a volume"
@@ -149,7 +151,7 @@ impl Guest {
                 config.has_ha ^= true;
                 "HA"
             }
-            12 if !self.was_imported => {
+            12 | 13 if !self.was_imported => {
                 config.template = Some(config.template? ^ 1);
                 "replace"
             }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use regex_lite::Regex;
 use serde_json::{Value, json};
 
-use super::oracle::{Snapshot, is_deleted};
+use super::oracle::{Snapshot, is_deleted, is_rebuilt};
 use crate::harness::hcl::*;
 use crate::harness::{Lab, Run};
 
@@ -49,6 +49,9 @@ pub struct Config {
     pub volumes: Vec<Volume>,
     pub ports: Vec<u16>,
     pub has_ha: bool,
+    /// It takes turns with the other guest, and a new template rebuilds it.
+    pub is_rolled: bool,
+
     /// Picks the argument that is not known in the first plan of a step.
     pub unknown: Option<usize>,
 }
@@ -138,7 +141,9 @@ impl Guest {
     }
 
     pub fn hcl(&self) -> String {
-        let Some(Config { template, node, is_started, memory, volumes, ports, has_ha, unknown }) = &self.config else {
+        let Some(Config { template, node, is_started, memory, volumes, ports, has_ha, is_rolled, unknown }) =
+            &self.config
+        else {
             return String::new();
         };
         let (Self { kind, vmid, .. }, address) = (self, self.address());
@@ -159,6 +164,10 @@ impl Guest {
             Some(pick) => body = with_unknown(&body, pick / 8),
             None => {}
         }
+        if *is_rolled {
+            body += &format!("rollout {{ group = \"g{}\"; rebuild = true }}; ", vmid / 2);
+        }
+
         let name = format!("g{vmid}");
         let mut hcl = resource(kind.pick(VM, CONTAINER), &name, &(body + "migrate = true"));
         if !ports.is_empty() {
@@ -222,6 +231,8 @@ impl Chain {
                 guest.config = guest.previous.clone();
             } else if is_deleted(changes, &guest.address()) {
                 guest.disks.clear();
+            } else if is_rebuilt(changes, &guest.address()) {
+                guest.disks.remove(&0);
             }
         }
     }

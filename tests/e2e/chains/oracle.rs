@@ -59,6 +59,10 @@ fn text(value: &Value) -> String {
 }
 
 impl Found {
+    fn is_being_rebuilt(&self) -> bool {
+        self.config["description"].to_string().contains("scratch")
+    }
+
     fn read(lab: &Lab, guest: &Value) -> Self {
         let (config, number) = (&guest["config"], |value: &Value| value.as_u64().unwrap());
         let held = |(key, volume): (&String, &Value)| {
@@ -117,6 +121,21 @@ impl Snapshot {
         }
     }
 
+    fn system_disk(&self, guest: &Guest) -> Option<u64> {
+        Some(self.guests.get(&guest.vmid)?.volumes.get(guest.kind.pick("scsi0", "/"))?.disk)
+    }
+
+    fn is_in_use(&self, vmid: u32, disk: u64) -> bool {
+        self.guests.get(&vmid).is_some_and(|guest| {
+            guest.volumes.values().any(|held| held.disk == disk && !held.key.starts_with("unused"))
+        })
+    }
+
+    /// Its plan then warns that an unfinished rebuild is taken back.
+    fn has_a_turn(&self, vmid: u32) -> bool {
+        self.guests.get(&vmid).is_some_and(Found::is_being_rebuilt)
+    }
+
     pub fn is_held_by(&self, vmid: u32, disk: u64) -> bool {
         self.guests.get(&vmid).is_some_and(|guest| guest.volumes.values().any(|held| held.disk == disk))
     }
@@ -130,6 +149,12 @@ pub fn is_deleted(changes: &[Value], address: &str) -> bool {
     change_of(changes, address)["actions"].as_array().is_some_and(|actions| actions.contains(&json!("delete")))
 }
 
+pub fn is_rebuilt(changes: &[Value], address: &str) -> bool {
+    let change = change_of(changes, address);
+    let is_open = change["after_unknown"]["apply_impact"] == true && change["after"]["rollout"][0]["rebuild"] == true;
+    is_open || change["after"]["apply_impact"].as_array().is_some_and(|words| words.contains(&json!("rebuild")))
+}
+
 /// What one apply did beyond its plan. The snapshots are from the plan, and from before and after the apply.
 pub fn judge_apply(chain: &Chain, changes: &[Value], [planned, before, after]: [&Snapshot; 3]) -> Vec<String> {
     let mut faults = Vec::new();
@@ -138,7 +163,10 @@ pub fn judge_apply(chain: &Chain, changes: &[Value], [planned, before, after]: [
         let mut fault = |words: String| faults.push(format!("{vmid}: {words}"));
         let own = before.disks.iter().filter(|(_, volid)| volid.contains(&format!("-{vmid}-")));
         for (disk, volid) in own.filter(|(disk, _)| !after.disks.contains_key(disk)) {
-            if !is_deleted || !planned.disks.contains_key(disk) {
+            let is_rebuilt = is_rebuilt(changes, &guest.address()) && planned.system_disk(guest) == Some(*disk);
+            let is_left_over = !planned.is_in_use(vmid, *disk) && planned.has_a_turn(vmid);
+            let is_a_new_system = planned.has_a_turn(vmid) && planned.system_disk(guest) == Some(*disk);
+            if !(is_rebuilt || is_left_over || is_a_new_system) && (!is_deleted || !planned.disks.contains_key(disk)) {
                 fault(format!("{volid} was lost"));
             }
         }
@@ -176,6 +204,7 @@ fn unplanned(change: &Value, [seen, old, new]: [&Found; 3]) -> Vec<String> {
     for (place, held) in old.volumes.iter().filter(|(place, _)| !place.starts_with("unused")) {
         let was_seen = seen.volumes.get(place).is_some_and(|other| other.disk == held.disk);
         match new.volumes.get(place).filter(|other| other.disk == held.disk) {
+            None if ["scsi0", "/"].contains(&place.as_str()) && (shows("rebuild") || seen.is_being_rebuilt()) => {}
             None => check(!was_seen || !shows("detach"), format!("{place} was detached")),
             Some(kept) => {
                 check(kept.storage() != held.storage() && !(was_seen && shows("move")), format!("{place} was moved"))

@@ -71,3 +71,23 @@ fn an_action_spares_a_borrowed_volume_and_a_stranger_and_reports_progress() {
         assert_eq!(lab.guest(100)["status"], "stopped");
     });
 }
+
+#[test]
+fn a_running_vm_goes_back_to_its_snapshot_and_runs_again() {
+    anywhere_with_actions(&[Need::OtherNode, Need::Files], |lab, [id]| {
+        lab.boot_nothing();
+        let system = super::snapshots::capable_disk(lab);
+        lab.apply(&configure(
+            lab,
+            VM,
+            &format!("vm_id = {id}; {system}memory {{ dedicated = 64 }}; stop_on_destroy = true"),
+        ));
+        invoke(lab, "snapshot").expect(0);
+        lab.edit_vm(id, json!({"memory": 96, "tags": "later"}));
+        invoke(lab, "start").expect(0);
+        invoke(lab, "rollback").expect(0);
+        lab.assert_config(id, json!({"memory": 64, "tags": null, "parent": "before-upgrade"}));
+        assert_eq!((lab.starts(id), lab.guest(id)["status"].clone()), (2, json!("running")));
+        lab.api("POST", &format!("/nodes/$NODE/qemu/{id}/status/stop"), json!({}));
+    });
+}

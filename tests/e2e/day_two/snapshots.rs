@@ -6,7 +6,7 @@ use crate::harness::hcl::*;
 use crate::harness::*;
 
 /// Raw files take no snapshot.
-fn capable_disk(lab: &Lab) -> String {
+pub fn capable_disk(lab: &Lab) -> String {
     let holds_files = lab.get("/storage/$STORAGE")["path"].is_string();
     disk("scsi0", if holds_files { "size = 1; file_format = \"qcow2\"" } else { "size = 1" })
 }
@@ -23,11 +23,8 @@ fn names(lab: &Lab, guest: &str) -> Vec<String> {
 #[test]
 fn a_snapshot_is_taken_described_imported_listed_and_deleted() {
     anywhere_on_every_release(&[], |lab, [id]| {
-        lab.boot_nothing();
-        let (guest, path) = (
-            vm(id, &format!("{}memory {{ dedicated = 64 }}", capable_disk(lab))),
-            format!("/nodes/$NODE/qemu/{id}/snapshot/one"),
-        );
+        let (guest, path) =
+            (vm(id, &format!("{}started = false", capable_disk(lab))), format!("/nodes/$NODE/qemu/{id}/snapshot/one"));
         let snapshot = |name: &str, body: &str| {
             resource("proxmox_snapshot", name, &format!("vm_id = {VM}.v{id}.vm_id; name = \"{name}\"; {body}"))
         };

@@ -21,6 +21,8 @@ pub enum Need {
     /// The password of root@pam.
     Root,
     Ssh,
+    /// The first CLI is Terraform 1.14 or later.
+    Actions,
     Release8,
     Release9,
     /// `local`, `local-lvm`, `local-zfs` and `vmbr0`, which the provider's defaults and some tables name.

@@ -29,10 +29,14 @@ pub fn on_recent_clis(test: impl Fn(&Lab)) {
     recent.into_iter().for_each(|cli| scenario_with(cli, releases()[0], &test));
 }
 
+fn cli_with_actions() -> &'static Cli {
+    let cli = Cli::all().iter().find(|cli| !cli.is_tofu && cli.version >= (1, 14));
+    cli.expect("this test needs Terraform 1.14 in FERROX_CLIS")
+}
+
 /// For Terraform 1.14 and later.
 pub fn with_actions(test: impl FnOnce(&Lab)) {
-    let cli = Cli::all().iter().find(|cli| !cli.is_tofu && cli.version >= (1, 14));
-    scenario_with(cli.expect("this test needs Terraform 1.14 in FERROX_CLIS"), releases()[0], test);
+    if is_real() { real::needs_the_simulator() } else { scenario_with(cli_with_actions(), releases()[0], test) }
 }
 
 pub fn on_every_release(test: impl Fn(&Lab)) {
@@ -67,6 +71,15 @@ pub fn anywhere<const N: usize>(needs: &[Need], test: impl Fn(&Lab, [u32; N])) {
 
 pub fn anywhere_on_every_cli<const N: usize>(needs: &[Need], test: impl Fn(&Lab, [u32; N])) {
     portable(Cli::all(), &releases()[..1], needs, test);
+}
+
+pub fn anywhere_with_actions<const N: usize>(needs: &[Need], test: impl Fn(&Lab, [u32; N])) {
+    portable(
+        if is_real() { Cli::all() } else { std::slice::from_ref(cli_with_actions()) },
+        &releases()[..1],
+        &[needs, &[Need::Actions]].concat(),
+        test,
+    );
 }
 
 pub fn anywhere_on_every_release<const N: usize>(needs: &[Need], test: impl Fn(&Lab, [u32; N])) {

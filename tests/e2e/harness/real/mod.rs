@@ -73,6 +73,9 @@ fn lack(need: Need) -> Option<String> {
         Need::RunningContainers => (!containers_stay_off(), "containers that start"),
         Need::Root => (remote::root_password().is_some(), "the password of root@pam"),
         Need::Ssh => (setting("PROXMOX_VE_SSH_USERNAME").is_some(), "PROXMOX_VE_SSH_USERNAME"),
+        Need::Actions => {
+            (!Cli::all()[0].is_tofu && Cli::all()[0].version >= (1, 14), "Terraform 1.14 as the first CLI")
+        }
         Need::Release8 => (REMOTE.release < pve_sim::Release::V9_1, "Proxmox VE 8"),
         Need::Release9 => (REMOTE.release >= pve_sim::Release::V9_1, "Proxmox VE 9"),
         Need::StockNames => (
