@@ -77,11 +77,7 @@ fn a_running_vm_goes_back_to_its_snapshot_and_runs_again() {
     anywhere_with_actions(&[Need::OtherNode, Need::Files], |lab, [id]| {
         lab.boot_nothing();
         let system = super::snapshots::capable_disk(lab);
-        lab.apply(&configure(
-            lab,
-            VM,
-            &format!("vm_id = {id}; {system}memory {{ dedicated = 64 }}; stop_on_destroy = true"),
-        ));
+        lab.apply(&configure(lab, VM, &format!("vm_id = {id}; {system}memory {{ dedicated = 64 }}; started = false")));
         invoke(lab, "snapshot").expect(0);
         lab.edit_vm(id, json!({"memory": 96, "tags": "later"}));
         invoke(lab, "start").expect(0);

@@ -106,3 +106,28 @@ fn a_rebuild_is_backed_up_and_a_newer_backup_replaces_nothing() {
         assert_eq!(lab.content(600, "scsi0"), lab.content(TEMPLATES[0], "scsi0"));
     });
 }
+
+#[test]
+fn a_rebuild_backs_a_disk_up_before_the_same_apply_exempts_it() {
+    scenario(|lab| {
+        let fleet = Fleet { kind: VM, count: 1, limit: 1 };
+        fleet.create(lab);
+        let hcl = |template| fleet.hcl(template, 1).replace("count = 1", "count = 1\nbackup_on_destroy = \"local\"");
+        lab.apply(&hcl(TEMPLATES[1]).replace("size = 2", "size = 2\nbackup = false"));
+        lab.apply(&(hcl(TEMPLATES[1]) + &newest(FIRST) + &vm(600, RESTORE)));
+        assert_eq!(lab.content(600, "scsi0"), lab.content(TEMPLATES[0], "scsi0"));
+    });
+}
+
+#[test]
+fn a_restore_names_the_copy_of_a_lasting_disk_that_it_sets_aside() {
+    scenario(|lab| {
+        let lasting = on_node("proxmox_disk", "data", "datastore_id = \"$STORAGE\"; name = \"data\"; size = 1");
+        let attached = disk("scsi3", "path_in_datastore = proxmox_disk.data.path_in_datastore");
+        lab.apply(&(lasting.clone() + &vm(100, &format!("{BACKED_UP}{attached}"))));
+        lab.apply(&lasting);
+        lab.apply(&(lasting + &newest(100) + &vm(100, &format!("{RESTORE}{attached}"))))
+            .assert_says("The backup's are unused0");
+        lab.assert_config(100, json!({"scsi3": "$STORAGE:vm-999999999-data"}));
+    });
+}

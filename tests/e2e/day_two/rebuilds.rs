@@ -110,7 +110,8 @@ fn a_rebuild_that_does_not_get_ready_goes_back_to_the_old_system() {
                 fleet.hcl(template, 1).replace("[\"true\"]", "[\"cat\", \"/old\"]\nready_timeout = \"1s\"") + &mark
             };
             lab.apply(&hcl(TEMPLATES[0]));
-            lab.apply_fails(&hcl(TEMPLATES[1])).assert_says("is back on its old volumes");
+            lab.apply_fails(&hcl(TEMPLATES[1]).replace("size = 2", "size = 30"))
+                .assert_says("is back on its old volumes");
             fleet.assert_settled_on(lab, TEMPLATES[0]);
             assert_eq!(fleet.vmids().into_iter().filter(|vmid| lab.starts(*vmid) == 1).count(), 1);
             assert_eq!(lab.plan().changes().len(), 2);
@@ -146,14 +147,10 @@ fn protection_a_snapshot_and_a_borrower_each_stop_a_rebuild() {
 fn a_guest_in_ha_is_rebuilt_from_a_template_that_the_same_apply_makes() {
     scenario(|lab| {
         let hcl = |generation: u32| {
-            let template = on_node(
-                VM,
-                &format!("t{generation}"),
-                &format!("template = true; started = false; {}", disk("scsi0", "datastore_id = \"shared\"; size = 1")),
-            );
+            let body = format!("template = true; started = false; {}", disk("scsi0", "datastore_id = \"shared\"; size = 1"));
+let templates: String = (1..=generation).map(|each| on_node(VM, &format!("t{each}"), &body)).collect();
             let guest = vm(500, &format!("clone {{ vm_id = {VM}.t{generation}.vm_id }}; {ROLLOUT}"));
-            template
-                + &guest
+            templates + &guest
                 + &resource(
                     "proxmox_haresource",
                     "a",
@@ -163,7 +160,44 @@ fn a_guest_in_ha_is_rebuilt_from_a_template_that_the_same_apply_makes() {
         lab.apply(&hcl(1));
         lab.apply(&hcl(2)).assert_says("VM 500 will be rebuilt");
         let template = lab.state(&format!("{VM}.t2"))["vm_id"].as_u64().unwrap() as u32;
-        assert_eq!((lab.content(500, "scsi0"), lab.vmids()), (lab.content(template, "scsi0"), vec![template, 500]));
+        assert_eq!((lab.content(500, "scsi0"), lab.vmids()), (lab.content(template, "scsi0"), vec![100, template, 500]));
         assert_eq!(lab.get("/cluster/ha/resources/vm:500")["state"], "started");
+    });
+}
+
+#[test]
+fn a_source_that_comes_later_is_recorded_so_that_its_change_rebuilds() {
+    scenario(|lab| {
+        lab.make_template(900, json!({"scsi0": "$STORAGE:1"}));
+        lab.make_template(901, json!({"scsi0": "$STORAGE:1"}));
+        let hcl = |source: &str| vm(500, &format!("{source}{}{ROLLOUT}", disk("scsi0", "size = 1")));
+        lab.apply(&hcl(""));
+        let own = lab.content(500, "scsi0");
+        lab.apply(&hcl("clone { vm_id = 900 }; ")).assert_silent_on("will be rebuilt");
+        assert_eq!(lab.content(500, "scsi0"), own);
+        lab.apply(&hcl("clone { vm_id = 901 }; ")).assert_says("will be rebuilt");
+        assert_eq!(lab.content(500, "scsi0"), lab.content(901, "scsi0"));
+    });
+}
+
+#[test]
+fn a_disk_that_one_template_lacked_is_not_the_next_ones_to_replace() {
+    scenario(|lab| {
+        lab.make_template(900, json!({"scsi0": "$STORAGE:1", "scsi1": "$STORAGE:1"}));
+        lab.make_template(901, json!({"scsi0": "$STORAGE:1"}));
+        let hcl = |template: u32, size: u32| {
+            let disks = disk("scsi0", "size = 1") + &disk("scsi1", &format!("size = {size}"));
+            vm(500, &format!("clone {{ vm_id = {template} }}; {disks}{ROLLOUT}"))
+        };
+        lab.apply(&hcl(900, 1));
+        let data = lab.guest(500)["volumes"]["scsi1"]["disk_id"].clone();
+        lab.apply(&hcl(901, 2)).assert_says("where the new template has that slot");
+        lab.apply(&hcl(900, 2)).assert_silent_on("scsi1 (");
+        assert_eq!(lab.guest(500)["volumes"]["scsi1"]["disk_id"], data);
+        lab.assert_config(500, json!({"scsi1": "size=2G"}));
+        assert!(
+            lab.requests().iter().all(|request| !request.path.contains("/qemu/100/")),
+            "the lowest free vmid was taken"
+        );
     });
 }

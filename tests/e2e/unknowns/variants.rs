@@ -23,6 +23,7 @@ fn first_entry(name: &str) -> Value {
         "hostpci" => json!({"device": "hostpci0", "mapping": "gpu"}),
         "idmap" => json!({"type": "uid", "container_id": 0, "host_id": 100_000, "size": 1}),
         "numa" => json!({"device": "numa0", "cpus": "0", "memory": 512}),
+        "restore" => json!({"archive": "local:backup/a.tar"}),
         "rng" => json!({"source": "/dev/urandom"}),
         "source_file" => json!({"path": "https://127.0.0.1:9/a.iso"}),
         _ => json!({}),

@@ -84,8 +84,8 @@ pub async fn grow(target: &Target<'_>, size: Size) -> pve::Result<()> {
 async fn hold_in(scratch: &Scratch<'_>, node: &str, volume: &str) -> Result<Guest, Diagnostic> {
     let settings = Params::new().with("name", scratch::NAME).with("scsi0", volume);
     let recipe = Recipe::FromNothing(CreateOptions { settings, description: None, pool: None });
-    for races_lost in 0..scratch::MOST_RACES {
-        if let Some(live) = scratch.make(vmid::draw(scratch.context, races_lost).await?, node, &recipe, 1).await? {
+    for _ in 0..scratch::MOST_RACES {
+        if let Some(live) = scratch.make(vmid::draw_scratch(scratch.context), node, &recipe, 1).await? {
             scratch.context.shared::<Census>().forget_places();
             return Ok(live.guest);
         }

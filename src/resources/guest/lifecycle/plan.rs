@@ -195,6 +195,7 @@ impl Planner<'_> {
             return Ok((planned, requires_replace));
         }
 
+        Rebuild::record_sources(model, record, config, &mut planned);
         let Outlook { addresses_may_change, contract, intent } =
             self.review(record, &settings).update(&mut planned, diagnostics)?;
         let (vmid, detached) = (self.vmid_in(prior), contract.volumes_for(Disturbance::Detach));

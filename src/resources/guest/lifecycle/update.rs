@@ -92,6 +92,7 @@ pub async fn update(
     context.shared::<Originals>().forget(reconciler.live.guest.vmid);
     let mut addresses = prior.clone();
     if let Ok(has_booted) = result {
+        intent.rebuild.iter().for_each(|rebuild| rebuild.note_outcome(&reconciler.live.view, &mut record));
         let should_wait = has_booted || intent.changes_networking;
         if planned.has_unknown() {
             addresses = planned.clone();

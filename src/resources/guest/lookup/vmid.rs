@@ -77,3 +77,9 @@ pub async fn draw(context: &Context, races_lost: u32) -> Result<Vmid, Diagnostic
         )
     })
 }
+
+/// For a guest that exists only for a moment. It is far from where people number theirs, whom it must not displace.
+pub fn draw_scratch(context: &Context) -> Vmid {
+    let range = context.behaviour.random_vm_ids.clone().filter(|range| !range.is_empty());
+    Vmid::new(fastrand::u32(range.unwrap_or(800_000_000..=899_999_999)))
+}

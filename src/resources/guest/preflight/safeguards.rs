@@ -4,7 +4,7 @@ use pve::guest::GuestKind;
 use pve::{Guest, VolumeId};
 use tfplug::{Diagnostic, Diagnostics, Severity};
 
-use super::checks::{Checks, Finding};
+use super::checks::Checks;
 use super::needs::Need;
 use super::{Preflight, Weight};
 use crate::resources::guest::planning::contract::Contract;
@@ -18,7 +18,7 @@ use crate::upcoming::Thing;
 impl Preflight<'_> {
     pub(super) async fn check_new_safeguards(&self, checks: &Checks<'_>, goal: &Goal<'_>) -> Vec<Diagnostic> {
         let kind = self.model.hardware().kind();
-        let mut findings = Vec::from_iter(self.backup_storage(checks).await);
+        let mut findings = Vec::new();
         if let Some(archive) = self.settings.restore.as_ref().and_then(|restore| VolumeId::parse(&restore.archive).ok())
         {
             let finding = match archive.backed_up_guest() {
@@ -41,6 +41,7 @@ impl Preflight<'_> {
             findings.extend(finding.map(|(weight, finding)| (weight, finding.at("restore"))));
         }
         let mut findings = Vec::from_iter(findings.into_iter().map(|(weight, finding)| self.judge(weight, finding)));
+        findings.extend(self.backup_storage(checks).await);
         if self.settings.takes_snapshots {
             let storages = checks.inventory.storages(checks.client).await.unwrap_or_default();
             let is_raw = |key| {
@@ -92,7 +93,8 @@ impl Preflight<'_> {
         }
         let checks =
             Checks::new(context, &guest.client, guest.kind, Some(&guest.node), vec![format!("/vms/{}", guest.vmid)]);
-        let mut findings = Vec::from_iter(self.backup_storage(&checks).await);
+        diagnostics.extend(self.backup_storage(&checks).await);
+        let mut findings = Vec::new();
         if intent.takes_a_snapshot(settings) {
             findings.extend(checks.check(&Need::OnGuest(&["VM.Snapshot"])).await);
         }
@@ -109,7 +111,7 @@ impl Preflight<'_> {
         diagnostics.extend(findings.into_iter().map(|(weight, finding)| self.judge(weight, finding)));
     }
 
-    async fn backup_storage(&self, checks: &Checks<'_>) -> Option<Finding> {
+    async fn backup_storage(&self, checks: &Checks<'_>) -> Option<Diagnostic> {
         let name = self
             .settings
             .backup_storage
@@ -119,6 +121,9 @@ impl Preflight<'_> {
             None => checks.check(&Need::OnGuest(&["VM.Backup"])).await,
             finding => finding,
         };
-        finding.map(|(_, finding)| (Weight::Other, finding.at("backup_on_destroy")))
+        let (_, mut finding) = finding?;
+        finding.severity = self.context.behaviour.preflight?;
+        finding.detail += "\n\nUntil then, the backup fails, and the guest can be neither destroyed nor rebuilt.";
+        Some(finding.at("backup_on_destroy"))
     }
 }

@@ -288,6 +288,9 @@ impl<'a> Creation<'a> {
             configured = configured.and(restored);
         }
         configured?;
+        if self.settings.restore.is_some() {
+            reconciler.diagnostics.extend(recipes::displaced_copies(&reconciler.live));
+        }
         let wanted = self.wanted();
         let should_run = wanted.is_on(Key::Started) && !wanted.is_on("template");
         if should_run {

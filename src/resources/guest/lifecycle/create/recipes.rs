@@ -7,6 +7,7 @@ use tfplug::Diagnostic;
 use super::request::Recipe;
 use crate::context::Context;
 use crate::report::OrReport;
+use crate::resources::guest::lookup::live::Live;
 use crate::resources::guest::lookup::source;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::kinds::storage_in;
@@ -96,4 +97,15 @@ pub async fn restoring(
     };
     let description = config.description().and_then(|notes| Turn::split(notes, pve::Vmid::new(0)).0);
     Ok(Origination { recipe: Recipe::Restore(options), node: node.to_owned(), description })
+}
+
+/// A backup has a copy of each attached `proxmox_disk`, whose slot the configuration then gives to the disk itself.
+pub fn displaced_copies(Live { guest, view, .. }: &Live) -> Option<Diagnostic> {
+    let copies = Vec::from_iter(view.numbered("unused").map(|(number, volume)| format!("unused{number} ({volume})")));
+    let detail = format!(
+        "The configuration attaches other volumes in their slots, and those keep their present data. The backup's are {}. \
+         Take from them what you need, and remove them in Proxmox.",
+        copies.join(", ")
+    );
+    (!copies.is_empty()).then(|| Diagnostic::warning(format!("{guest} does not use all disks of its backup"), detail))
 }

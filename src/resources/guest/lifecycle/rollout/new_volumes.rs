@@ -149,8 +149,8 @@ async fn bring_about(
         }
     };
     let scratch = scratch_of(context, hardware, reconciler.live.guest.vmid, settings);
-    for races_lost in 0..scratch::MOST_RACES {
-        let vmid = vmid::draw(context, races_lost).await?;
+    for _ in 0..scratch::MOST_RACES {
+        let vmid = vmid::draw_scratch(context);
         let arrivals = free_unused_numbers(&reconciler.live.config).take(rebuild.keys().count()).collect();
         let swap = Some(Swap { scratch: vmid.get(), arrivals, ..Swap::default() });
         super::mark(reconciler, reconciler.live.turn.clone().map(|turn| Turn { swap, ..turn })).await?;

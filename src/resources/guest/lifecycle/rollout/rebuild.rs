@@ -27,7 +27,7 @@ use crate::resources::guest::planning::rollout::turn::{
 };
 use crate::resources::guest::planning::safeguards::{refuse_skipped, skipped_by_backup};
 use crate::resources::guest::planning::step::{Goal, Step};
-use crate::table::Keys;
+use crate::table::{Edit, Keys};
 
 /// A system that did not get ready may not obey a shutdown either. It still gets time to leave the other disks in order.
 const PATIENCE_WITH_THE_NEW: Duration = Duration::from_secs(120);
@@ -45,16 +45,23 @@ pub async fn swap_in(
 ) -> Result<(), Diagnostic> {
     let settings = reconciler.settings;
     // The old system must not boot with the new one's cloud-init files.
-    let edits = Vec::from_iter(intent.edits.iter().filter(|edit| edit.place.key != SNIPPETS).cloned());
+    let edits = intent.edits.iter().filter(|edit| edit.place.key != SNIPPETS).cloned();
+    // An old volume cannot shrink again, and must be as it was if the guest goes back to it.
+    let (growth, edits): (Vec<_>, Vec<_>) = edits.partition(|edit| {
+        edit.place.sub_key == Some("size") && rebuild.keys().any(|key| key == Key::of(&edit.place.key))
+    });
     take_back_removals(reconciler, &edits).await?;
     reconciler.check(&edits).await?;
     refuse_unless_free_to_go(reconciler, rebuild).await?;
+    refuse_a_partial_backup(reconciler, rebuild)?;
     let wanted = Goal::new(None, &reconciler.live.view, &intent.edits, &settings.images).wanted;
     let scratch = new_volumes::make(reconciler, rebuild, &wanted).await?;
     if reconciler.live.is_running {
         reconciler.check_before_stopping(&edits).await?;
         reconciler.shut_down(settings.timeouts.restart).await?;
     }
+    reconciler.live.reload(reconciler.hardware).await?;
+    refuse_a_partial_backup(reconciler, rebuild)?;
     safeguards::back_up(&reconciler.live.guest, settings, "its rebuild", reconciler.diagnostics).await?;
     reconciler.live.reload(reconciler.hardware).await?;
     reconciler.reconcile(&edits).await?;
@@ -72,7 +79,18 @@ pub async fn swap_in(
     let swap = Some(Swap { drives, snippets, ..swap_of(&reconciler.live).unwrap_or_default() });
     super::mark(reconciler, reconciler.live.turn.clone().map(|turn| Turn { swap, ..turn })).await?;
     exchange(reconciler, &texts).await?;
+    let is_kept = |edit: &Edit| !texts.contains_key(&Key::of(&edit.place.key).name_in(&reconciler.live.view));
+    reconciler.reconcile(&Vec::from_iter(growth.into_iter().filter(is_kept))).await?;
     if should_run { reconciler.start().await } else { Ok(()) }
+}
+
+fn refuse_a_partial_backup(
+    Reconciler { live, settings, .. }: &Reconciler<'_>,
+    rebuild: &Rebuild,
+) -> Result<(), Diagnostic> {
+    let mut skipped = skipped_by_backup(live.guest.vmid, &live.view);
+    skipped.retain(|(name, _)| settings.backup_storage.is_some() && rebuild.keys().any(|key| key.name() == *name));
+    refuse_skipped(&live.guest, &skipped)
 }
 
 /// The three guards, for the volumes that are to be freed.
@@ -86,11 +104,7 @@ async fn refuse_unless_free_to_go(reconciler: &mut Reconciler<'_>, rebuild: &Reb
     if view.is_on("protection") {
         return Err(report::changed_since_the_plan(&guest, "It is protected now."));
     }
-    if reconciler.settings.backup_storage.is_some() {
-        let mut skipped = skipped_by_backup(guest.vmid, view);
-        skipped.retain(|(name, _)| rebuild.keys().any(|key| key.name() == *name));
-        refuse_skipped(&guest, &skipped)?;
-    }
+
     let old = volumes::owned_by(guest.vmid, rebuild.keys().filter_map(|key| volume_in(view, key)));
     if old.len() < rebuild.keys().count() {
         let detail = "One of the volumes that it would replace is not the guest's own, and is never deleted with it.";

@@ -7,9 +7,10 @@ use super::Review;
 use crate::resources::guest::planning::contract::Contract;
 use crate::resources::guest::planning::contract::facts::Facts;
 use crate::resources::guest::planning::intent::Intent;
+use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::kinds::{has_agent, volume_in};
 use crate::resources::guest::planning::rollout::not_rolled;
-use crate::resources::guest::planning::rollout::rebuild::Rebuild;
+use crate::resources::guest::planning::rollout::rebuild::{Rebuild, system_key};
 use crate::resources::guest::planning::safeguards::refuse_skipped;
 use crate::resources::guest::planning::step::Goal;
 
@@ -78,13 +79,22 @@ impl Review<'_> {
             skipped.retain(|(skipped, _)| rebuild.keys().any(|key| key.name() == *skipped));
             refuse_skipped(&name, &skipped)?;
         }
-        let lost =
-            rebuild.keys().map(|key| format!("{} ({})", key.name(), volume_in(goal.live, key).unwrap_or_default()));
+        let system = system_key(goal.live);
+        let (certain, possible): (Vec<_>, Vec<_>) =
+            rebuild.keys().partition(|key| Some(*key) == system || rebuild.from_images.contains(&key.to_string()));
+        let names = |keys: &[Key<'_>]| {
+            let name = |key: &Key<'_>| format!("{} ({})", key.name(), volume_in(goal.live, *key).unwrap_or_default());
+            Vec::from_iter(keys.iter().map(name)).join(" and ")
+        };
+        let lost = match (names(&certain), names(&possible)) {
+            (certain, possible) if possible.is_empty() => certain,
+            (certain, possible) if certain.is_empty() => format!("{possible}, where the new template has that slot,"),
+            (certain, possible) => format!("{certain}, and on {possible} where the new template has that slot,"),
+        };
         let detail = format!(
-            "All data on {} will be lost, once the guest is ready on its new system. Its other volumes and its \
+            "All data on {lost} will be lost, once the guest is ready on its new system. Its other volumes and its \
              settings stay. The CLI takes this for an update, so `prevent_destroy` cannot see a rebuild. \
-             `protection = true` refuses one.",
-            Vec::from_iter(lost).join(" and ")
+             `protection = true` refuses one."
         );
         diagnostics.push(Diagnostic::warning(format!("{name} will be rebuilt"), detail));
         Ok(())

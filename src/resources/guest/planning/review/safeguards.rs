@@ -16,7 +16,8 @@ impl Review<'_> {
         let is_added = self.record.origin != Origin::Imported && !self.record.owns("restore");
         let has_changed = planned.at("restore.archive") != self.prior.at("restore.archive");
         if is_given(self.config.get("restore")) && (is_added || has_changed) {
-            let detail = "A backup fills only a new guest. To go back to this one, apply with `-replace`.";
+            let detail =
+                "A backup fills only a new guest. So it takes a plan that replaces this one, as `-replace` makes.";
             diagnostics.push(
                 Diagnostic::warning(format!("`restore` alone does not change {}", self.name()), detail).at("restore"),
             );
@@ -55,7 +56,8 @@ pub fn no_snapshot_possible(guest: &dyn std::fmt::Display) -> Diagnostic {
 }
 
 pub fn snapshots_in_the_way(guest: &dyn std::fmt::Display) -> Diagnostic {
-    let cure = "They would be lost with its system disk. Delete them first, also those of `snapshot_before_update`.";
+    let cure = "They would be lost with its system disk. Delete them first, also those of `snapshot_before_update`, and a \
+                `proxmox_snapshot` in an apply of its own. To replace the whole guest, set `rebuild = false`.";
     Diagnostic::error(format!("{guest} cannot be rebuilt while it has snapshots"), cure).at("rollout")
 }
 

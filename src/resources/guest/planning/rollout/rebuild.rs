@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 use tfplug::{Diagnostic, Path, Step, Value};
 
-use crate::resources::guest::planning::attributes::is_given;
+use crate::resources::guest::planning::attributes::{blocks, is_given};
 use crate::resources::guest::planning::contract::facts::Facts;
 use crate::resources::guest::planning::key::Key;
-use crate::resources::guest::planning::model::Model;
+use crate::resources::guest::planning::kinds::volume_in;
+use crate::resources::guest::planning::model::{Model, as_if_new};
 use crate::resources::guest::planning::state::view_of;
 use crate::resources::guest::planning::state::withheld::Leaf;
 use crate::table::{Keys, Record, Transition};
@@ -99,6 +100,40 @@ impl Rebuild {
             return Err(Diagnostic::error("The guest has nothing to be rebuilt from", cure).at("rollout"));
         }
         Ok(Some(rebuild))
+    }
+
+    /// Puts into the plan the sources that no apply has recorded. Without that update, a later change of one would go unseen.
+    pub fn record_sources(model: &dyn Model, record: &Record, config: &Value, planned: &mut Value) {
+        if !config.at("rollout.rebuild").is_true() {
+            return;
+        }
+        if is_given(config.get("clone")) && !record.owns("clone") && planned.get("clone").items().is_empty() {
+            planned.set("clone", as_if_new(model, config).0.get("clone").clone());
+        }
+        for (block, name) in [("disk", "file_id"), ("disk", "import_from"), ("operating_system", "template_file_id")] {
+            for entry in blocks(planned, block) {
+                let slot = entry.get("interface").as_str().map(|slot| format!(".{slot}")).unwrap_or_default();
+                let is_recorded = is_given(entry.get(name))
+                    || (entry.get(name).is_null() && record.owns(&format!("{block}{slot}.{name}")));
+                let written =
+                    config.get(block).items().iter().find(|other| other.get("interface") == entry.get("interface"));
+                if let Some(source) =
+                    written.map(|written| written.get(name)).filter(|source| is_given(source) && !is_recorded)
+                {
+                    entry.set(name, source.clone());
+                }
+            }
+        }
+    }
+
+    /// A volume that the new template had no match for is the guest's own from now on.
+    pub fn note_outcome(&self, view: &Keys, record: &mut Record) {
+        let has_stayed = |key: &String, old: &String| {
+            self.from_template.contains(key) && volume_in(view, Key::of(key)).as_ref() == Some(old)
+        };
+        Facts::edit(record, |facts| {
+            facts.cloned.iter_mut().for_each(|cloned| cloned.retain(|key, old| !has_stayed(key, old)))
+        });
     }
 
     pub fn keys(&self) -> impl Iterator<Item = Key<'_>> {
