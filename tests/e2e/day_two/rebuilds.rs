@@ -147,10 +147,12 @@ fn protection_a_snapshot_and_a_borrower_each_stop_a_rebuild() {
 fn a_guest_in_ha_is_rebuilt_from_a_template_that_the_same_apply_makes() {
     scenario(|lab| {
         let hcl = |generation: u32| {
-            let body = format!("template = true; started = false; {}", disk("scsi0", "datastore_id = \"shared\"; size = 1"));
-let templates: String = (1..=generation).map(|each| on_node(VM, &format!("t{each}"), &body)).collect();
+            let body =
+                format!("template = true; started = false; {}", disk("scsi0", "datastore_id = \"shared\"; size = 1"));
+            let templates: String = (1..=generation).map(|each| on_node(VM, &format!("t{each}"), &body)).collect();
             let guest = vm(500, &format!("clone {{ vm_id = {VM}.t{generation}.vm_id }}; {ROLLOUT}"));
-            templates + &guest
+            templates
+                + &guest
                 + &resource(
                     "proxmox_haresource",
                     "a",
@@ -160,7 +162,10 @@ let templates: String = (1..=generation).map(|each| on_node(VM, &format!("t{each
         lab.apply(&hcl(1));
         lab.apply(&hcl(2)).assert_says("VM 500 will be rebuilt");
         let template = lab.state(&format!("{VM}.t2"))["vm_id"].as_u64().unwrap() as u32;
-        assert_eq!((lab.content(500, "scsi0"), lab.vmids()), (lab.content(template, "scsi0"), vec![100, template, 500]));
+        assert_eq!(
+            (lab.content(500, "scsi0"), lab.vmids()),
+            (lab.content(template, "scsi0"), vec![100, template, 500])
+        );
         assert_eq!(lab.get("/cluster/ha/resources/vm:500")["state"], "started");
     });
 }

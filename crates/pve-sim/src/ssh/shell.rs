@@ -198,6 +198,7 @@ impl Shell {
         match (program, arguments) {
             ("set", options) => self.stop_on_error |= options.iter().any(|option| option.starts_with("-e")),
             ("umask", [mask]) => self.umask = u32::from_str_radix(mask, 8).unwrap_or(self.umask),
+            ("exec", [program, arguments @ ..]) => return Box::pin(self.invoke(program, arguments, input)).await,
             ("export", texts) => self.assign(texts),
             ("exit", status) => {
                 self.exited = true;

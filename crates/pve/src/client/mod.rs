@@ -46,6 +46,7 @@ pub(crate) struct Shared {
     slots: PerKey<String, Semaphore>,
     /// By node, the questions to guest agents that may be open at once.
     pub agent_questions: PerKey<String, Semaphore>,
+    pub agent_lines: PerKey<crate::Vmid, tokio::sync::Mutex<()>>,
     pub cluster: ClusterCache,
     pub listings: crate::storage::Listings,
     pub ssh: ssh::Pool,
@@ -67,6 +68,7 @@ impl Client {
             max_requests_per_node: config.max_requests_per_node.clamp(1, Semaphore::MAX_PERMITS),
             slots: PerKey::default(),
             agent_questions: PerKey::default(),
+            agent_lines: PerKey::default(),
             cluster: ClusterCache::default(),
             listings: Default::default(),
             ssh: ssh::Pool::new(config.ssh),

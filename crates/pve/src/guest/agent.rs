@@ -121,6 +121,8 @@ impl Guest {
     }
 
     pub(super) async fn in_turn<T>(&self, question: impl Future<Output = T>) -> T {
+        // An agent takes one connection, and a second would spend its few seconds waiting.
+        let _line = self.client.shared.agent_lines.get(self.vmid).lock_owned().await;
         let questions =
             self.client.shared.agent_questions.get_or(self.node.clone(), || Semaphore::new(OPEN_QUESTIONS_PER_NODE));
         let _permit = questions.acquire().await;

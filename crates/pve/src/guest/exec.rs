@@ -41,7 +41,18 @@ impl Exit {
     }
 }
 
-/// Perl hands each character to the agent as one byte.
+/// Proxmox cuts a request to the agent short by one byte for each letter beyond ASCII, and the agent then answers
+/// nobody any more. So such arguments go in base64, through the guest's shell.
+fn in_ascii(argv: &[&str]) -> Result<Vec<String>> {
+    if argv.iter().all(|word| word.is_ascii()) {
+        return Ok(argv.iter().map(|word| (*word).to_owned()).collect());
+    }
+    let line = shlex::try_join(argv.iter().copied()).map_err(|error| Error::Invalid(error.to_string()))?;
+    let script = BASE64_STANDARD.encode(format!("exec {line}"));
+    Ok(["sh", "-c", r#"sh -c "$(echo "$1" | base64 -d)""#, "sh", &script].map(str::to_owned).into())
+}
+
+/// Perl encodes each character of the input as one byte.
 fn as_bytes(text: &str) -> String {
     text.bytes().map(char::from).collect()
 }
@@ -74,7 +85,7 @@ impl Guest {
     }
 
     async fn run_through_agent(&self, argv: &[&str], input: Option<&str>, by: Deadline) -> Result<Exit> {
-        let params = Params::from_iter(argv.iter().map(|word| ("command", as_bytes(word))));
+        let params = Params::from_iter(in_ascii(argv)?.into_iter().map(|word| ("command", word)));
         let start = self.client.post(self.path("agent/exec"), params.with_opt("input-data", input.map(as_bytes)));
         let started: Value = self
             .in_turn(start)
@@ -133,10 +144,13 @@ impl Guest {
     /// Has the agent itself write a file of up to [`MAX_WINDOWS_FILE_BYTES`], into a folder that exists.
     /// In a Unix guest, anyone could write to such a file.
     pub async fn write_windows_file(&self, path: &str, content: &[u8]) -> Result<()> {
-        let params = Params::new()
-            .with("file", as_bytes(path))
-            .with("content", BASE64_STANDARD.encode(content))
-            .with("encode", false);
+        if !path.is_ascii() {
+            return Err(Error::Invalid(
+                "In a Windows guest, a path must be ASCII, since Proxmox garbles other letters".into(),
+            ));
+        }
+        let params =
+            Params::new().with("file", path).with("content", BASE64_STANDARD.encode(content)).with("encode", false);
         self.in_turn(self.client.post::<Value>(self.path("agent/file-write"), params)).await.map(drop)
     }
 }

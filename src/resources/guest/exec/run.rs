@@ -57,6 +57,9 @@ impl Session {
         if argv.is_empty() {
             return Ok(None);
         }
+        if self.is_windows && !argv.iter().all(|word| word.is_ascii()) {
+            return Err(Error::Invalid("In a Windows guest, `command` must be ASCII, since Proxmox garbles other letters. Pass the text as `input`".into()));
+        }
         tracing::debug!("step: run a command in {}", self.guest);
         self.guest.run_command(&argv, write_only::either_form(config, "input"), self.by).await.map(Some)
     }

@@ -17,6 +17,7 @@ pub fn start(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
     if script.exec_disabled {
         fail!("Agent error: Command guest-exec has been disabled");
     }
+    refuse_beyond_ascii(id, "guest-exec", &command.concat())?;
     let program = command.first().map_or("", String::as_str);
     let is_cloud_init =
         matches!(program, "cloud-init" | "/usr/bin/cloud-init") && script.cloud_init != CloudInit::Missing;
@@ -41,10 +42,7 @@ fn bytes_of(text: &str) -> Result<Vec<u8>> {
 }
 
 fn launch(call: &Call, id: Id, pid: u64) -> Result<()> {
-    let word = |word: &String| {
-        String::from_utf8(bytes_of(word)?).map_err(|_| ApiError::failed("Agent error: JSON parse error"))
-    };
-    let argv = call.params.all("command").iter().map(word).collect::<Result<Vec<_>>>()?;
+    let argv = call.params.all("command").to_vec();
     let (cluster, input) = (call.cluster.clone(), bytes_of(call.params.text("input-data"))?);
     tokio::spawn(async move {
         let (status, output, errors) = guest::run(&cluster, &id, &argv, &input).await;
@@ -60,6 +58,7 @@ fn launch(call: &Call, id: Id, pid: u64) -> Result<()> {
 }
 
 pub fn write_file(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
+    refuse_beyond_ascii(id, "guest-file-open", call.params.text("file"))?;
     let content = match call.params.bool("encode") {
         Some(false) => BASE64_STANDARD
             .decode(call.params.text("content"))
@@ -116,4 +115,9 @@ pub fn status(state: &mut State, call: &Call, id: &Id) -> Result<Value> {
         format!("status: {status}")
     };
     Ok(json!({ "exited": 1, "exitcode": code, "out-data": output + "\n" }))
+}
+
+/// Proxmox counts the request's characters and writes that many of its bytes, so the agent waits for the rest.
+fn refuse_beyond_ascii(id: &Id, command: &str, text: &str) -> Result<()> {
+    if text.is_ascii() { Ok(()) } else { fail!("{id} qga command '{command}' failed - got timeout") }
 }
