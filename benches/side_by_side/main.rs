@@ -1,7 +1,8 @@
-//! Times the real CLI with Ferrox, and with the provider in `PEER`, against the simulator. Prints a Markdown table.
+//! Times the real CLI with Ferrox, and with the provider in `PEER`. Prints a Markdown table.
 //!
-//! `ROUNDS` is the number of samples, and `ONLY` a list of workloads with spaces between them.
+//! `docs/performance.md` has the settings.
 
+mod configurations;
 mod rig;
 mod workloads;
 
@@ -9,51 +10,55 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use rig::Sample;
-
-const FERROX: &str = "Ferrox";
+use workloads::Measurement;
 
 fn setting(name: &str) -> Option<String> {
     env::var(name).ok().filter(|text| !text.is_empty())
 }
 
-fn row(workload: &str, who: &str, samples: &[Sample]) -> String {
-    let sorted = |figure: fn(&Sample) -> f64| {
-        let mut figures: Vec<f64> = samples.iter().map(figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures
+/// The median of one figure of the measurement at `index`, over the rounds.
+fn median(rounds: &[Vec<Measurement>], index: usize, figure: impl Fn(&Measurement) -> f64) -> Option<f64> {
+    let mut figures = Vec::from_iter(rounds.iter().filter_map(|round| round.get(index)).map(figure));
+    figures.sort_by(f64::total_cmp);
+    figures.get(figures.len() / 2).copied()
+}
+
+fn row(own: &[Vec<Measurement>], peers: &[Vec<Measurement>], index: usize) -> String {
+    let both = |digits: usize, figure: fn(&Sample) -> f64| {
+        let medians =
+            [own, peers].into_iter().filter_map(|rounds| median(rounds, index, |taken| figure(&taken.sample)));
+        Vec::from_iter(medians.map(|median| format!("{median:.digits$}"))).join(" / ")
     };
-    let median = |figure| sorted(figure)[samples.len() / 2];
-    let times = sorted(|sample| sample.seconds);
+    let seconds = |rounds| median(rounds, index, |taken| taken.sample.seconds);
+    let ratio = seconds(peers).zip(seconds(own)).map(|(peer, own)| format!("{:.1}", peer / own)).unwrap_or_default();
     format!(
-        "| {workload} | {who} | {:.2} ({:.2} to {:.2}) | {} | {} | {} | {:.0} | {:.2} | {:.0} |",
-        times[times.len() / 2],
-        times[0],
-        times[times.len() - 1],
-        median(|sample| sample.requests),
-        median(|sample| sample.writes),
-        median(|sample| sample.ssh_connections),
-        median(|sample| sample.kib),
-        median(|sample| sample.cpu_seconds),
-        median(|sample| sample.peak_mib),
+        "| `{}` | {} | {:.2} | {ratio} | {} | {} | {} | {} |",
+        own[0][index].name,
+        both(2, |sample| sample.seconds),
+        median(own, index, |taken| taken.floor).unwrap_or_default(),
+        both(0, |sample| sample.requests),
+        both(0, |sample| sample.kib),
+        both(2, |sample| sample.cpu_seconds),
+        both(0, |sample| sample.peak_mib),
     )
 }
 
 fn main() {
     let ferrox = Path::new(env!("CARGO_BIN_EXE_terraform-provider-proxmox"));
-    let peer = setting("PEER")
-        .map(|path| &*Box::leak(PathBuf::from(path).canonicalize().expect("PEER is no file").into_boxed_path()));
+    let peer = setting("PEER").map(|path| PathBuf::from(path).canonicalize().expect("PEER is no file"));
     let rounds = setting("ROUNDS").map_or(3, |text| text.parse().expect("ROUNDS is no number"));
     let is_wanted = |name: &str| setting("ONLY").is_none_or(|names| names.split(' ').any(|other| other == name));
-    println!("| Workload | Provider | Seconds | Requests | Writes | SSH logins | KiB | CPU s | Peak MiB |");
-    println!("|---|---|---|---|---|---|---|---|---|");
-    for workload in workloads::ALL.iter().filter(|workload| is_wanted(workload.name)) {
-        let mut contestants = (workload.enter)(ferrox, FERROX);
-        contestants
-            .extend(peer.filter(|_| workload.is_shared).into_iter().flat_map(|peer| (workload.enter)(peer, "bpg")));
-        let mut samples = vec![Vec::new(); contestants.len()];
+
+    println!("| Workload | Seconds | Floor | Times as fast | Requests | KiB | CPU s | Peak MiB |");
+    println!("|---|---|---|---|---|---|---|---|");
+    for workload in
+        workloads::ALL.iter().filter(|workload| is_wanted(workload.name) && (workload.runs_anywhere || !rig::is_real()))
+    {
+        let (mut own, mut peers) = (Vec::new(), Vec::new());
         for _ in 0..rounds {
-            contestants.iter_mut().zip(&mut samples).for_each(|((_, sample), taken)| taken.push(sample()));
+            own.push((workload.run)(ferrox));
+            peers.extend(peer.as_deref().filter(|_| workload.is_shared).map(workload.run));
         }
-        contestants.iter().zip(&samples).for_each(|((who, _), taken)| println!("{}", row(workload.name, who, taken)));
+        (0..own[0].len()).for_each(|index| println!("{}", row(&own, &peers, index)));
     }
 }

@@ -1,146 +1,114 @@
-//! What is measured.
+//! What is measured, and the floor of each.
 
 use std::path::Path;
 use std::time::Duration;
 
 use serde_json::json;
 
-use crate::rig::{Rig, Sample};
+use crate::configurations::{self as hcl, running_vms};
+use crate::rig::{self, Rig, Sample};
 
 const APPLY: &str = "apply -auto-approve";
 
-/// Takes one more sample each time that it is called.
-pub type Contestant = (&'static str, Box<dyn FnMut() -> Sample>);
+/// How many resources the CLI works on at once.
+const PARALLELISM: u32 = 10;
+
+/// The seconds of a task that `Rig::slow_down` does not name. Making or destroying a VM takes that on Proxmox's code too.
+const TASK: f64 = 0.1;
+
+pub struct Measurement {
+    pub name: String,
+    pub sample: Sample,
+    /// The CLI's own time, and the waves of tasks that the work cannot do without.
+    pub floor: f64,
+}
 
 pub struct Workload {
     pub name: &'static str,
     /// Whether the peer takes part.
     pub is_shared: bool,
-    pub enter: fn(&'static Path, &'static str) -> Vec<Contestant>,
+    /// Whether it can do without the simulator.
+    pub runs_anywhere: bool,
+    /// One round, which starts from nothing.
+    pub run: fn(&Path) -> Vec<Measurement>,
 }
 
-const fn shared(name: &'static str, enter: fn(&'static Path, &'static str) -> Vec<Contestant>) -> Workload {
-    Workload { name, is_shared: true, enter }
+const fn shared(name: &'static str, run: fn(&Path) -> Vec<Measurement>) -> Workload {
+    Workload { name, is_shared: true, runs_anywhere: false, run }
 }
 
-pub const ALL: [Workload; 10] = [
-    shared("validate-1", |provider, who| afresh(provider, who, 1, vms(1, "a"), "validate")),
-    shared("plan-50", |provider, who| plan(provider, who, 50, 0)),
-    shared("plan-500", |provider, who| plan(provider, who, 500, 0)),
-    Workload { is_shared: false, ..shared("plan-5000", |provider, who| plan(provider, who, 5000, 0)) },
-    shared("dead-agents-100", |provider, who| plan(provider, who, 100, 10)),
-    shared("clones-50", |provider, who| afresh(provider, who, 5, CLONES.to_owned(), APPLY)),
-    shared("tags-100", tags),
-    shared("network-60", |provider, who| afresh(provider, who, 3, network(false), APPLY)),
-    Workload {
-        is_shared: false,
-        ..shared("network-60-applier", |provider, who| afresh(provider, who, 3, network(true), APPLY))
-    },
-    shared("snippets-50", |provider, who| afresh(provider, who, 5, SNIPPETS.to_owned(), APPLY)),
+const fn own(name: &'static str, run: fn(&Path) -> Vec<Measurement>) -> Workload {
+    Workload { is_shared: false, ..shared(name, run) }
+}
+
+const fn anywhere(workload: Workload) -> Workload {
+    Workload { runs_anywhere: true, ..workload }
+}
+
+#[rustfmt::skip]
+pub const ALL: [Workload; 14] = [
+    anywhere(shared("vms-100", |provider| life(provider, "vms-100", |tag| hcl::stopped_vms(100, tag), waves(100, TASK)))),
+    own("vms-1000", |provider| life(provider, "vms-1000", |tag| hcl::stopped_vms(1000, tag), waves(1000, TASK))),
+    anywhere(shared("containers-20", |provider| life(provider, "containers-20", |tag| hcl::containers(20, tag), waves(20, TASK)))),
+    anywhere(shared("rules-500", |provider| life(provider, "rules-500", |tag| hcl::rules(500, tag), 0.0))),
+    shared("plan-50", |provider| plan(provider, "plan-50", 50, 0)),
+    shared("plan-500", |provider| plan(provider, "plan-500", 500, 0)),
+    own("plan-5000", |provider| plan(provider, "plan-5000", 5000, 0)),
+    shared("dead-agents-100", |provider| plan(provider, "dead-agents-100", 100, 10)),
+    shared("clones-50", |provider| afresh(provider, "clones-50", 5, hcl::CLONES, waves(50, 0.8))),
+    shared("network-60", |provider| afresh(provider, "network-60", 3, &hcl::network(false), waves(60, 2.0))),
+    own("network-60-applier", |provider| afresh(provider, "network-60-applier", 3, &hcl::network(true), 2.0)),
+    shared("snippets-50", |provider| afresh(provider, "snippets-50", 5, hcl::SNIPPETS, 0.0)),
+    own("rollout-10", rollout),
+    own("adopt-100", adopt),
 ];
 
-fn vms(count: u32, tag: &str) -> String {
-    format!(
-        r#"resource "proxmox_virtual_environment_vm" "all" {{
-  count     = {count}
-  vm_id     = 1000 + count.index
-  node_name = "pve${{count.index % 5 + 1}}"
-  name      = "vm-${{count.index}}"
-  tags      = ["{tag}"]
-  agent {{
-    enabled = true
-    timeout = "2m"
-  }}
-  disk {{
-    interface = "scsi0"
-  }}
-  network_device {{}}
-}}"#
-    )
+fn waves(resources: u32, seconds: f64) -> f64 {
+    f64::from(resources.div_ceil(PARALLELISM)) * seconds
 }
 
-const CLONES: &str = r#"resource "proxmox_virtual_environment_vm" "all" {
-  count     = 50
-  node_name = "pve1"
-  name      = "vm-${count.index}"
-  clone {
-    vm_id = 9000
-    full  = false
-  }
-  initialization {
-    ip_config {
-      ipv4 {
-        address = "10.0.0.${count.index + 1}/24"
-      }
-    }
-    user_account {
-      username = "admin"
-    }
-  }
-}"#;
-
-const SNIPPETS: &str = r##"resource "proxmox_virtual_environment_file" "all" {
-  count        = 50
-  node_name    = "pve${count.index % 5 + 1}"
-  datastore_id = "local"
-  content_type = "snippets"
-  source_raw {
-    file_name = "s${count.index}.yaml"
-    data      = "#cloud-config\nhostname: h${count.index}\n"
-  }
-}"##;
-
-fn network(has_applier: bool) -> String {
-    let common = format!(
-        "count = 30\nnode_name = \"pve${{count.index % 3 + 1}}\"{}",
-        if has_applier { "\nreload = false" } else { "" }
-    );
-    let appliers = if has_applier { APPLIERS } else { "" };
-    format!(
-        r#"resource "proxmox_network_linux_vlan" "all" {{
-  {common}
-  name = "bond0.${{count.index + 10}}"
-}}
-resource "proxmox_network_linux_bridge" "all" {{
-  {common}
-  name  = "vmbr${{count.index + 10}}"
-  ports = [proxmox_network_linux_vlan.all[count.index].name]
-}}
-{appliers}"#
-    )
+/// The CLI's own time is that of the same plan without a refresh.
+fn measure(rig: &Rig, name: &str, command: &str, tasks: f64) -> Measurement {
+    let plan = if command.starts_with("destroy") { "plan -refresh=false -destroy" } else { "plan -refresh=false" };
+    let floor = rig.run(plan).seconds + tasks;
+    Measurement { name: name.to_owned(), sample: rig.run(command), floor }
 }
 
-const APPLIERS: &str = r#"resource "proxmox_network_applier" "all" {
-  count      = 3
-  node_name  = "pve${count.index + 1}"
-  depends_on = [proxmox_network_linux_bridge.all]
-}"#;
-
-/// Each sample starts from a new cluster.
-fn afresh(
-    provider: &'static Path,
-    who: &'static str,
-    nodes: usize,
-    hcl: String,
-    command: &'static str,
-) -> Vec<Contestant> {
-    let sample = move || {
-        let rig = Rig::new(provider, nodes);
-        let template =
-            json!({"vmid": 9000, "scsi0": "local-lvm:8", "ide2": "local-lvm:cloudinit", "net0": "virtio,bridge=vmbr0"});
-        rig.sim.call("POST", "/nodes/pve1/qemu", template).unwrap();
-        rig.sim.call("POST", "/nodes/pve1/qemu/9000/template", json!({})).unwrap();
-        rig.write("main.tf", &hcl);
-        rig.slow_down();
-        rig.run(command)
+/// Create, plan, change and destroy. `tasks` is the time of those that a create or a destroy needs.
+fn life(provider: &Path, name: &str, configuration: impl Fn(&str) -> String, tasks: f64) -> Vec<Measurement> {
+    let rig = Rig::new(provider, 1);
+    if !rig::is_real() {
+        rig.control("PUT", &format!("nodes/pve1/volumes/{}", hcl::archive()), json!({"content": "archive"}));
+    }
+    rig.slow_down();
+    let stages = [
+        ("create", "a", APPLY, tasks),
+        ("plan", "a", "plan", 0.0),
+        ("change", "b", APPLY, 0.0),
+        ("destroy", "b", "destroy -auto-approve", tasks),
+    ];
+    let stage = |(stage, tag, command, tasks)| {
+        rig.write("main.tf", &configuration(tag));
+        measure(&rig, &format!("{name} {stage}"), command, tasks)
     };
-    vec![(who, Box::new(sample))]
+    stages.map(stage).into()
+}
+
+fn afresh(provider: &Path, name: &str, nodes: usize, hcl: &str, tasks: f64) -> Vec<Measurement> {
+    let rig = Rig::new(provider, nodes);
+    let template =
+        json!({"vmid": 9000, "scsi0": "local-lvm:8", "ide2": "local-lvm:cloudinit", "net0": "virtio,bridge=vmbr0"});
+    rig.sim().call("POST", "/nodes/pve1/qemu", template).unwrap();
+    rig.sim().call("POST", "/nodes/pve1/qemu/9000/template", json!({})).unwrap();
+    rig.write("main.tf", hcl);
+    rig.slow_down();
+    vec![measure(&rig, name, APPLY, tasks)]
 }
 
 /// Running VMs that the provider has made itself.
-fn populated(provider: &Path, count: u32) -> Rig {
+fn populated(provider: &Path, hcl: &str) -> Rig {
     let rig = Rig::new(provider, 5);
-    rig.write("main.tf", &vms(count, "a"));
+    rig.write("main.tf", hcl);
     rig.run("apply -auto-approve -parallelism=100");
     // Proxmox's statistics, which the cluster's list of guests shows, trail by ten seconds.
     rig.control("POST", "statistics", json!({}));
@@ -149,26 +117,28 @@ fn populated(provider: &Path, count: u32) -> Rig {
     rig
 }
 
-fn plan(provider: &Path, who: &'static str, count: u32, dead_agents: u32) -> Vec<Contestant> {
-    let rig = std::rc::Rc::new(populated(provider, count));
+fn plan(provider: &Path, name: &str, count: u32, dead_agents: u32) -> Vec<Measurement> {
+    let rig = populated(provider, &running_vms(count, ""));
     for index in 0..dead_agents {
         // Two on each node, spread over the list.
         rig.control("PUT", &format!("guests/{}", 1000 + index * 11), json!({"agent_absent": true}));
     }
-    let same = rig.clone();
-    let mut contestants: Vec<Contestant> = vec![(who, Box::new(move || rig.run("plan")))];
-    if who == crate::FERROX {
-        contestants.push(("floor", Box::new(move || same.run("plan -refresh=false"))));
-    }
-    contestants
+    vec![measure(&rig, name, "plan", 0.0)]
 }
 
-fn tags(provider: &'static Path, who: &'static str) -> Vec<Contestant> {
-    let (rig, mut round) = (populated(provider, 100), 0);
-    let sample = move || {
-        round += 1;
-        rig.write("main.tf", &vms(100, &format!("t{round}")));
-        rig.run(APPLY)
-    };
-    vec![(who, Box::new(sample))]
+/// Ten restarts, one after another.
+fn rollout(provider: &Path) -> Vec<Measurement> {
+    let hcl = |cores: u32| running_vms(10, &format!("rollout {{ group = \"all\" }}\ncpu {{ cores = {cores} }}"));
+    let rig = populated(provider, &hcl(1));
+    rig.write("main.tf", &hcl(2));
+    vec![measure(&rig, "rollout-10", APPLY, 10.0 * (TASK + 0.5))]
+}
+
+/// The command ends with a plan of its imports, whose floor is that of any plan.
+fn adopt(provider: &Path) -> Vec<Measurement> {
+    let rig = populated(provider, &running_vms(100, ""));
+    let floor = rig.run("plan -refresh=false").seconds;
+    ["main.tf", "terraform.tfstate"].into_iter().for_each(|name| rig.write(name, ""));
+    let sample = rig.run_provider(&format!("adopt --no-networks --cli {}", rig::cli()));
+    vec![Measurement { name: "adopt-100".to_owned(), sample, floor }]
 }

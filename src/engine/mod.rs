@@ -26,6 +26,7 @@
 mod apply;
 mod declare;
 mod delete;
+mod endpoint;
 mod hooks;
 mod lookup;
 mod reply;
@@ -40,6 +41,7 @@ use std::sync::Arc;
 use tfplug::{Diagnostic, Diagnostics, Value};
 
 pub use self::declare::Object;
+pub use self::endpoint::Endpoint;
 pub use self::hooks::{Draft, Hooks, Owner, Standing};
 pub use self::lookup::{Lookup, output, outputs};
 pub use self::reply::keys_of;

@@ -12,7 +12,7 @@ use super::{Object, Write};
 use crate::context::Context;
 use crate::table::{self, Attr, Record};
 
-const TASK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+pub(super) const TASK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// Lets the writes to one collection take turns, so that they do not spoil each other's digests.
 #[derive(Default)]

@@ -1,6 +1,7 @@
 //! One module for each area of Proxmox. Each lists its own resources and data sources.
 
 pub mod access;
+pub mod api;
 pub mod cluster;
 pub mod files;
 pub mod firewall;
@@ -30,4 +31,5 @@ pub const AREAS: &[Area] = &[
     Area { name: "node", resources: node::resources, data_sources: node::data_sources },
     Area { name: "sdn", resources: sdn::resources, data_sources: sdn::data_sources },
     Area { name: "storage", resources: storage::resources, data_sources: Vec::new },
+    Area { name: "api", resources: api::resources, data_sources: api::data_sources },
 ];

@@ -38,7 +38,8 @@ pub fn joined_from(lab: &Lab, folder: &Path) -> String {
 
 pub fn for_release(lab: &Lab, folder: &Path) -> impl Iterator<Item = (String, String)> + use<> {
     let lacking: &[&str] = match lab.release {
-        Release::V8_4 => &["harule", "fabric", "oci_image", "apt_repository"],
+        Release::V8_4 => &["harule", "fabric", "oci_image", "apt_repository", "custom_cpu"],
+        Release::V9_1 => &["hagroup", "custom_cpu"],
         _ => &["hagroup"],
     };
     in_folder(folder).into_iter().filter(move |(name, _)| !lacking.iter().any(|part| name.contains(part)))
@@ -77,6 +78,7 @@ fn every_example_applies_and_the_data_sources_see_it() {
         let found = lab.state_file()["outputs"].as_object().unwrap().clone();
         let found: String = found.iter().map(|(name, output)| format!("{name} = {}\n", output["value"])).collect();
         expectorate::assert_contents(expected, &found);
+        lab.run(&["state", "rm", "proxmox_ceph_fs.files"]).expect(0);
         lab.destroy();
     });
 }
@@ -101,7 +103,11 @@ pub fn whole_from(lab: &Lab, folder: &Path) -> String {
 }
 
 /// The import id of each type whose `id` is not one, with its attributes in braces.
-const IMPORT_IDS: [(&str, &str); 21] = [
+const IMPORT_IDS: [(&str, &str); 25] = [
+    ("_sdn_dns", "{id}"),
+    ("_vnet_firewall_rules", "{vnet}"),
+    ("_ceph_fs", "{node_name}/{name}"),
+    ("_ceph_mds", "{node_name}/{name}"),
     ("_vm", "{node_name}/{id}"),
     ("_container", "{node_name}/{id}"),
     ("_file", "{node_name}/{id}"),
@@ -129,7 +135,7 @@ const IMPORT_IDS: [(&str, &str); 21] = [
 pub fn importable(lab: &Lab) -> Vec<(String, serde_json::Value)> {
     let mut instances = lab.instances();
     instances.retain(|(address, _)| {
-        !["applier", "environment_certificate", "guest_exec"].iter().any(|kind| address.contains(kind))
+        !["applier", "bootstrap", "environment_certificate", "guest_exec"].iter().any(|kind| address.contains(kind))
     });
     instances
 }
@@ -167,8 +173,13 @@ fn the_examples_import_with_an_update_only_for_what_proxmox_cannot_tell() {
         prepare(lab);
         lab.apply(&joined(lab, "resources"));
         // An applier's triggers see the settings that the import left out.
-        let updated =
-            ["proxmox_network_applier.after_changes", "proxmox_storage_cifs.office", "proxmox_storage_pbs.offsite"];
+        let updated = [
+            "proxmox_api_object.nightly_sync",
+            "proxmox_network_applier.after_changes",
+            "proxmox_notification_gotify.phone",
+            "proxmox_storage_cifs.office",
+            "proxmox_storage_pbs.offsite",
+        ];
         assert_eq!(reimport_all(lab), updated.map(|address| format!("{address} updated in-place")));
     });
 }

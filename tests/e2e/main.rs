@@ -1,5 +1,6 @@
 //! The real CLIs drive the real binary against the simulator, or under `make test-real` a real cluster.
 
+mod any_key;
 mod attribute_table;
 mod chains;
 mod commands;
@@ -17,6 +18,7 @@ mod network;
 mod objects;
 mod quirks;
 mod random_lifecycles;
+mod recent_bpg;
 mod request_counts;
 mod safety;
 mod secrets;

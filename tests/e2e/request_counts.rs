@@ -34,6 +34,28 @@ fn a_plan_reads_twice_for_each_vm_and_a_tag_is_one_write() {
 }
 
 #[test]
+fn the_life_of_stopped_vms_takes_the_same_requests_for_each() {
+    for count in [10, 30] {
+        scenario(|lab| {
+            let body = format!(
+                "count = {count}; vm_id = 100 + count.index; started = false; disk {{ interface = \"scsi0\" }}"
+            );
+            let hcl = |tag: &str| on_node(VM, "all", &format!("{body}; tags = [\"{tag}\"]"));
+            lab.write(&hcl("a"));
+            let (create, plan) = (counts(lab, &["apply", "-auto-approve"]), counts(lab, &["plan"]));
+            lab.write(&hcl("b"));
+            let (retag, destroy) =
+                (counts(lab, &["apply", "-auto-approve"]), counts(lab, &["destroy", "-auto-approve"]));
+            // What a run asks only once is fewer than ten requests.
+            let for_each = [create, plan, retag, destroy].map(|[reads, writes]| (reads + writes) / count);
+            assert_eq!(for_each[..3], [5, 1, 4], "{create:?} {plan:?} {retag:?}");
+            assert!(destroy[0] + destroy[1] <= 8 * count + 2 * count.div_ceil(5) + 15, "{destroy:?}");
+            lab.write("");
+        });
+    }
+}
+
+#[test]
 fn a_linked_clone_with_cloud_init() {
     scenario(|lab| {
         lab.make_template(

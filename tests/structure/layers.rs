@@ -25,6 +25,7 @@ fn layers_of(folder: &[&str]) -> Option<Vec<&'static str>> {
                 "snapshot",
                 "backup",
                 "exec",
+                "bootstrap",
                 "actions",
                 "data_sources",
                 "query",

@@ -33,6 +33,7 @@ pub struct State {
     pub version: Version,
     /// The simulator's delays.
     pub settings: Settings,
+    pub(crate) costs: crate::settings::Costs,
     /// The cluster's members, and whether they have a quorum.
     pub nodes: Nodes,
     /// Users, roles, ACLs and pools.
@@ -72,6 +73,7 @@ impl State {
         Self {
             version,
             settings,
+            costs: Default::default(),
             nodes: Nodes::running(nodes, release),
             access: Access::new(version),
             storage: Storages::standard(),

@@ -103,7 +103,7 @@ const HA_RULES: &str = "node-affinity resource-affinity";
 
 /// Realms, backup jobs, replication jobs and HA rules percent-encode their comments.
 fn escapes_comment(section_type: &str) -> bool {
-    has("ldap openid pam pve vzdump local", section_type) || has(HA_RULES, section_type)
+    has("ad ldap openid pam pve vzdump local", section_type) || has(HA_RULES, section_type)
 }
 
 fn trimmed(mut value: Value) -> Value {

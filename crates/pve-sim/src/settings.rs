@@ -114,11 +114,35 @@ impl From<Span> for String {
     }
 }
 
+/// How long a call keeps one of its node's workers busy.
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub(crate) struct Cost {
+    each: Span,
+    /// More for each guest or disk that it lists.
+    per_entry: Option<Span>,
+}
+
+impl Cost {
+    pub(crate) fn of(&self, entries: usize) -> Duration {
+        self.each.0
+            + self
+                .per_entry
+                .map_or(Duration::ZERO, |span| span.0.saturating_mul(entries.try_into().unwrap_or(u32::MAX)))
+    }
+}
+
+/// By the method and the pattern of a route, such as `GET /nodes/{node}/qemu`. `default` covers the others.
+pub(crate) type Costs = BTreeMap<String, Cost>;
+
 pub(crate) fn routes(router: &mut Router) {
     router.control("GET", "/_sim/delays", |state, _| {
         Ok(state.settings.list().into_iter().map(|(name, value)| (name, json!(Span(value)))).collect())
     });
     router.control("PUT", "/_sim/delays", set_delays);
+    router.control("PUT", "/_sim/costs", |state, request| {
+        state.costs = request.parse()?;
+        Ok(Value::Null)
+    });
 }
 
 fn set_delays(state: &mut State, request: &Control) -> crate::Result<Value> {

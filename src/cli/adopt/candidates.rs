@@ -31,6 +31,18 @@ pub fn word_for(guest: &ListedGuest) -> &'static str {
     if guest.kind() == Some(GuestKind::Vm) { "vm" } else { "container" }
 }
 
+fn type_of(interface: &pve::network::Interface) -> Option<&'static str> {
+    Some(match interface.kind().as_str() {
+        "bridge" => "linux_bridge",
+        "vlan" => "linux_vlan",
+        "bond" => "linux_bond",
+        "OVSBridge" => "ovs_bridge",
+        "OVSBond" => "ovs_bond",
+        "OVSIntPort" => "ovs_port",
+        _ => return None,
+    })
+}
+
 pub async fn find(options: &Options, context: &Context) -> Result<Vec<Candidate>, Diagnostic> {
     let Options { node, pool, tag, vmid, no_networks, all, .. } = options;
     let selection = Selection { nodes: node.clone(), pools: pool.clone(), tags: tag.clone(), vmids: vmid.clone() };
@@ -49,10 +61,10 @@ pub async fn find(options: &Options, context: &Context) -> Result<Vec<Candidate>
     for node in nodes.iter().filter(|_| !no_networks) {
         let mut network =
             client.network(node, None).await.or_report(format!("Could not read the network of {node}"))?;
-        network.interfaces.retain(|interface| ["bridge", "vlan", "bond"].contains(&interface.kind().as_str()));
+        network.interfaces.retain(|interface| type_of(interface).is_some());
         network.interfaces.sort_by(|left, right| left.name.cmp(&right.name));
         candidates.extend(network.interfaces.iter().map(|interface| Candidate {
-            type_name: format!("proxmox_network_linux_{}", interface.kind()),
+            type_name: format!("proxmox_network_{}", type_of(interface).unwrap_or_default()),
             id: format!("{node}:{}", interface.name),
             vmid: None,
             label: format!("{node}_{}", interface.name),

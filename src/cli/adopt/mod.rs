@@ -25,7 +25,7 @@ use crate::table::{Attr, Group};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Also pools, users, groups, roles, grants, storages, firewalls, HA, SDN and backup jobs
+    /// Also pools, users, realms, grants, storages, nodes' disks, firewalls, HA, SDN, notifications and backup jobs
     #[arg(long, conflicts_with_all = ["node", "pool", "tag", "vmid"])]
     all: bool,
     /// Only what is on this node; may be repeated

@@ -14,7 +14,15 @@ use crate::table::text_of;
 const LONG: &str = "proxmox_virtual_environment_";
 
 /// Lists whose every row is one object: the path, the field with its id, and its type.
-const PLAIN_LISTS: [(&str, &str, &str); 7] = [
+const PLAIN_LISTS: [(&str, &str, &str); 15] = [
+    ("/cluster/notifications/endpoints/gotify", "name", "proxmox_notification_gotify"),
+    ("/cluster/notifications/endpoints/sendmail", "name", "proxmox_notification_sendmail"),
+    ("/cluster/notifications/endpoints/smtp", "name", "proxmox_notification_smtp"),
+    ("/cluster/notifications/endpoints/webhook", "name", "proxmox_notification_webhook"),
+    ("/cluster/notifications/matchers", "name", "proxmox_notification_matcher"),
+    ("/cluster/qemu/custom-cpu-models", "cputype", "proxmox_custom_cpu_model"),
+    ("/cluster/sdn/dns", "dns", "proxmox_sdn_dns"),
+    ("/cluster/sdn/ipams", "ipam", "proxmox_sdn_ipam"),
     ("/pools", "poolid", "proxmox_virtual_environment_pool"),
     ("/cluster/ha/resources", "sid", "proxmox_haresource"),
     ("/cluster/ha/groups", "group", "proxmox_hagroup"),
@@ -25,7 +33,8 @@ const PLAIN_LISTS: [(&str, &str, &str); 7] = [
 ];
 
 /// The same where the type's name ends in another field's value: the path, the id's field, the start, that field.
-const TYPED_LISTS: [(&str, &str, &str, &str); 4] = [
+const TYPED_LISTS: [(&str, &str, &str, &str); 5] = [
+    ("/access/domains", "realm", "proxmox_realm_", "type"),
     ("/storage", "storage", "proxmox_storage_", "type"),
     ("/cluster/sdn/zones", "zone", "proxmox_sdn_zone_", "type"),
     ("/cluster/sdn/controllers", "controller", "proxmox_sdn_controller_", "type"),
@@ -36,9 +45,19 @@ fn text(row: &Json, field: &str) -> String {
     text_of(&row[field]).unwrap_or_default()
 }
 
+fn has_settings(options: &Json) -> bool {
+    options.as_object().is_some_and(|keys| keys.keys().any(|key| key != "digest"))
+}
+
 fn candidate(type_name: impl Into<String>, id: String) -> Candidate {
     let words = id.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     Candidate { type_name: type_name.into(), label: Vec::from_iter(words).join("_"), vmid: None, id }
+}
+
+fn is_built_in(row: &Json) -> bool {
+    row["storage"] == "local"
+        || ["pve", "pam"].contains(&text(row, "type").as_str())
+        || text(row, "origin").ends_with("builtin")
 }
 
 struct Finder<'a>(&'a Client);
@@ -47,6 +66,7 @@ pub async fn find(client: &Client, nodes: &[&str], guests: &[ListedGuest]) -> Ve
     let finder = Finder(client);
     let mut found = finder.access().await;
     found.extend(finder.lists().await);
+    found.extend(finder.disks(nodes).await);
     found.extend(finder.firewalls(nodes, guests).await);
     let served = crate::provider::resources();
     found.retain(|candidate| {
@@ -116,11 +136,19 @@ impl Finder<'_> {
         for (path, id, type_name) in
             PLAIN_LISTS.into_iter().filter(|(.., name)| !has_ha_rules || *name != "proxmox_hagroup")
         {
-            found.extend(self.rows(path, &Json::Null).await.iter().map(|row| candidate(type_name, text(row, id))));
+            let rows = self.rows(path, &Json::Null).await;
+            found.extend(rows.iter().filter(|row| !is_built_in(row)).map(|row| candidate(type_name, text(row, id))));
         }
         for (path, id, start, kind) in TYPED_LISTS {
-            for row in self.rows(path, &Json::Null).await.iter().filter(|row| row["storage"] != "local") {
-                let kind = Some(text(row, kind)).filter(|kind| kind != "dir").unwrap_or_else(|| "directory".to_owned());
+            for row in self.rows(path, &Json::Null).await.iter().filter(|row| {
+                !is_built_in(row) && !self.0.user().contains(&format!("@{}", row["realm"].as_str().unwrap_or(" ")))
+            }) {
+                let kind = text(row, kind);
+                let kind = match kind.as_str() {
+                    "dir" => "directory",
+                    "zfs" => "zfs_iscsi",
+                    other => other,
+                };
                 found.push(candidate(format!("{start}{kind}"), text(row, id)));
             }
         }
@@ -132,6 +160,51 @@ impl Finder<'_> {
             let id = |subnet: &Json| format!("{}/{}", text(&vnet, "vnet"), text(subnet, "subnet"));
             let subnets = self.rows("/cluster/sdn/vnets/{vnet}/subnets", &vnet).await;
             found.extend(subnets.iter().map(|subnet| candidate("proxmox_sdn_subnet", id(subnet))));
+            if self.rows("/cluster/sdn/vnets/{vnet}/firewall/rules", &vnet).await.iter().any(Json::is_object) {
+                found.push(candidate("proxmox_sdn_vnet_firewall_rules", text(&vnet, "vnet")));
+            }
+            if has_settings(&self.get("/cluster/sdn/vnets/{vnet}/firewall/options", &vnet).await) {
+                found.push(candidate("proxmox_sdn_vnet_firewall", text(&vnet, "vnet")));
+            }
+        }
+        found
+    }
+
+    /// Leaves out the volume group `pve`, which the node itself runs from.
+    async fn disks(&self, nodes: &[&str]) -> Vec<Candidate> {
+        let mut found = Vec::new();
+        for (index, node) in nodes.iter().enumerate() {
+            let (names, id) = (json!({"node": node}), |name: &str| format!("{node}/{name}"));
+            let pools = self.rows("/nodes/{node}/disks/lvmthin", &names).await;
+            let groups = self.get("/nodes/{node}/disks/lvm", &names).await;
+            for name in groups["children"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|group| text(group, "name"))
+                .filter(|name| name != "pve")
+            {
+                found.push(match pools.iter().find(|pool| pool["vg"] == name) {
+                    Some(pool) => candidate("proxmox_node_disk_lvmthin", id(&text(pool, "lv"))),
+                    None => candidate("proxmox_node_disk_lvm", id(&name)),
+                });
+            }
+            for mount in self.rows("/nodes/{node}/disks/directory", &names).await {
+                found.push(candidate(
+                    "proxmox_node_disk_directory",
+                    id(text(&mount, "path").trim_start_matches("/mnt/pve/")),
+                ));
+            }
+            // A node without Ceph refuses these, which is no news.
+            let of_ceph =
+                async |path| engine::fetch(self.0, path, &names.clone().into()).await.ok()?.as_array().cloned();
+            let servers =
+                of_ceph("/nodes/{node}/ceph/mds").await.into_iter().flatten().filter(|server| server["host"] == *node);
+            found.extend(servers.map(|server| candidate("proxmox_ceph_mds", id(&text(&server, "name")))));
+            if index == 0 {
+                let filesystems = of_ceph("/nodes/{node}/ceph/fs").await.into_iter().flatten();
+                found.extend(filesystems.map(|row| candidate("proxmox_ceph_fs", id(&text(&row, "name")))));
+            }
         }
         found
     }
@@ -175,9 +248,7 @@ impl Finder<'_> {
             names["part"] = name.into();
             names.clone()
         };
-        let settings = self.get(path, &part("options")).await;
-        let has_settings = settings.as_object().is_some_and(|keys| keys.keys().any(|key| key != "digest"));
-        let mut found = Vec::from_iter(has_settings.then_some(options));
+        let mut found = Vec::from_iter(has_settings(&self.get(path, &part("options")).await).then_some(options));
         let has_rules = !self.rows(path, &part("rules")).await.is_empty();
         found.extend(has_rules.then(|| candidate(format!("{LONG}firewall_rules"), id.clone())));
         for (list, kind) in [("aliases", "alias"), ("ipset", "ipset")].into_iter().filter(|_| has_addresses) {

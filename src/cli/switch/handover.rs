@@ -85,6 +85,10 @@ impl Handover {
             self.pruned.extend((!blocks.is_empty()).then_some((address, blocks)));
         }
         *attributes = to_json(&value);
+        // bpg's provider has no dynamic attribute, and a state wraps one with its type.
+        for attr in attrs.iter().filter(|attr| attr.kind().is_some_and(|kind| kind.wire().is_dynamic())) {
+            attributes[attr.name] = to_json(value.get(attr.name).get("value").or(value.get(attr.name)));
+        }
         // A state that has it and no private data would be taken for ours after another switch.
         attributes.as_object_mut().map(|attributes| attributes.remove(guest::IMPACT));
         Ok(())

@@ -17,7 +17,9 @@ pub fn config(settings: &Settings<'_>) -> Result<Config, Diagnostic> {
         missing("Set endpoint in the provider block, or PROXMOX_VE_ENDPOINT, to an address like https://pve.example.com:8006/.")
     })?;
     let fallbacks = settings.value("fallback_endpoints")?;
-    let headers = settings.value("headers")?;
+    let (own, of_bpg) = (settings.value("headers")?, settings.value("api_headers")?);
+    let headers =
+        Value::object(of_bpg.fields().chain(own.fields()).map(|(name, text)| (name.to_lowercase(), text.clone())));
     let max_requests = settings.value("max_requests_per_node")?.as_int().and_then(|count| count.try_into().ok());
     Ok(Config {
         endpoint,

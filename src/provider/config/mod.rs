@@ -40,6 +40,12 @@ pub const TABLE: &[Attr] = &[
     local("ca_certificate", &Text, "PEM certificates to trust for the API, in place of the system's."),
     local("min_tls", &TLS_VERSIONS, "The oldest TLS version to accept. Nothing below 1.2 is ever used.").or("1.3"),
     local("headers", &Opaque(map_of_text), "Extra HTTP headers, for a gateway in front of the API.").sensitive(),
+    local(
+        "api_headers",
+        &Headers,
+        "The same under the name that bpg's provider has. `headers` wins where both have a name.",
+    )
+    .sensitive(),
     local("proxy_url", &Text, "An HTTP or SOCKS5 proxy for the API. Without it, `HTTPS_PROXY` and `NO_PROXY` apply.")
         .sensitive(),
     local("max_requests_per_node", &Int::within(1, 1000), "How many API requests may be in flight to one node.")
@@ -92,7 +98,8 @@ const SSH: &[Attr] = &[
         &Text,
         "The file in which host keys are checked and added, in place of `~/.ssh/known_hosts`.",
     ),
-    local("socks5_server", &Text, "A SOCKS5 proxy for SSH, as `host:port`."),
+    local("root_ticket", &Flag, "Make the changes on a node as root@pam, with a ticket that is signed over SSH. A token can then set what only root may. The SSH user must be root.").or("0"),
+local("socks5_server", &Text, "A SOCKS5 proxy for SSH, as `host:port`."),
     local("socks5_username", &Text, "The user on the SOCKS5 proxy."),
     local("socks5_password", &Text, "The password of the user on the SOCKS5 proxy.").sensitive(),
     local(
@@ -114,6 +121,29 @@ fn map_of_text() -> tfplug::Type {
     tfplug::Type::Map(Box::new(tfplug::Type::String))
 }
 
+/// In a variable, `Name=Value,Other=Value`.
+struct Headers;
+
+impl table::Kind for Headers {
+    fn wire(&self) -> tfplug::Type {
+        map_of_text()
+    }
+
+    fn check(&self, value: &Value) -> Result<(), String> {
+        table::kind::require(value.fields().all(|(_, text)| !text.is_null()), || {
+            "headers with values, as in Name=Value,Other=Value".to_owned()
+        })
+    }
+
+    fn decode(&self, text: &str) -> Option<Value> {
+        let header = |pair: &str| {
+            pair.split_once('=')
+                .map_or((pair.to_owned(), Value::Null), |(name, text)| (name.trim().to_owned(), text.trim().into()))
+        };
+        Some(Value::object(text.split(',').filter(|pair| !pair.trim().is_empty()).map(header)))
+    }
+}
+
 pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
     table::validate(TABLE, config, diagnostics);
     let settings = Settings::new(config, |_| None);
@@ -128,7 +158,17 @@ pub fn validate(config: &Value, diagnostics: &mut Diagnostics) {
 }
 
 pub fn client(config: &Value, stop: CancellationToken) -> Result<Client, Diagnostic> {
-    Client::new(connection::config(&Settings::from_process(config))?, stop).or_report(settings::UNUSABLE)
+    let settings = Settings::from_process(config);
+    let connection = connection::config(&settings)?;
+    let uses_root_ticket = !connection.ssh.is_pending && settings.flag("ssh.root_ticket")?;
+    if uses_root_ticket && connection.ssh.username != "root" {
+        return Err(Diagnostic::error(
+            settings::UNUSABLE,
+            "Only root can sign the ticket of ssh.root_ticket. Set ssh.username to root.",
+        ));
+    }
+    let client = Client::new(connection, stop).or_report(settings::UNUSABLE)?;
+    Ok(if uses_root_ticket { client.with_root_ticket() } else { client })
 }
 
 fn tmp_dir(config: &Value) -> PathBuf {

@@ -18,6 +18,7 @@ pub fn resources() -> Vec<ServedResource> {
         &group::GROUP,
         &pool::POOL,
         &pool::MEMBERSHIP,
+        &realm::AD,
         &realm::LDAP,
         &realm::OPENID,
         &realm::SYNC,

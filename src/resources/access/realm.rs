@@ -17,33 +17,58 @@ const COMMENT: Attr = key("comment", &Note::UNICODE, "comment", "A note, shown o
 const DEFAULT: Attr = toggle("default", "default", false, "Offer this realm first on the login page.");
 const PRIVILEGES: &str = "`Realm.Allocate` on `/access/realm`.";
 
+/// The attributes of every directory, and then its own.
 #[rustfmt::skip]
-const LDAP_TABLE: &[Attr] = &[
-    ID, REALM, COMMENT, DEFAULT,
-    key("server1", &Line, "server1", "The server's name or address.").required(),
-    key("server2", &Line, "server2", "A server to fall back on."),
-    key("port", &Int::within(1, 65535), "port", "The servers' port."),
-    key("mode", &OneOf(&["ldap", "ldaps", "ldap+starttls"]), "mode", "Whether and how TLS is used."),
-    toggle("secure", "secure", false, "Use LDAPS.").deprecated("Use `mode = \"ldaps\"`."),
-    toggle("verify", "verify", false, "Check the server's certificate."),
-    key("ssl_version", &OneOf(&["tlsv1", "tlsv1_1", "tlsv1_2", "tlsv1_3"]), "sslversion", "The version of TLS."),
-    key("ca_path", &Line, "capath", "Where the nodes keep the certificates to trust."),
-    key("cert_path", &Line, "cert", "Where the nodes keep their client certificate."),
-    key("cert_key_path", &Line, "certkey", "Where the nodes keep the key of their client certificate."),
-    key("bind_dn", &Line, "bind_dn", "The account with which Proxmox searches the directory."),
-    key("bind_password", &Text, "password", "The password of the account with which Proxmox searches the directory.").sensitive().unreadable(),
+macro_rules! directory {
+    ($($own:expr),* $(,)?) => { &[
+        ID, REALM, COMMENT, DEFAULT,
+        key("server1", &Line, "server1", "The server's name or address.").required(),
+        key("server2", &Line, "server2", "A server to fall back on."),
+        key("port", &Int::within(1, 65535), "port", "The servers' port."),
+        key("mode", &OneOf(&["ldap", "ldaps", "ldap+starttls"]), "mode", "Whether and how TLS is used."),
+        toggle("secure", "secure", false, "Use LDAPS.").deprecated("Use `mode = \"ldaps\"`."),
+        toggle("verify", "verify", false, "Check the server's certificate."),
+        key("ssl_version", &OneOf(&["tlsv1", "tlsv1_1", "tlsv1_2", "tlsv1_3"]), "sslversion", "The version of TLS."),
+        key("ca_path", &Line, "capath", "Where the nodes keep the certificates to trust."),
+        key("cert_path", &Line, "cert", "Where the nodes keep their client certificate."),
+        key("cert_key_path", &Line, "certkey", "Where the nodes keep the key of their client certificate."),
+        key("bind_dn", &Line, "bind_dn", "The account with which Proxmox searches the directory."),
+        key("bind_password", &Text, "password", "The password of the account with which Proxmox searches the directory.").sensitive().unreadable(),
+        toggle("case_sensitive", "case-sensitive", true, "Tell user names apart by their case."),
+        key("filter", &Line, "filter", "An LDAP filter for the users to sync."),
+        key("user_classes", &Line, "user_classes", "The object classes of users."),
+        key("group_dn", &Line, "group_dn", "The DN under which the groups are."),
+        key("group_filter", &Line, "group_filter", "An LDAP filter for the groups to sync."),
+        key("group_classes", &Line, "group_classes", "The object classes of groups."),
+        key("group_name_attr", &Line, "group_name_attr", "The attribute that holds a group's name."),
+        key("sync_attributes", &Line, "sync_attributes", "Which attribute fills which field of a user, such as `email=mail`."),
+        key("sync_defaults_options", &SyncOptions, "sync-defaults-options", "The defaults of a sync, such as `scope=users,enable-new=1`."),
+        $($own),*
+    ] };
+}
+
+#[rustfmt::skip]
+const LDAP_TABLE: &[Attr] = directory![
     key("base_dn", &Line, "base_dn", "The DN under which the users are.").required(),
     key("user_attr", &Line, "user_attr", "The attribute that holds a user's name.").also_computed().or("uid"),
-    toggle("case_sensitive", "case-sensitive", true, "Tell user names apart by their case."),
-    key("filter", &Line, "filter", "An LDAP filter for the users to sync."),
-    key("user_classes", &Line, "user_classes", "The object classes of users."),
-    key("group_dn", &Line, "group_dn", "The DN under which the groups are."),
-    key("group_filter", &Line, "group_filter", "An LDAP filter for the groups to sync."),
-    key("group_classes", &Line, "group_classes", "The object classes of groups."),
-    key("group_name_attr", &Line, "group_name_attr", "The attribute that holds a group's name."),
-    key("sync_attributes", &Line, "sync_attributes", "Which attribute fills which field of a user, such as `email=mail`."),
-    key("sync_defaults_options", &SyncOptions, "sync-defaults-options", "The defaults of a sync, such as `scope=users,enable-new=1`."),
 ];
+
+#[rustfmt::skip]
+const AD_TABLE: &[Attr] = directory![
+    key("domain", &Line, "domain", "The domain, such as `corp.example.com`.").required(),
+    key("base_dn", &Line, "base_dn", "The DN under which the users are. By default, that of the domain."),
+    key("user_attr", &Line, "user_attr", "The attribute that holds a user's name. By default, `sAMAccountName`."),
+];
+
+const AD_SPEC: Spec = Spec {
+    names: &["proxmox_realm_ad"],
+    doc: "A realm whose users log in against Active Directory.",
+    attrs: AD_TABLE,
+    import_id: Some("office"),
+    privileges: PRIVILEGES,
+};
+
+pub static AD: Object = realm(AD_SPEC, "ad");
 
 /// Proxmox sorts these, writes each flag as a digit, and turns `full` and `purge` into `remove-vanished`.
 struct SyncOptions;
@@ -128,7 +153,7 @@ const SYNC_TABLE: &[Attr] = &[
 
 const SYNC_SPEC: Spec = Spec {
     names: both_names!("realm_sync"),
-    doc: "Syncs an LDAP realm's users and groups when this resource is created, and whenever this resource changes.",
+    doc: "Syncs the users and groups of an LDAP or Active Directory realm when this resource is created, and whenever this resource changes.",
     attrs: SYNC_TABLE,
     import_id: Some("corp"),
     privileges: "`Realm.AllocateUser` and `Sys.Audit` on `/access/realm`, and `User.Modify` on `/access/groups`.",

@@ -33,6 +33,7 @@ const RESOURCE_TABLE: &[Attr] = &[
     key("max_restart", &Int::within(0, 10), "max_restart", "How often to try a start on one node.").implied("1"),
     key("max_relocate", &Int::within(0, 10), "max_relocate", "How many other nodes to try when the guest fails to start.").implied("1"),
     key("failback", &Flag, "failback", "Move the guest back when a preferred node returns.").implied("1").since(9, 0),
+    key("auto_rebalance", &Flag, "auto-rebalance", "Let HA move the guest to even out the load.").implied("1").quiet().since(9, 2),
 ];
 
 const RESOURCE_SPEC: Spec = Spec {

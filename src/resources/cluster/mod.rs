@@ -1,11 +1,13 @@
-//! What belongs to the whole cluster: its options, HA, jobs, mappings, metrics, ACME and Ceph.
+//! What belongs to the whole cluster: its options, HA, jobs, mappings, metrics, notifications, CPU models, ACME and Ceph.
 
 mod acme;
 mod backup;
 mod ceph;
+mod cpu_model;
 mod ha;
 mod mapping;
 mod metrics;
+mod notifications;
 mod options;
 mod replication;
 
@@ -16,11 +18,14 @@ const AUDIT: &str = "`Sys.Audit` on `/`.";
 const MODIFY: &str = "`Sys.Modify` and `Sys.Audit` on `/`.";
 
 pub fn resources() -> Vec<ServedResource> {
-    engine::serve(&[
+    let objects = [
         &acme::ACCOUNT,
         &acme::PLUGIN,
         &backup::JOB,
-        &ceph::POOL,
+        &ceph::filesystem::FILESYSTEM,
+        &ceph::filesystem::SERVER,
+        &ceph::pool::POOL,
+        &cpu_model::MODEL,
         &ha::GROUP,
         &ha::RESOURCE,
         &ha::RULE,
@@ -30,7 +35,8 @@ pub fn resources() -> Vec<ServedResource> {
         &metrics::SERVER,
         &options::OPTIONS,
         &replication::JOB,
-    ])
+    ];
+    engine::serve(&[&objects[..], &notifications::ALL.each_ref()].concat())
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {

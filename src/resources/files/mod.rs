@@ -16,6 +16,7 @@ use std::sync::Arc;
 pub use self::content::snippets::Snippets;
 use self::lifecycle::file_type::FileType;
 use self::lifecycle::resource::FileResource;
+pub use self::types::cloud_init_iso::image as cloud_init_image;
 use crate::context::{ServedDataSource, ServedResource};
 
 pub fn resources() -> Vec<ServedResource> {

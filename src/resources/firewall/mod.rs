@@ -5,6 +5,7 @@ mod lists;
 mod options;
 mod rules;
 mod scope;
+mod vnet;
 
 use crate::context::ServedResource;
 use crate::engine;
@@ -18,5 +19,7 @@ pub fn resources() -> Vec<ServedResource> {
         &options::NODE,
         &rules::RULES,
         &rules::SECURITY_GROUP,
+        &vnet::OPTIONS,
+        &vnet::RULES,
     ])
 }

@@ -18,7 +18,7 @@ const OUTPUT_POLICY: Attr =
 const LOG_IN: Attr = log_level("log_level_in", "The log level for incoming traffic that the policy stops.");
 const LOG_OUT: Attr = log_level("log_level_out", "The log level for outgoing traffic that the policy stops.");
 
-const fn log_level(name: &'static str, doc: &'static str) -> Attr {
+pub const fn log_level(name: &'static str, doc: &'static str) -> Attr {
     key(name, &LOG_LEVEL, name, doc).or_implied("nolog")
 }
 

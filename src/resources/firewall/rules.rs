@@ -31,7 +31,7 @@ const RULE: &[Attr] = &[
     key("comment", &Note::UNICODE, "comment", "A note.").or(""),
     derived("pos", &Int::ANY, "The rule's position, counted from 0."),
 ];
-const RULES_BLOCK: Attr =
+pub const RULES_BLOCK: Attr =
     block("rule", Slots::Listed("rules"), RULE, "A rule. Rules are tried in the order of their blocks.");
 
 const TABLE: &[Attr] = &[SETTABLE_ID, scope::NODE_NAME, scope::VM_ID, scope::CONTAINER_ID, RULES_BLOCK];
@@ -203,7 +203,7 @@ fn validate_rules(config: &Value, diagnostics: &mut Diagnostics) {
     }
 }
 
-struct Rules;
+pub struct Rules;
 
 #[async_trait]
 impl Hooks for Rules {

@@ -15,6 +15,7 @@
 
 mod actions;
 mod backup;
+mod bootstrap;
 mod container;
 mod data_sources;
 mod disk;
@@ -50,7 +51,7 @@ pub fn resources() -> Vec<ServedResource> {
         models.into_iter().map(|model| (model.spec(), Arc::new(GuestResource::new(model, owner::hardware_of)) as _));
     guests
         .chain(crate::engine::serve(&[&disk::DISK, &snapshot::SNAPSHOT_OF_A_GUEST]))
-        .chain([exec::resource()])
+        .chain([exec::resource(), bootstrap::resource()])
         .collect()
 }
 

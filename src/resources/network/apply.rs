@@ -155,6 +155,15 @@ async fn delete_once(
         None if staged.is_none() && !record.notes.contains_key(UNRELOADED) => return Ok(()),
         None => {}
     }
+    // Proxmox would leave each of them behind as a network card that does not exist.
+    let is_on_it = |other: &&pve::network::Interface| {
+        other.kind() != "OVSPort" && other.text("ovs_bridge").as_deref() == Some(name)
+    };
+    if let Some(port) = turn.network().interfaces.iter().find(is_on_it) {
+        let refusal =
+            Diagnostic::error(format!("Could not delete {name} on {node}"), format!("{} is a port of it.", port.name));
+        return Err(Setback::Dangling(refusal.into()));
+    }
     turn.claim(name);
     let reloads = setting("reload").is_true() && !was_never_active;
     if reloads {

@@ -44,7 +44,7 @@ impl InterfaceType {
             return Ok(());
         }
         Err(Diagnostic::error(
-            format!("{} on {node} is not a Linux {}", live.name, self.pve_type),
+            format!("{} on {node} is not of type {}", live.name, self.pve_type),
             format!("Its type is {found}. Use the resource for that type; `state rm` makes this one forget it."),
         ))
     }

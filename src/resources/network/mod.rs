@@ -21,7 +21,7 @@ pub fn resources() -> Vec<ServedResource> {
     let interfaces = [&tables::BRIDGE, &tables::VLAN, &tables::BOND];
     let serve = |kind: &'static interface::InterfaceType| -> ServedResource { (&kind.spec, Arc::new(kind)) };
     let applier: ServedResource = (&applier::SPEC, Arc::new(applier::Applier));
-    interfaces.into_iter().map(serve).chain([applier]).collect()
+    interfaces.into_iter().chain(&tables::OPEN_VSWITCH).map(serve).chain([applier]).collect()
 }
 
 /// A note in the record: we made an edit, and have not seen a reload succeed since.

@@ -119,3 +119,18 @@ pub fn bond(draft: &mut Draft<'_>) {
         draft.refuse("bond_primary", format!("It must be one of slaves, but is {primary:?}."));
     }
 }
+
+pub fn open_vswitch(draft: &mut Draft<'_>) {
+    let is_own = |option: &str| ["tag=", "bond_mode=", "lacp="].iter().any(|start| option.starts_with(start));
+    if text(draft.config, "options").split_whitespace().any(is_own) {
+        draft.refuse(
+            "options",
+            "Proxmox takes `tag`, `bond_mode` and `lacp` out of it. Use `vlan` and `bond_mode`.".to_owned(),
+        );
+    }
+    let is_numbered = |name: &str| name.strip_prefix("bond").is_some_and(|number| number.parse::<u32>().is_ok());
+    let is_bond = table::find(draft.attrs, "slaves").is_some();
+    if draft.planned.get("name").as_str().is_some_and(|name| is_bond && !is_numbered(name)) {
+        draft.refuse("name", "Proxmox knows a bond only by a name such as bond1.".to_owned());
+    }
+}

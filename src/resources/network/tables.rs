@@ -1,10 +1,12 @@
-//! The attributes of the three types of interface.
+//! The attributes of each type of interface.
 
 use super::interface::InterfaceType;
 use super::kinds::{Comment, INTERFACE_NAME, VlanIds};
 use super::rules;
+use crate::table::kind::Line;
 use crate::table::kind::{Address, Flag, Int, OneOf, Text, Words};
 use crate::table::{Attr, Spec, derived, key, local};
+use pve::network::OVS_CARDS;
 
 pub const PRIVILEGES: &str = "`Sys.Audit` and `Sys.Modify` on `/nodes/<node>`.";
 pub const ALL_VLANS: &str = "2-4094";
@@ -17,20 +19,12 @@ const BOND_MODE: OneOf =
     OneOf(&["balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"]);
 
 /// The attributes of every interface, followed by those given.
-macro_rules! interface_table {
+macro_rules! link_table {
     ($($own:expr),+ $(,)?) => {
         &[
             derived("id", &Text, "The node and the name, as `pve1:vmbr1`."),
             local("node_name", &Text, "The node that has the interface.").required().replaces(),
             local("name", &INTERFACE_NAME, "The name of the interface.").required().replaces().sent_as("iface"),
-            key("address", &Address::CIDR4, "cidr", "The node's IPv4 address on this interface."),
-            key("gateway", &Address::V4, "gateway", "The node's default IPv4 gateway. Only one interface may have it."),
-            key("address6", &Address::CIDR6, "cidr6", "The node's IPv6 address on this interface."),
-            key("gateway6", &Address::V6, "gateway6", "The node's default IPv6 gateway. Needs `address6`."),
-            key("autostart", &Flag, "autostart", "Bring the interface up at boot and at a reload.")
-                .or("1")
-                .implied("0")
-                .also_computed(),
             key("mtu", &Int::within(1280, 65520).or_unset(0), "mtu", "The largest packet, in bytes."),
             key("comment", &Comment, "comments", "A note that the web interface shows."),
             local("reload", &Flag, "Reload the network after each change. If false, the change stays staged for \
@@ -43,7 +37,26 @@ macro_rules! interface_table {
     };
 }
 
+/// The same for an interface that can have addresses.
+macro_rules! interface_table {
+    ($($own:expr),+ $(,)?) => {
+        link_table![
+            key("address", &Address::CIDR4, "cidr", "The node's IPv4 address on this interface."),
+            key("gateway", &Address::V4, "gateway", "The node's default IPv4 gateway. Only one interface may have it."),
+            key("address6", &Address::CIDR6, "cidr6", "The node's IPv6 address on this interface."),
+            key("gateway6", &Address::V6, "gateway6", "The node's default IPv6 gateway. Needs `address6`."),
+            $($own),+
+        ]
+    };
+}
+
+const AUTOSTART: Attr = key("autostart", &Flag, "autostart", "Bring the interface up at boot and at a reload.")
+    .or("1")
+    .implied("0")
+    .also_computed();
+
 const BRIDGE_TABLE: &[Attr] = interface_table![
+    AUTOSTART,
     key("ports", &NAMES, "bridge_ports", "The interfaces that the bridge joins."),
     // Proxmox takes `bridge_vlan_aware=0` for "on".
     key("vlan_aware", &Flag, "bridge_vlan_aware", "Carry tagged VLANs.").or_implied("0").quiet().also_computed(),
@@ -54,6 +67,7 @@ const BRIDGE_TABLE: &[Attr] = interface_table![
 ];
 
 const VLAN_TABLE: &[Attr] = interface_table![
+    AUTOSTART,
     key(
         "interface",
         &INTERFACE_NAME,
@@ -71,6 +85,7 @@ const VLAN_TABLE: &[Attr] = interface_table![
 ];
 
 const BOND_TABLE: &[Attr] = interface_table![
+    AUTOSTART,
     key("slaves", &NAMES, "slaves", "The interfaces that make up the bond.").required(),
     key("bond_mode", &BOND_MODE, "bond_mode", "How traffic is spread over the bond's interfaces.")
         .implied("balance-rr")
@@ -119,3 +134,58 @@ pub static BOND: InterfaceType = InterfaceType {
     pve_type: "bond",
     rules: rules::bond,
 };
+
+const OVS_OPTIONS: Attr = key(
+    "options",
+    &Line,
+    "ovs_options",
+    "More options for `ovs-vsctl`, separated by spaces. Leave out the tag and the bond's mode.",
+);
+const OVS_TAG: Attr = key("vlan", &Int::within(1, 4094).or_unset(0), "ovs_tag", "The VLAN of its traffic.");
+const ON_OVS_BRIDGE: Attr =
+    key("bridge", &INTERFACE_NAME, "ovs_bridge", "The Open vSwitch bridge that it is a port of.").required().replaces();
+
+const OVS_BRIDGE_TABLE: &[Attr] = interface_table![
+    AUTOSTART,
+    OVS_OPTIONS,
+    key(
+        "ports",
+        &NAMES,
+        OVS_CARDS,
+        "The network cards that the bridge joins. Bonds and internal ports name their bridge themselves."
+    ),
+];
+
+const OVS_BOND_TABLE: &[Attr] = link_table![
+    ON_OVS_BRIDGE,
+    OVS_TAG,
+    OVS_OPTIONS,
+    key("slaves", &NAMES, "ovs_bonds", "The network cards that make up the bond.").required(),
+    key("bond_mode", &OVS_BOND_MODE, "bond_mode", "How traffic is spread over the cards.")
+        .or_implied("active-backup")
+        .also_computed(),
+];
+
+const OVS_BOND_MODE: OneOf = OneOf(&["active-backup", "balance-slb", "lacp-balance-slb", "lacp-balance-tcp"]);
+const OVS_PORT_TABLE: &[Attr] = interface_table![ON_OVS_BRIDGE, OVS_TAG, OVS_OPTIONS];
+
+const fn open_vswitch(
+    names: &'static [&'static str],
+    pve_type: &'static str,
+    attrs: &'static [Attr],
+    id: &'static str,
+    doc: &'static str,
+) -> InterfaceType {
+    InterfaceType {
+        spec: Spec { names, doc, attrs, import_id: Some(id), privileges: PRIVILEGES },
+        pve_type,
+        rules: rules::open_vswitch,
+    }
+}
+
+#[rustfmt::skip]
+pub static OPEN_VSWITCH: [InterfaceType; 3] = [
+    open_vswitch(&["proxmox_network_ovs_bridge"], "OVSBridge", OVS_BRIDGE_TABLE, "pve1:vmbr2", "An Open vSwitch bridge. The node needs the package `openvswitch-switch`."),
+    open_vswitch(&["proxmox_network_ovs_bond"], "OVSBond", OVS_BOND_TABLE, "pve1:bond2", "A bond of network cards on an Open vSwitch bridge. Its name must be `bond<N>`."),
+    open_vswitch(&["proxmox_network_ovs_port"], "OVSIntPort", OVS_PORT_TABLE, "pve1:storage", "An internal port of an Open vSwitch bridge, which gives the node an address in one of its VLANs."),
+];

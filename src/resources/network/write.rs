@@ -1,6 +1,7 @@
 //! From a plan to the request that stages it.
 
 use pve::Params;
+use pve::network::OVS_CARDS;
 use pve::network::{Interface, InterfaceWrite};
 use tfplug::{Diagnostic, Value};
 
@@ -21,11 +22,13 @@ pub fn needed(
     let Some(live) = live else {
         let mut keys = Keys::default();
         table::edits(kind.spec.attrs, &Value::Null, planned).iter().for_each(|edit| edit.write(&mut keys));
+        join_ports(&Keys::default(), &mut keys);
         return Some(InterfaceWrite::Create(keys.iter().fold(params, |params, (key, text)| params.with(key, text))));
     };
     let held = Keys::from_json(&live.fields);
     let mut wanted = held.clone();
     table::edits(kind.spec.attrs, prior, planned).iter().for_each(|edit| edit.apply(&mut wanted));
+    join_ports(&held, &mut wanted);
     held.changes_to(&wanted).next()?;
 
     let mut sent: Keys = held.changes_to(&wanted).filter_map(|(key, text)| Some((key, text?))).collect();
@@ -49,6 +52,19 @@ pub fn refuse_loss_of_dhcp(live: &Interface, planned: &Value) -> Result<(), Diag
         }
     }
     Ok(())
+}
+
+/// An Open vSwitch bridge has one list for its cards, its bonds and its internal ports. Only the cards change here.
+fn join_ports(held: &Keys, wanted: &mut Keys) {
+    let words = |keys: &Keys, key: &str| {
+        Vec::from_iter(keys.get(key).unwrap_or_default().split_whitespace().map(str::to_owned))
+    };
+    let (old, new) = (words(held, OVS_CARDS), words(wanted, OVS_CARDS));
+    wanted.put(OVS_CARDS, held.get(OVS_CARDS));
+    if old != new {
+        let others = words(held, "ovs_ports").into_iter().filter(|port| !old.contains(port));
+        wanted.put("ovs_ports", Some(Vec::from_iter(others.chain(new)).join(" ")).filter(|ports| !ports.is_empty()));
+    }
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod apt;
 mod certificate;
+mod disks;
 mod facts;
 mod host;
 mod zfs;
@@ -16,7 +17,7 @@ const AUDIT: &str = "`Sys.Audit` on `/`.";
 const MODIFY: &str = "`Sys.Modify` and `Sys.Audit` on `/`.";
 
 pub fn resources() -> Vec<ServedResource> {
-    engine::serve(&[
+    let objects = [
         &apt::REPOSITORY,
         &apt::STANDARD,
         &certificate::ORDERED,
@@ -26,7 +27,8 @@ pub fn resources() -> Vec<ServedResource> {
         &host::HOSTS,
         &host::TIME,
         &zfs::POOL,
-    ])
+    ];
+    engine::serve(&[&objects[..], &disks::ALL.each_ref()].concat())
 }
 
 pub fn data_sources() -> Vec<ServedDataSource> {

@@ -9,9 +9,20 @@ use crate::table::kind::{Flag, Int, OneOf, Text, Words};
 use crate::table::{self, Attr, Kind, Slots, Spec, Syntax, block, identifier, local, shown};
 
 /// What a pool is made with. Proxmox tells none of it afterwards.
-const fn layout(name: &'static str, kind: &'static dyn Kind, doc: &'static str) -> Attr {
+pub const fn layout(name: &'static str, kind: &'static dyn Kind, doc: &'static str) -> Attr {
     local(name, kind, doc).history().replaces_when_recorded()
 }
+
+pub const ADD_STORAGE: Attr = local("add_storage", &Flag, "Also make a storage of the same name.").history();
+pub const CLEANUP_CONFIG: Attr = local("cleanup_config", &Flag, "On destroy, take the node out of the storages on it.")
+    .also_computed()
+    .or("0")
+    .must_be_recorded();
+pub const CLEANUP_DISKS: Attr =
+    local("cleanup_disks", &Flag, "On destroy, wipe the disks so that they can be used again.")
+        .also_computed()
+        .or("0")
+        .must_be_recorded();
 
 #[rustfmt::skip]
 const DRAID: &[Attr] = &[
@@ -27,10 +38,10 @@ const TABLE: &[Attr] = &[
     layout("raidlevel", &OneOf(&["single", "mirror", "raid10", "raidz", "raidz2", "raidz3", "draid", "draid2", "draid3"]), "How the disks are combined.").required(),
     layout("ashift", &Int::within(9, 16), "The size of a sector, as a power of two."),
     layout("compression", &OneOf(&["on", "off", "gzip", "lz4", "lzjb", "zle", "zstd"]), "The compression."),
-    local("add_storage", &Flag, "Also make a storage of the same name.").history(),
+    ADD_STORAGE,
     block("draid_config", Slots::Optional, DRAID, "The layout of a dRAID.").written_as(Syntax::Object).history(),
-    local("cleanup_config", &Flag, "On destroy, take the node out of the storages on the pool.").also_computed().or("0").must_be_recorded(),
-    local("cleanup_disks", &Flag, "On destroy, wipe the disks so that they can be used again.").also_computed().or("0").must_be_recorded(),
+    CLEANUP_CONFIG,
+    CLEANUP_DISKS,
     shown("state", &Text, "state", "The pool's health, such as `ONLINE`."),
     shown("errors", &Text, "errors", "What ZFS reports about errors in the pool's data."),
 ];

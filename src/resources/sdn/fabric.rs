@@ -1,4 +1,4 @@
-//! Routing between the nodes: fabrics, and the EVPN controller.
+//! Routing between the nodes: fabrics, and the controllers.
 
 use pve::Subject;
 use tfplug::Value;
@@ -8,6 +8,7 @@ use crate::context::ServedDataSource;
 use crate::engine::Draft;
 use crate::engine::{self, Hooks, ID, Lookup, Object, Write, both_names};
 use crate::table::kind::{Address, CONFIG_ID, Int, Pattern, Text, WORD_SET, Words};
+use crate::table::toggle;
 use crate::table::{Attr, Kind, Spec, identifier, key, shown};
 
 const OF_FABRIC: Attr =
@@ -36,6 +37,32 @@ pub static CONTROLLER: Object =
         .with_digest()
         .varying(&["digest"])
         .hooks(&Controller);
+
+#[rustfmt::skip]
+const BGP_TABLE: &[Attr] = &[
+    identifier("id", &CONFIG_ID, "The name of the controller."),
+    key("node_name", &Text, "node", "The node that it is for. A node can have one.").required(),
+    key("asn", &Int::within(0, 4_294_967_295), "asn", "The number of the node's autonomous system.").required(),
+    key("peers", &WORD_SET, "peers", "The addresses of the node's BGP peers.").required(),
+    toggle("ebgp", "ebgp", false, "The peers are in other autonomous systems."),
+    key("ebgp_multihop", &Int::at_least(1), "ebgp-multihop", "How many hops away an external peer may be."),
+    key("loopback", &Text, "loopback", "The interface whose address the sessions come from."),
+    toggle("bgp_multipath_as_path_relax", "bgp-multipath-as-path-relax", false, "Spread traffic over routes whose AS paths differ but are equally long."),
+    shown("digest", &Text, "digest", "A checksum of all controllers' settings."),
+];
+
+const BGP_SPEC: Spec = Spec {
+    names: &["proxmox_sdn_controller_bgp"],
+    doc: "The BGP sessions of one node, beside those of the EVPN controller.",
+    attrs: BGP_TABLE,
+    import_id: Some("bgppve1"),
+    privileges: PRIVILEGES,
+};
+
+pub static BGP: Object = Object::member(BGP_SPEC, "controller", "/cluster/sdn/controllers/{id}", "controller")
+    .of_type("bgp")
+    .with_digest()
+    .varying(&["digest"]);
 
 struct Controller;
 
@@ -155,7 +182,7 @@ impl Kind for Interface {
 pub fn data_sources() -> Vec<ServedDataSource> {
     let twin = |object: &'static Object| Lookup::twin(object, object.spec.doc);
     let controller = twin(&CONTROLLER).with(&[engine::output(&OF_FABRIC).never_null()]);
-    [&OPENFABRIC, &OSPF, &OPENFABRIC_NODE, &OSPF_NODE]
+    [&BGP, &OPENFABRIC, &OSPF, &OPENFABRIC_NODE, &OSPF_NODE]
         .map(twin)
         .into_iter()
         .chain([controller])

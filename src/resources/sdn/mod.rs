@@ -2,6 +2,7 @@
 
 mod applier;
 mod fabric;
+mod servers;
 mod vnet;
 mod zone;
 
@@ -16,11 +17,14 @@ const SHORT_NAME: Pattern = Pattern("(?i)[a-z][a-z0-9]{1,7}", "a letter followed
 pub fn resources() -> Vec<ServedResource> {
     engine::serve(&[
         &applier::APPLIER,
+        &fabric::BGP,
         &fabric::CONTROLLER,
         &fabric::OPENFABRIC,
         &fabric::OPENFABRIC_NODE,
         &fabric::OSPF,
         &fabric::OSPF_NODE,
+        &servers::DNS,
+        &servers::IPAM,
         &vnet::SUBNET,
         &vnet::VNET,
         &zone::EVPN,

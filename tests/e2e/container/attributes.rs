@@ -9,11 +9,11 @@ use crate::harness::*;
 pub fn rows() -> Vec<Row> {
     let own = [
         row(
-            r#"start_on_boot = false; environment_variables = { A = "b=c" }; console { enabled = false; type = "shell"; tty_count = 1 }"#,
-            json!({"onboot": "!1", "env": "A=b=c", "console": "0", "cmode": "shell", "tty": "1"}),
+            r#"timezone = "host"; start_on_boot = false; environment_variables = { A = "b=c" }; console { enabled = false; type = "shell"; tty_count = 1 }"#,
+            json!({"timezone": "host", "onboot": "!1", "env": "A=b=c", "console": "0", "cmode": "shell", "tty": "1"}),
             r#"start_on_boot = true; environment_variables = { B = "d" }; console { type = "console"; tty_count = 3 }"#,
             json!({"onboot": "1", "env": "B=d", "console": "!0", "cmode": "console", "tty": "3"}),
-            json!({"env": null, "cmode": "!console", "tty": "!3"}),
+            json!({"timezone": null, "env": null, "cmode": "!console", "tty": "!3"}),
         ),
         row(
             r#"initialization { hostname = "a"; entrypoint = "/bin/a"; dns { domain = "a.test"; servers = ["192.0.2.1"] } }"#,
@@ -65,10 +65,10 @@ pub fn rows() -> Vec<Row> {
             json!({"dev0": null}),
         ),
         row(
-            r#"network_interface { enabled = true; name = "eth0"; bridge = "vmbr1"; mac_address = "02:00:00:00:00:01"; firewall = true; host_managed = true; mtu = 1400; rate_limit = 1.5; vlan_id = 5 }"#,
-            json!({"net0": "name=eth0,bridge=vmbr1,hwaddr=02:00:00:00:00:01,firewall=1,host-managed=1,mtu=1400,rate=1.5,tag=5"}),
+            r#"network_interface { enabled = true; name = "eth0"; bridge = "vmbr1"; mac_address = "02:00:00:00:00:01"; firewall = true; host_managed = true; mtu = 1400; rate_limit = 1.5; vlan_id = 5; disconnected = true; trunks = "7" }"#,
+            json!({"net0": "name=eth0,bridge=vmbr1,hwaddr=02:00:00:00:00:01,firewall=1,host-managed=1,mtu=1400,rate=1.5,tag=5,link_down=1,trunks=7"}),
             r#"network_interface { name = "lan" }"#,
-            json!({"net0": "name=lan,bridge=vmbr0,hwaddr=02:00:00:00:00:01,!firewall=1,!mtu,!rate,!tag"}),
+            json!({"net0": "name=lan,bridge=vmbr0,hwaddr=02:00:00:00:00:01,!firewall=1,!mtu,!rate,!tag,!link_down=1,!trunks"}),
             json!({"net0": null}),
         ),
         row(
@@ -93,6 +93,6 @@ fn each_attribute_is_set_changed_and_removed() {
 
 #[test]
 fn the_rows_leave_out_only_what_other_tests_cover() {
-    let elsewhere = "vm_id pool_id template started unprivileged operating_system.type idmap.type idmap.container_id idmap.host_id idmap.size";
+    let elsewhere = "vm_id pool_id template started lxc_config unprivileged operating_system.type mount_point.keep_attributes mount_point.idmap idmap.type idmap.container_id idmap.host_id idmap.size";
     assert_eq!(attribute_table::untested(CONTAINER, &rows()).join(" "), elsewhere);
 }

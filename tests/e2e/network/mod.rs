@@ -4,6 +4,7 @@ mod attributes;
 mod failures;
 mod foreign;
 mod ifreload;
+mod open_vswitch;
 mod reloads;
 mod sdn_applier;
 

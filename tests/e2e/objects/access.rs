@@ -67,3 +67,16 @@ fn a_pool_member_and_a_realm_sync_have_a_whole_life() {
         assert_eq!(members(), json!([]));
     });
 }
+
+#[test]
+#[rustfmt::skip]
+fn an_active_directory_realm_has_a_whole_life() {
+    anywhere_on_every_release(&[Need::Disposable], |lab, []| {
+        lifecycle::run(lab, &[
+            Case::new("proxmox_realm_ad.a", "/access/domains/office")
+                .created(r#"realm = "office"; domain = "a.test"; server1 = "dc.a.test"; port = 389"#, json!({"type": "ad", "domain": "a.test", "port": 389}))
+                .updated(r#"realm = "office"; domain = "b.test"; server1 = "dc.a.test"; base_dn = "dc=b""#, json!({"domain": "b.test", "port": null, "base_dn": "dc=b"}))
+                .drifts(json!({"domain": "x.test"})).imports("office"),
+        ]);
+    });
+}

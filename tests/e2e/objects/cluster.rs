@@ -17,7 +17,7 @@ fn every_resource_has_a_whole_life() {
         lifecycle::run(lab, &[
 Case::new("proxmox_cluster_options.a", "/cluster/options").created(r#"keyboard = "de"; email_from = "a@a.test""#, json!({"keyboard": "de", "email_from": "a@a.test"})).updated(r#"keyboard = "fr"; max_workers = 2"#, json!({"keyboard": "fr", "email_from": null, "max_workers": "2"})).drifts(json!({"keyboard": "es"})).remains(json!({"keyboard": "fr"})).imports("cluster"),
 Case::new("proxmox_haresource.a", &format!("/cluster/ha/resources/vm:{id}")).created(&format!(r#"resource_id = "vm:{id}"; state = "stopped"; comment = "a""#), json!({"state": "stopped", "comment": "a"})).updated(&format!(r#"resource_id = "vm:{id}"; state = "ignored"; max_restart = 3"#), json!({"state": "ignored", "comment": null, "max_restart": "3"})).drifts(json!({"max_restart": "5"})).imports(&format!("vm:{id}")),
-Case::new("proxmox_backup_job.a", "/cluster/backup/nightly").created(r#"id = "nightly"; schedule = "02:00"; storage = "$FILE_STORAGE"; all = true"#, json!({"schedule": "02:00", "all": "1"})).updated(&format!(r#"id = "nightly"; schedule = "03:00"; storage = "$FILE_STORAGE"; vmid = ["{id}"]; mode = "stop""#), json!({"schedule": "03:00", "vmid": &format!("{id}"), "mode": "stop"})).drifts(json!({"mode": "suspend"})).imports("nightly"),
+Case::new("proxmox_backup_job.a", "/cluster/backup/nightly").created(r#"id = "nightly"; schedule = "02:00"; storage = "$FILE_STORAGE"; all = true; exclude = ["777"]; comment = "a"; notification_mode = "notification-system""#, json!({"schedule": "02:00", "all": "1", "exclude": "777", "comment": "a", "notification-mode": "notification-system"})).updated(&format!(r#"id = "nightly"; schedule = "03:00"; storage = "$FILE_STORAGE"; vmid = ["{id}"]; mode = "stop""#), json!({"schedule": "03:00", "vmid": &format!("{id}"), "mode": "stop"})).drifts(json!({"mode": "suspend"})).imports("nightly"),
 Case::new("proxmox_hardware_mapping_dir.a", "/cluster/mapping/dir/media").created(r#"name = "media"; map = [{ node = "$NODE"; path = "/mnt" }]; comment = "a""#, json!({"description": "a"})).updated(r#"name = "media"; map = [{ node = "$NODE"; path = "/srv" }]; comment = "b""#, json!({"description": "b", "map": ["node=$NODE,path=/srv"]})).drifts(json!({"description": "x", "map": ["node=$NODE,path=/opt"]})).imports("media"),
 Case::new("proxmox_hardware_mapping_pci.a", "/cluster/mapping/pci/gpu").created(r#"name = "gpu"; map = [{ node = "$NODE"; id = "10de:2236"; path = "0000:01:00.0" }]; comment = "a""#, json!({"description": "a"})).updated(r#"name = "gpu"; map = [{ node = "second"; id = "10de:2236"; path = "0000:01:00.0" }]; mediated_devices = true"#, json!({"description": null, "mdev": "1", "map": ["node=second,id=10de:2236,path=0000:01:00.0"]})).drifts(json!({"mdev": "0", "map": ["node=$NODE,id=10de:2236,path=0000:01:00.0"]})).imports("gpu"),
 Case::new("proxmox_hardware_mapping_usb.a", "/cluster/mapping/usb/stick").created(r#"name = "stick"; map = [{ node = "$NODE"; id = "1a86:7523" }]; comment = "a""#, json!({"description": "a"})).updated(r#"name = "stick"; map = [{ node = "$NODE"; id = "1a86:7523"; path = "1-2" }]; comment = "b""#, json!({"description": "b", "map": ["node=$NODE,id=1a86:7523,path=1-2"]})).drifts(json!({"description": "x", "map": ["node=$NODE,id=1a86:7523"]})).imports("stick"),
@@ -93,5 +93,23 @@ fn new_guests_follow_the_clusters_options() {
         lab.apply(&(resource("proxmox_cluster_options", "a", &options) + &on_node(VM, "a", &guest)));
         let card = lab.guest(lower)["config"]["net0"].to_string();
         assert!(card.contains("virtio=02:AB:"), "{card}");
+    });
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_cpu_model_has_a_whole_life() {
+    on_release(pve_sim::Release::V9_2, |lab| {
+        lab.make_vm(100, json!({}));
+        lifecycle::run(lab, &[
+            Case::new("proxmox_custom_cpu_model.a", "/cluster/qemu/custom-cpu-models/common")
+                .created(r#"id = "common"; reported_model = "kvm64"; flags = ["+aes", "-pcid"]; hidden = true; phys_bits = "host""#, json!({"flags": "+aes;-pcid", "hidden": 1, "phys-bits": "host"}))
+                .updated(r#"id = "common"; reported_model = "EPYC"; level = 30; guest_phys_bits = 39; hv_vendor_id = "abc""#, json!({"flags": null, "hidden": null, "reported-model": "EPYC", "level": 30}))
+                .drifts(json!({"level": 31})).imports("custom-common"),
+            Case::new("proxmox_haresource.a", "/cluster/ha/resources/vm:100")
+                .created(r#"resource_id = "vm:100"; state = "stopped"; auto_rebalance = false"#, json!({"auto-rebalance": 0}))
+                .updated(r#"resource_id = "vm:100"; state = "stopped""#, json!({"auto-rebalance": null}))
+                .imports("vm:100"),
+        ]);
     });
 }

@@ -55,3 +55,48 @@ fn the_applier_tries_again_when_its_worker_does_not_start() {
         assert!(lifecycle::has(&lab.control("GET", "sdn", json!(null)), &json!({"pending": false, "applies": 1})));
     });
 }
+
+#[test]
+#[rustfmt::skip]
+fn a_bgp_controller_and_the_firewall_of_a_vnet_have_a_whole_life() {
+    anywhere_on_every_release(&[Need::Disposable], |lab, []| {
+        lab.undo_with("PUT", "/cluster/sdn", json!({}));
+        lab.make("/cluster/sdn/zones/walled", json!({"zone": "walled", "type": "simple"}));
+        lab.make("/cluster/sdn/vnets/walled", json!({"vnet": "walled", "zone": "walled"}));
+        lab.api("PUT", "/cluster/sdn", json!({}));
+        lifecycle::run(lab, &[
+            Case::new("proxmox_sdn_controller_bgp.a", "/cluster/sdn/controllers/bgpa")
+                .created(r#"id = "bgpa"; node_name = "$NODE"; asn = 65000; peers = ["192.0.2.1"]; ebgp = true; ebgp_multihop = 2"#, json!({"ebgp": 1, "ebgp-multihop": 2}))
+                .updated(r#"id = "bgpa"; node_name = "$NODE"; asn = 65001; peers = ["192.0.2.1"]; bgp_multipath_as_path_relax = true"#, json!({"asn": 65001, "ebgp-multihop": null, "bgp-multipath-as-path-relax": 1}))
+                .drifts(json!({"asn": 65002})).imports("bgpa"),
+            Case::new("proxmox_sdn_vnet_firewall.a", "/cluster/sdn/vnets/walled/firewall/options")
+                .created(r#"vnet = "walled"; forward_policy = "DROP""#, json!({"enable": 1, "policy_forward": "DROP"}))
+                .updated(r#"vnet = "walled"; log_level_forward = "info""#, json!({"policy_forward": "ACCEPT", "log_level_forward": "info"}))
+                .drifts(json!({"log_level_forward": "err"})).imports("walled").remains(json!({})),
+            Case::new("proxmox_sdn_vnet_firewall_rules.a", "/cluster/sdn/vnets/walled/firewall/rules")
+                .created(r#"vnet = "walled"; rule { type = "forward"; action = "DROP" }"#, json!([{"action": "DROP"}]))
+                .updated(r#"vnet = "walled"; rule { type = "forward"; action = "ACCEPT"; macro = "SSH" }; rule { type = "forward"; action = "DROP" }"#, json!([{"macro": "SSH"}, {"action": "DROP"}]))
+                .imports("walled").empties_by("DELETE", "/cluster/sdn/vnets/walled/firewall/rules/0").remains(json!([])),
+        ]);
+    });
+}
+
+#[test]
+#[rustfmt::skip]
+fn ipam_and_dns_servers_have_a_whole_life() {
+    on_every_release(|lab| {
+        lifecycle::run(lab, &[
+            Case::new("proxmox_sdn_ipam.a", "/cluster/sdn/ipams/box")
+                .created(r#"id = "box"; type = "phpipam"; url = "https://a.test"; token = "a"; section = 1"#, json!({"type": "phpipam", "token": "a"}))
+                .updated(r#"id = "box"; type = "phpipam"; url = "https://b.test"; token = "b"; section = 2"#, json!({"url": "https://b.test", "token": "b", "section": 2}))
+                .drifts(json!({"token": "x"})).imports("box"),
+            Case::new("proxmox_sdn_dns.a", "/cluster/sdn/dns/names")
+                .created(r#"id = "names"; url = "https://a.test"; key = "a"; ttl = 60"#, json!({"type": "powerdns", "ttl": 60}))
+                .updated(r#"id = "names"; url = "https://a.test"; key = "b"; reverse_mask_v6 = 64"#, json!({"ttl": null, "key": "b", "reversemaskv6": 64}))
+                .drifts(json!({"key": "x"})).imports("names"),
+            Case::new("proxmox_sdn_zone_simple.a", "/cluster/sdn/zones/lab")
+                .created(r#"id = "lab"; ipam = proxmox_sdn_ipam.a.id; dns = proxmox_sdn_dns.a.id"#, json!({"ipam": "box", "dns": "names"}))
+                .imports("lab"),
+        ]);
+    });
+}

@@ -37,3 +37,58 @@ fn retention_that_nobody_set_is_no_diff() {
         lab.assert_empty_plan();
     });
 }
+
+#[test]
+#[rustfmt::skip]
+fn ceph_iscsi_and_btrfs_storages_have_a_whole_life() {
+    anywhere_on_every_release(&[Need::Disposable], |lab, []| {
+        lifecycle::run(lab, &[
+            Case::new("proxmox_storage_btrfs.a", "/storage/btrfs")
+                .created(r#"id = "btrfs"; path = "/mnt/b"; disable = true; no_copy_on_write = true"#, json!({"type": "btrfs", "nocow": 1}))
+                .updated(r#"id = "btrfs"; path = "/mnt/b"; disable = true; content = ["iso"]; is_mountpoint = "yes""#, json!({"nocow": null, "content": "iso", "is_mountpoint": "yes"}))
+                .drifts(json!({"content": "backup"})).imports("btrfs"),
+            Case::new("proxmox_storage_rbd.a", "/storage/rbd")
+                .created(r#"id = "rbd"; pool = "a"; namespace = "n"; disable = true"#, json!({"type": "rbd", "pool": "a", "namespace": "n"}))
+                .updated(r#"id = "rbd"; pool = "a"; namespace = "n"; disable = true; krbd = true"#, json!({"krbd": 1}))
+                .drifts(json!({"krbd": 0})).imports("rbd"),
+            Case::new("proxmox_storage_cephfs.a", "/storage/cephfs")
+                .created(r#"id = "cephfs"; fs_name = "files"; disable = true; options = "noatime""#, json!({"fs-name": "files", "content": "backup", "options": "noatime"}))
+                .updated(r#"id = "cephfs"; fs_name = "files"; disable = true; content = ["iso"]"#, json!({"content": "iso", "options": null}))
+                .drifts(json!({"content": "backup"})).imports("cephfs"),
+            Case::new("proxmox_storage_iscsi.a", "/storage/san")
+                .created(r#"id = "san"; portal = "127.0.0.9"; target = "iqn.2005-10.test.a:b"; disable = true"#, json!({"type": "iscsi", "content": "images"}))
+                .updated(r#"id = "san"; portal = "127.0.0.9"; target = "iqn.2005-10.test.a:b"; disable = true; content = ["none"]"#, json!({"content": "none"}))
+                .drifts(json!({"content": "images"})).imports("san"),
+        ]);
+    });
+}
+
+#[test]
+#[rustfmt::skip]
+fn zfs_over_iscsi_has_a_whole_life() {
+    on_every_release(|lab| {
+        lifecycle::run(lab, &[
+            Case::new("proxmox_storage_zfs_iscsi.a", "/storage/nas")
+                .created(r#"id = "nas"; portal = "a.test"; target = "iqn.a"; zfs_pool = "tank"; iscsi_provider = "LIO"; lio_tpg = "tpg1""#, json!({"type": "zfs", "blocksize": "4k", "lio_tpg": "tpg1"}))
+                .updated(r#"id = "nas"; portal = "a.test"; target = "iqn.a"; zfs_pool = "tank"; iscsi_provider = "LIO"; thin_provision = true"#, json!({"lio_tpg": null, "sparse": 1}))
+                .drifts(json!({"sparse": 0})).imports("nas"),
+        ]);
+    });
+}
+
+#[test]
+fn a_lun_is_attached_and_outlives_its_vm() {
+    scenario(|lab| {
+        let lun = "0.0.1.scsi-360014050000000000000000000000001";
+        let san = resource("proxmox_storage_iscsi", "a", r#"id = "san"; portal = "a.test"; target = "iqn.a""#);
+        let attached =
+            disk("scsi1", &format!("datastore_id = proxmox_storage_iscsi.a.id; path_in_datastore = \"{lun}\""));
+        lab.apply(&(san.clone() + &vm(100, &attached)));
+        lab.assert_config(100, json!({"scsi1": format!("san:{lun},size=16G")}));
+        lab.reimport(&format!("{VM}.v100"), "pve1/100");
+        lab.apply(&(san.clone() + &vm(100, "")));
+        lab.apply(&(san.clone() + &vm(100, &attached)));
+        lab.apply(&san);
+        assert!(lab.volumes("pve1").contains(&format!("san:{lun}")));
+    });
+}

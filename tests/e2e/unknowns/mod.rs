@@ -128,7 +128,7 @@ async fn sweep(lab: &Lab, left: &mut BTreeSet<&str>, faults: &mut BTreeSet<Strin
 fn no_plan_is_contradicted_once_its_unknown_is_known() {
     let mut left = BTreeSet::from_iter(provider::resources().iter().map(|(spec, _)| spec.names[0]));
     let mut faults = BTreeSet::new();
-    for release in [Release::V9_1, Release::V8_4] {
+    for release in [Release::V9_2, Release::V8_4] {
         on_release(release, |lab| {
             examples::prepare(lab);
             lab.apply(&examples::joined(lab, "resources"));

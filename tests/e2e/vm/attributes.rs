@@ -30,10 +30,10 @@ pub fn rows() -> Vec<Row> {
             json!({"cores": "!3", "cpu": "qemu64,!flags", "vcpus": null, "cpulimit": null, "cpuunits": null}),
         ),
         row(
-            r#"cpu { numa = true; affinity = "0-1"; architecture = "aarch64" }; operating_system { type = "l26" }"#,
-            json!({"numa": "1", "affinity": "0-1", "arch": "aarch64", "ostype": "l26"}),
+            r#"kvm = false; localtime = true; cpu { hidden = true; numa = true; affinity = "0-1"; architecture = "aarch64" }; operating_system { type = "l26" }"#,
+            json!({"kvm": "0", "localtime": "1", "cpu": "hidden=1", "numa": "1", "affinity": "0-1", "arch": "aarch64", "ostype": "l26"}),
             r#"cpu { numa = false; affinity = "2"; architecture = "x86_64" }; operating_system { type = "win11" }"#,
-            json!({"numa": "!1", "affinity": "2", "arch": "!aarch64", "ostype": "win11"}),
+            json!({"kvm": null, "localtime": null, "cpu": "!hidden=1", "numa": "!1", "affinity": "2", "arch": "!aarch64", "ostype": "win11"}),
             json!({"affinity": null, "ostype": "!win11"}),
         ),
         row(
@@ -86,10 +86,10 @@ pub fn rows() -> Vec<Row> {
             json!({"scsi0": null}),
         ),
         row(
-            r#"disk { interface = "sata0"; serial = "a"; ssd = true; speed { read = 1; read_burstable = 2; write = 3; write_burstable = 4 } }"#,
-            json!({"sata0": "serial=a,ssd=1,mbps_rd=1,mbps_rd_max=2,mbps_wr=3,mbps_wr_max=4"}),
-            r#"disk { interface = "sata0"; serial = "b"; speed { read = 5 } }"#,
-            json!({"sata0": "serial=b,!ssd=1,mbps_rd=5,!mbps_wr"}),
+            r#"disk { interface = "sata0"; serial = "a"; ssd = true; speed { read = 1; read_burstable = 2; write = 3; write_burstable = 4 } }; disk { interface = "scsi7"; wwn = "0x5000c500a1b2c3d4"; read_only = true }"#,
+            json!({"scsi7": "wwn=0x5000c500a1b2c3d4,ro=1", "sata0": "serial=a,ssd=1,mbps_rd=1,mbps_rd_max=2,mbps_wr=3,mbps_wr_max=4"}),
+            r#"disk { interface = "sata0"; serial = "b"; speed { read = 5 } }; disk { interface = "scsi7" }"#,
+            json!({"scsi7": "!wwn,!ro=1", "sata0": "serial=b,!ssd=1,mbps_rd=5,!mbps_wr"}),
             json!({"sata0": null}),
         ),
         row(

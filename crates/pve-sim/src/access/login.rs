@@ -58,6 +58,12 @@ impl Tickets {
     }
 }
 
+impl Access {
+    pub(crate) fn ticket_for_root(&mut self) -> Value {
+        self.tickets.issue("root@pam", false)
+    }
+}
+
 /// The headers of a request that say who makes it.
 pub struct Credentials<'a> {
     /// The `Authorization` header, which carries an API token.

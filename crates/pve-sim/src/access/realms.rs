@@ -32,6 +32,7 @@ const KEYS: &[Param] = &[
     opt("client-key", TEXT),
     opt("comment", TEXT).max_length(4096),
     opt("default", BOOL),
+    opt("domain", Kind::Pattern(r"\S+")),
     opt("filter", TEXT),
     opt("group_classes", TEXT),
     opt("group_dn", TEXT),
@@ -77,6 +78,13 @@ fn section_type(name: &str) -> SectionType {
              sync_attributes user_classes group_dn group_name_attr group_filter group_classes sync-defaults-options \
              mode case-sensitive",
         ),
+        "ad" => (
+            "ad",
+            "server1 domain",
+            "server2 bind_dn password port secure sslversion default comment verify capath cert certkey filter \
+             sync_attributes user_classes group_dn group_name_attr group_filter group_classes sync-defaults-options \
+             mode case-sensitive base_dn user_attr",
+        ),
         "openid" => (
             "openid",
             "issuer-url client-id",
@@ -102,7 +110,7 @@ pub fn routes(router: &mut Router) {
         .get(ONE, Perm::Any("/access/realm", &["Realm.Allocate", "Sys.Audit"]))
         .params(ID)
         .run(|state, call| Ok(with(find(state, call)?, [("digest", section::digest(&state.access.realms).into())])));
-    let creation = [ID, KEYS, FIXED, EXTRAS, &[req("type", one_of(&["ldap", "openid"]))]].concat();
+    let creation = [ID, KEYS, FIXED, EXTRAS, &[req("type", one_of(&["ad", "ldap", "openid"]))]].concat();
     router.post("/access/domains", allocate).params(&creation).run_async(locked(
         LOCK,
         "add auth server failed: ",
@@ -175,7 +183,7 @@ fn reprinted_sync_options(text: &str) -> String {
 
 fn sync(state: &mut State, call: &Call) -> Result<String> {
     let realm = find(state, call).map_err(|_| ApiError::param("realm", "Realm does not exist."))?;
-    if text(realm, "type") != "ldap" {
+    if !matches!(text(realm, "type"), "ldap" | "ad") {
         fail!("Cannot sync realm type '{}'! Only LDAP/AD realms can be synced.", text(realm, "type"));
     }
     if call.params.get("scope").is_none() && !text(realm, "sync-defaults-options").contains("scope=") {

@@ -1,7 +1,8 @@
-//! Ceph, installed and healthy on every node: its status and its pools.
+//! Ceph, installed and healthy on every node: its status, its pools and its services.
 
 mod monitor;
 mod pools;
+mod services;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,6 +18,7 @@ pub(crate) fn routes(router: &mut Router) {
     router.get("/cluster/ceph/status", AUDIT).run(status);
     router.get("/nodes/{node}/ceph/status", AUDIT).run(status);
     pools::routes(router);
+    services::routes(router);
     router.control("PUT", "/_sim/ceph", |State { ceph, .. }, request| {
         let script: Script = request.parse()?;
         ceph.is_installed = script.installed.unwrap_or(ceph.is_installed);

@@ -24,12 +24,26 @@ pub struct Ceph {
     /// The numbers of data and coding chunks, by the profile's name.
     pub(super) profiles: BTreeMap<String, (u64, u64)>,
     pools_made: u64,
+    /// The node of each service, by its kind and its name.
+    pub(super) services: BTreeMap<(&'static str, String), String>,
+    pub(super) filesystems: BTreeSet<String>,
+    pub(super) flags: BTreeSet<String>,
 }
 
 impl Default for Ceph {
     fn default() -> Self {
         let (rules, profiles) = (vec![DEFAULT_RULE.to_owned()], [("default".to_owned(), (2, 2))].into());
-        let mut ceph = Self { is_installed: true, pools: BTreeMap::new(), rules, profiles, pools_made: 0 };
+        let (services, filesystems, flags) = Default::default();
+        let mut ceph = Self {
+            is_installed: true,
+            pools: BTreeMap::new(),
+            rules,
+            profiles,
+            pools_made: 0,
+            services,
+            filesystems,
+            flags,
+        };
         ceph.create(".mgr", 1, None).application = Some("mgr".to_owned());
         ceph
     }

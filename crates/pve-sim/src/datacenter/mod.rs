@@ -3,9 +3,12 @@
 mod acme;
 mod backup;
 mod calendar;
+mod cpu_models;
 mod mapping;
 mod metrics;
+mod notifications;
 mod options;
+mod realm_sync;
 mod replication;
 
 use std::collections::BTreeMap;
@@ -30,6 +33,9 @@ pub struct Datacenter {
     /// In the order of their making.
     backup_jobs: Vec<Section>,
     replication_jobs: Sections,
+    sync_jobs: Sections,
+    cpu_models: Sections,
+    notifications: notifications::Notifications,
     /// What the API takes and never returns, under names such as `storage/nas/password`.
     pub secrets: Section,
 }
@@ -55,6 +61,9 @@ impl Datacenter {
 pub(crate) fn routes(router: &mut Router) {
     acme::routes(router);
     backup::routes(router);
+    cpu_models::routes(router);
+    notifications::routes(router);
+    realm_sync::routes(router);
     mapping::routes(router);
     metrics::routes(router);
     options::routes(router);

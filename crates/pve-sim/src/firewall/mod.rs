@@ -58,6 +58,7 @@ enum Level {
     Cluster,
     Node,
     Guest(&'static str),
+    Vnet,
 }
 
 impl Level {
@@ -65,6 +66,7 @@ impl Level {
     fn path(self, tail: &str) -> &'static str {
         match self {
             Self::Cluster => format!("/cluster/firewall/{tail}"),
+            Self::Vnet => format!("/cluster/sdn/vnets/{{vnet}}/firewall/{tail}"),
             Self::Node => format!("/nodes/{{node}}/firewall/{tail}"),
             Self::Guest(kind) => format!("/nodes/{{node}}/{kind}/{{vmid}}/firewall/{tail}"),
         }
@@ -76,6 +78,10 @@ impl Level {
         match self {
             Self::Cluster => (Perm::All("/", &["Sys.Audit"]), Perm::All("/", &["Sys.Modify"])),
             Self::Node => (Perm::All("/nodes/{node}", &["Sys.Audit"]), Perm::All("/nodes/{node}", &["Sys.Modify"])),
+            Self::Vnet => (
+                Perm::Custom(|state, call| check_vnet(state, call, &["SDN.Audit", "SDN.Allocate"])),
+                Perm::Custom(|state, call| check_vnet(state, call, &["SDN.Allocate"])),
+            ),
             Self::Guest(_) => {
                 (Perm::All("/vms/{vmid}", &["VM.Audit"]), Perm::All("/vms/{vmid}", &["VM.Config.Network"]))
             }
@@ -84,10 +90,10 @@ impl Level {
 }
 
 pub(crate) fn routes(router: &mut Router) {
-    for level in [Level::Cluster, Level::Node, Level::Guest("qemu"), Level::Guest("lxc")] {
+    for level in [Level::Cluster, Level::Node, Level::Guest("qemu"), Level::Guest("lxc"), Level::Vnet] {
         options::routes(router, level);
         rules::routes(router, level, "rules");
-        if level != Level::Node {
+        if !matches!(level, Level::Node | Level::Vnet) {
             addresses::routes(router, level);
         }
     }
@@ -95,10 +101,20 @@ pub(crate) fn routes(router: &mut Router) {
     rules::routes(router, Level::Cluster, "groups/{group}");
 }
 
+fn check_vnet(state: &State, call: &Call, privileges: &[&str]) -> Result<()> {
+    let vnet = call.params.text("vnet");
+    let Some(zone) = state.sdn.zone_in_force(vnet) else { crate::fail!("invalid vnet specified") };
+    state.access.check_any(&call.caller, &format!("/sdn/zones/{zone}/{vnet}"), privileges)
+}
+
 /// The file that a call is about. Proxmox does not ask whether the guest exists.
 fn file<'a>(state: &'a mut State, call: &Call) -> &'a mut File {
     let name = call.params.get("vmid").map(str::to_owned).or(call.params.get("node").map(|node| format!("@{node}")));
-    state.firewall.0.entry(name.unwrap_or_default()).or_default()
+    state
+        .firewall
+        .0
+        .entry(name.or(call.params.get("vnet").map(|vnet| format!("sdn/{vnet}"))).unwrap_or_default())
+        .or_default()
 }
 
 fn writable<'a>(state: &'a mut State, call: &Call) -> Result<&'a mut File> {

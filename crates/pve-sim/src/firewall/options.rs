@@ -42,6 +42,8 @@ const NODE: &[Param] = &[
     opt("tcp_flags_log_level", LOG_LEVEL),
     opt("tcpflags", BOOL),
 ];
+const VNET: &[Param] =
+    &[opt("enable", BOOL), opt("log_level_forward", LOG_LEVEL), opt("policy_forward", one_of(&["ACCEPT", "DROP"]))];
 const GUEST: &[Param] = &[
     opt("dhcp", BOOL),
     opt("enable", BOOL),
@@ -61,6 +63,7 @@ pub fn routes(router: &mut Router, level: Level) {
         Level::Cluster => CLUSTER,
         Level::Node => NODE,
         Level::Guest(_) => GUEST,
+        Level::Vnet => VNET,
     };
     router.get(path, audit).run(|state, call| {
         let options = &file(state, call).options;

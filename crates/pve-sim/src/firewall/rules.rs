@@ -104,6 +104,9 @@ fn verify(state: &mut State, call: &Call, rule: &mut Section) -> Result<()> {
     let (is_in_group, is_of_guest) = (call.params.get("group").is_some(), call.params.get("vmid").is_some());
     match kind {
         "group" if is_in_group => return refuse("type", "security groups not allowed".into()),
+        "in" | "out" if call.params.get("vnet").is_some() => {
+            return refuse("type", format!("invalid rule type '{kind}' for rule_env 'vnet'"));
+        }
         "forward" if is_of_guest => return refuse("type", "invalid rule type 'forward' for rule_env 'vm'".into()),
         "forward" if action == "REJECT" => {
             return refuse("action", "cannot define REJECT rules on forward chain".into());

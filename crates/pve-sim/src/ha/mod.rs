@@ -36,6 +36,7 @@ const SID: &[Param] = &[req("sid", Kind::Pattern(r"((vm|ct):)?\d+"))];
 const TYPE: &[Param] = &[opt("type", one_of(&["ct", "vm"]))];
 const KEYS: &[Param] = &[
     COMMENT,
+    opt("auto-rebalance", BOOL).since_release(crate::Release::V9_2),
     opt("failback", BOOL).since(Version::V9),
     opt("group", formats::CONFIG_ID),
     opt("max_relocate", int_from(0)),
@@ -119,7 +120,12 @@ fn sid(state: &State, call: &Call) -> Result<String> {
 }
 
 fn section_type(name: &'static str) -> SectionType {
-    SectionType { name, required: "", optional: "state group comment failback max_restart max_relocate", fixed: "" }
+    SectionType {
+        name,
+        required: "",
+        optional: "state group comment auto-rebalance failback max_restart max_relocate",
+        fixed: "",
+    }
 }
 
 fn values(state: &State, call: &Call) -> Result<Section> {

@@ -187,7 +187,20 @@ async fn proxy(admitted: AuthorizedCall) -> crate::Result<crate::api::Reply> {
     })?;
     let handler = tokio::spawn(async move {
         let _worker = workers.acquire().await;
-        admitted.run().await
+        let (cluster, route) = (admitted.call.cluster.clone(), admitted.route);
+        let reply = admitted.run().await;
+        let entries = reply
+            .iter()
+            .filter_map(|reply| reply.data.as_array())
+            .flatten()
+            .filter(|row| row.get("vmid").is_some())
+            .count();
+        let name = format!("{} {}", route.method, route.pattern);
+        pause(cluster.with(|state| {
+            state.costs.get(&name).or(state.costs.get("default")).map(|cost| cost.of(entries)).unwrap_or_default()
+        }))
+        .await;
+        reply
     });
     match tokio::time::timeout(patience, link.run_until_cancelled(handler)).await {
         Ok(Some(Ok(reply))) => reply,

@@ -17,8 +17,12 @@ pub(super) fn settle(interfaces: &mut Interfaces) -> Result<()> {
             _ => {}
         }
     }
-    let slaves: Vec<String> = interfaces.values().flat_map(|bond| bond.list("slaves")).map(str::to_owned).collect();
-    for (name, interface) in interfaces {
+    let slaves: Vec<String> = interfaces
+        .values()
+        .flat_map(|bond| bond.list("slaves").chain(bond.list("ovs_bonds")))
+        .map(str::to_owned)
+        .collect();
+    for (name, interface) in interfaces.iter_mut() {
         if slaves.contains(name) {
             interface.set("autostart", "1");
         }
@@ -29,14 +33,17 @@ pub(super) fn settle(interfaces: &mut Interfaces) -> Result<()> {
             interface.keys.remove("vlan-raw-device");
         }
     }
-    Ok(())
+    super::ovs::settle(interfaces)
 }
 
 fn tag_in_name(name: &str) -> Option<u64> {
     split_vlan_name(name).map(|(_, tag)| tag).or_else(|| name.strip_prefix("vlan")?.parse().ok())
 }
 
-fn check_mtu((lower_name, lower): (&str, &Interface), (upper_name, upper): (&str, &Interface)) -> Result<()> {
+pub(super) fn check_mtu(
+    (lower_name, lower): (&str, &Interface),
+    (upper_name, upper): (&str, &Interface),
+) -> Result<()> {
     let mtu = |interface: &Interface| interface.get("mtu")?.parse::<u32>().ok();
     let Some(needed) = mtu(upper) else { return Ok(()) };
     let offered = mtu(lower).unwrap_or(if lower.kind() == "bond" { needed } else { 1500 });

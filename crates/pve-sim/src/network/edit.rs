@@ -6,7 +6,7 @@ use super::{Interface, Interfaces, check};
 use crate::api::{Call, Params, Perm, Reply, Router};
 use crate::schema::formats::{self, ensure};
 use crate::schema::{BOOL, Kind, Param, TEXT, int, matches, one_of, opt, req};
-use crate::{ApiError, Result, State, Version, fail};
+use crate::{ApiError, Result, State, Version};
 
 const NAME: Kind = Kind::Format(interface_name);
 const NAMES: Kind = Kind::List(interface_name);
@@ -101,10 +101,12 @@ fn list(state: &mut State, call: &Call) -> Result<Reply> {
         Some("include_sdn") if state.version >= Version::V9 => None,
         other => other,
     };
+    let takes_any_bridge = call.params.text("type").starts_with("any_");
     let shown = |(name, interface): &(String, Interface)| {
         name != "lo"
-            && wanted_kind.is_none_or(|kind| kind == interface.kind())
-            && (interface.kind() != "bridge" || may_see_bridge(state, call, name))
+            && wanted_kind
+                .is_none_or(|kind| kind == interface.kind() || (takes_any_bridge && interface.kind() == "OVSBridge"))
+            && (!matches!(interface.kind(), "bridge" | "OVSBridge") || may_see_bridge(state, call, name))
     };
     let active = super::active(&network.running);
     let describe = |(name, mut interface): (String, Interface)| {
@@ -142,9 +144,7 @@ fn create(interfaces: &mut Interfaces, name: &str, params: &Params) -> Result<()
     }
     let requested = requested(interfaces, name, params)?;
     check::host_address(&requested)?;
-    if requested.kind().starts_with("OVS") {
-        fail!("Open VSwitch is not installed (need package 'openvswitch-switch')");
-    }
+    super::ovs::join(interfaces, name, &requested)?;
     interfaces.insert(name.to_owned(), requested);
     Ok(())
 }
@@ -166,7 +166,9 @@ fn update(interfaces: &mut Interfaces, name: &str, params: &Params) -> Result<()
 }
 
 fn delete(interfaces: &mut Interfaces, name: &str, _: &Params) -> Result<()> {
-    interfaces.remove(name).map(drop).ok_or_else(no_such_interface)
+    let removed = interfaces.remove(name).ok_or_else(no_such_interface)?;
+    super::ovs::leave(interfaces, name, &removed);
+    Ok(())
 }
 
 /// The keys that a request sets. Methods and families come from the request alone, whatever the interface had.
@@ -215,7 +217,7 @@ fn check_clash(requested: &Interface, name: &str, other: &Interface) -> Result<(
             return Err(ApiError::param(key, format!("{label} already exists on interface '{name}'.")));
         }
     }
-    for key in ["bridge_ports", "slaves"] {
+    for key in ["bridge_ports", "slaves", "ovs_ports", "ovs_bonds"] {
         if let Some(port) = requested.list(key).find(|port| other.members().any(|taken| taken == *port)) {
             return Err(ApiError::param(key, format!("{port} is already used on interface '{name}'.")));
         }

@@ -23,8 +23,18 @@ const RENAMED: &[(&str, &str)] = &[
     ("bridge-vids", "bridge_vids"),
     ("bridge-vlan-aware", "bridge_vlan_aware"),
 ];
-const PLAIN: &[&str] =
-    &["mtu", "bond-primary", "vlan-id", "vlan-raw-device", "ovs_bonds", "ovs_bridge", "ovs_options", "ovs_ports"];
+const PLAIN: &[&str] = &[
+    "mtu",
+    "bond-primary",
+    "vlan-id",
+    "vlan-raw-device",
+    "ovs_bonds",
+    "ovs_bridge",
+    "ovs_mtu",
+    "ovs_type",
+    "ovs_options",
+    "ovs_ports",
+];
 
 pub(super) struct File {
     pub interfaces: Interfaces,
@@ -148,6 +158,7 @@ fn derive(name: &str, interface: &mut Interface) {
         "unknown"
     };
     interface.set("type", kind);
+    super::ovs::unfold(name, interface);
     for (suffix, host_prefix) in [("", "32"), ("6", "128")] {
         interface.keys.entry(format!("method{suffix}")).or_insert("manual".to_owned());
         let Some(written) = address_with_prefix(interface, suffix) else { continue };

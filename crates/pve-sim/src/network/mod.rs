@@ -4,6 +4,7 @@ mod check;
 mod edit;
 mod file;
 mod ifreload;
+mod ovs;
 mod reload;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -62,7 +63,7 @@ impl Interface {
 
     /// The ports of a bridge or the slaves of a bond.
     fn members(&self) -> impl Iterator<Item = &str> {
-        self.list("bridge_ports").chain(self.list("slaves"))
+        ["bridge_ports", "slaves", "ovs_ports", "ovs_bonds"].into_iter().flat_map(|key| self.list(key))
     }
 
     fn to_json(&self, active: bool) -> Value {
@@ -134,7 +135,7 @@ impl Network {
 
     /// Whether a guest could be plugged into this bridge now.
     pub fn has_bridge(&self, name: &str) -> bool {
-        self.running.get(name).is_some_and(|interface| interface.kind() == "bridge")
+        self.running.get(name).is_some_and(|interface| matches!(interface.kind(), "bridge" | "OVSBridge"))
             && active(&self.running).contains(name)
     }
 

@@ -5,6 +5,7 @@ mod certificates;
 pub(crate) mod hardware;
 mod host;
 mod routes;
+mod volumes;
 mod x509;
 mod zfs;
 
@@ -30,6 +31,7 @@ pub(crate) fn routes(router: &mut crate::api::Router) {
     host::routes(router);
     routes::routes(router);
     zfs::routes(router);
+    volumes::routes(router);
 }
 
 /// A member of the cluster.

@@ -9,7 +9,7 @@ use crate::schema::{BOOL, Kind, Param, TEXT, formats, int, int_from, matches, on
 use crate::storage::{self, StorageConfig, StorageKind};
 use crate::{Result, State, fail, task};
 
-const LOCK: &str = "/run/lock/pve-diskmanage.lck";
+pub(super) const LOCK: &str = "/run/lock/pve-diskmanage.lck";
 const DRAID: Kind = props(&[req("data", int_from(1)), req("spares", int_from(0))]);
 const NAME: &[Param] = &[req("name", formats::STORAGE_ID)];
 const CREATE: &[Param] = &[
@@ -25,13 +25,19 @@ const CREATE: &[Param] = &[
 pub struct Disks {
     pools: BTreeMap<String, Vec<String>>,
     /// Those that carry a pool's label, which outlives the pool unless it is wiped.
-    used: BTreeSet<String>,
+    pub(super) used: BTreeSet<String>,
+    /// The kind and the disk of each volume group and file system.
+    pub(super) volumes: BTreeMap<String, (StorageKind, String)>,
 }
 
 impl Default for Disks {
     fn default() -> Self {
         let system = "/dev/sda".to_owned();
-        Self { pools: [("rpool".to_owned(), vec![system.clone()])].into(), used: [system].into() }
+        Self {
+            pools: [("rpool".to_owned(), vec![system.clone()])].into(),
+            used: [system].into(),
+            volumes: BTreeMap::new(),
+        }
     }
 }
 
@@ -40,7 +46,7 @@ impl Disks {
         self.pools.contains_key(name)
     }
 
-    fn check_unused(&self, devices: &[impl AsRef<str>]) -> Result<()> {
+    pub(super) fn check_unused(&self, devices: &[impl AsRef<str>]) -> Result<()> {
         devices.iter().map(AsRef::as_ref).try_for_each(|device| match device {
             _ if !device.starts_with("/dev/") => fail!("got unusual device path '{device}'"),
             _ if !matches("/dev/sd[a-z]", device) => fail!("not a valid block device"),
@@ -157,18 +163,19 @@ fn destroy(state: &mut State, call: &Call) -> Result<String> {
             let Some(devices) = devices else { fail!("command 'zpool destroy {name}' failed: exit code 1") };
             disks.used.retain(|device| !(wipes && devices.contains(device)));
             if removes_storages {
-                withdraw_storages(state, &task.node, &name);
+                withdraw_storages(state, &task.node, |config| {
+                    config.kind == StorageKind::ZfsPool && config.option("pool") == name
+                });
             }
             Ok(())
         })
     }))
 }
 
-/// Takes the node out of each storage on the pool, and removes those that no node is left in.
-fn withdraw_storages(state: &mut State, node: &str, pool: &str) {
+/// Takes the node out of each such storage, and removes those that no node is left in.
+pub(super) fn withdraw_storages(state: &mut State, node: &str, is_on_it: impl Fn(&StorageConfig) -> bool) {
     let configs = state.storage.configs.values().cloned();
-    let on_pool: Vec<_> =
-        configs.filter(|config| config.kind == StorageKind::ZfsPool && config.option("pool") == pool).collect();
+    let on_pool: Vec<_> = configs.filter(is_on_it).collect();
     for config in on_pool {
         let names = state.nodes.members.iter().map(|member| member.name.clone());
         let nodes: BTreeSet<_> = names.filter(|name| name != node && config.is_on(name)).collect();

@@ -5,6 +5,7 @@ mod controllers;
 mod fabric_rules;
 mod fabrics;
 mod section;
+mod servers;
 mod subnets;
 mod vnets;
 mod zones;
@@ -42,6 +43,11 @@ struct Config {
 struct Servers {
     dns: BTreeSet<String>,
     ipams: BTreeSet<String>,
+    /// Those that were made through the API.
+    #[serde(skip)]
+    defined_dns: Sections,
+    #[serde(skip)]
+    defined_ipams: Sections,
 }
 
 /// The SDN configuration as edited and as last applied, and the lock on it.
@@ -55,6 +61,10 @@ pub struct Sdn {
 }
 
 impl Sdn {
+    pub(crate) fn zone_in_force(&self, vnet: &str) -> Option<&str> {
+        Some(text(self.running.vnets.get(vnet)?, "zone"))
+    }
+
     /// The zone of a VNet that has been applied, and that this node has.
     pub fn zone_of(&self, node: &str, vnet: &str) -> Option<&str> {
         let zone = text(self.running.vnets.get(vnet)?, "zone");
@@ -67,6 +77,7 @@ pub(crate) fn routes(router: &mut Router) {
     apply::routes(router);
     controllers::routes(router);
     fabrics::routes(router);
+    servers::routes(router);
     subnets::routes(router);
     vnets::routes(router);
     zones::routes(router);
@@ -75,7 +86,8 @@ pub(crate) fn routes(router: &mut Router) {
         Ok(json!({"edited": sdn.edited, "running": sdn.running, "pending": is_pending, "applies": sdn.applies}))
     });
     router.control("PUT", "/_sim/sdn", |state, request| {
-        state.sdn.servers = request.parse()?;
+        let Servers { dns, ipams, .. } = request.parse()?;
+        (state.sdn.servers.dns, state.sdn.servers.ipams) = (dns, ipams);
         Ok(Value::Null)
     });
 }

@@ -146,14 +146,17 @@ fn delete(state: &mut State, call: &Call) -> Result<()> {
 fn check_servers(params: &Params, servers: &Servers) -> Result<()> {
     let given = |key: &str| params.get(key).filter(|name| !name.is_empty());
     for key in ["dns", "reversedns"] {
-        if let Some(name) = given(key).filter(|name| !servers.dns.contains(*name)) {
+        if let Some(name) =
+            given(key).filter(|name| !servers.dns.contains(*name) && !servers.defined_dns.contains_key(*name))
+        {
             return Err(ApiError::param(key, format!("{name} don't exist")));
         }
     }
     if given("dnszone").is_some() && given("dns").is_none() {
         return Err(ApiError::param("dnszone", "missing dns server"));
     }
-    let unknown = given("ipam").filter(|name| *name != "pve" && !servers.ipams.contains(*name));
+    let unknown = given("ipam")
+        .filter(|name| *name != "pve" && !servers.ipams.contains(*name) && !servers.defined_ipams.contains_key(*name));
     unknown.map_or(Ok(()), |name| Err(ApiError::param("ipam", format!("{name} not existing"))))
 }
 

@@ -4,7 +4,7 @@ use base64::prelude::*;
 use regex_lite::Regex;
 use std::time::Duration;
 
-use super::shell::{Input, Output};
+use super::shell::{Input, Output, Shell};
 use super::{Login, proxmox};
 use crate::storage::Blob;
 
@@ -41,6 +41,11 @@ pub(super) async fn run(login: &Login, program: &str, arguments: &[String], inpu
         ("sleep", [seconds]) => {
             tokio::time::sleep(Duration::try_from_secs_f64(seconds.parse().unwrap_or(0.0)).unwrap_or_default()).await;
             Ok(Vec::new())
+        }
+        ("flock", [_, _, ..]) => return flock(login, arguments, input).await,
+        ("perl", _) if words.concat().contains("assemble_ticket") => return proxmox::root_ticket(login),
+        ("base64", [file]) => {
+            login.read(file).and_then(|file| whole(&file.data)).map(|bytes| BASE64_STANDARD.encode(bytes).into())
         }
         ("base64", []) if has('d') => BASE64_STANDARD.decode(text_of(&input.await).trim()).map_err(|_| "invalid input"),
         ("qm" | "pvesm", _) => return proxmox::run(login, name, &words).await,
@@ -102,6 +107,14 @@ async fn sudo(login: &Login, arguments: &[String], input: Input) -> Output {
         return Output::failure(1, "sudo: a password is required");
     }
     Box::pin(run(&Login { user: "root".to_owned(), ..login.clone() }, &path, arguments, input)).await
+}
+
+/// Nothing else runs between the programs of one script, so the lock itself is not needed.
+async fn flock(login: &Login, arguments: &[String], input: Input) -> Output {
+    match &arguments[arguments.iter().take_while(|word| word.starts_with('-')).count()..] {
+        [_, program, arguments @ ..] => Box::pin(Shell::new(login.clone()).invoke(program, arguments, &input)).await,
+        _ => Output::failure(64, "flock: not enough arguments"),
+    }
 }
 
 /// Like the real one, it empties the file before the first byte has arrived.

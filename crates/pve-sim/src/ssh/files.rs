@@ -126,7 +126,8 @@ impl Login {
         if self.has_directory(state, &path) {
             return Err("Is a directory");
         }
-        if is_within(&path, "/etc") && !self.is_in_a_guest() {
+        let is_temporary = is_within(&path, "/etc/pve/lxc") && path.contains(".conf.tmp.");
+        if is_within(&path, "/etc") && !self.is_in_a_guest() && !is_temporary {
             let text = file.as_ref().and_then(|file| str::from_utf8(file.data.bytes()?).ok());
             return text.and_then(|text| crate::lxc::file::write(state, &self.nodes, &path, text)).ok_or(DENIED);
         }

@@ -49,6 +49,17 @@ pub(super) async fn pct(login: &Login, arguments: &[String], input: Input) -> Ou
     }
 }
 
+/// What the Perl script prints that signs a ticket for root with the cluster's key.
+pub(super) fn root_ticket(login: &Login) -> Output {
+    if !login.is_root() {
+        return Output::failure(DIED, "unable to open file '/etc/pve/priv/authkey.key' - Permission denied");
+    }
+    let reply = login.cluster.with(|state| state.access.ticket_for_root());
+    Output::success(
+        ["ticket", "CSRFPreventionToken"].map(|key| format!("{}\n", reply[key].as_str().unwrap_or_default())).concat(),
+    )
+}
+
 /// It takes names that no path of the API can hold.
 async fn free(login: &Login, volid: &str) -> crate::Result<String> {
     let _lock = login.cluster.lock_storage(&login.node, volid.split(':').next().unwrap_or_default()).await?;

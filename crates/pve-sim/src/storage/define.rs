@@ -8,12 +8,15 @@ use serde_json::{Value, json};
 
 use super::schema::{CHANGEABLE, FIXED};
 use super::{StorageConfig, StorageKind};
+use super::{Volume, VolumeName, split_volid};
 use crate::api::{Call, Perm, Router};
 use crate::schema::{Param, TEXT, formats, matches, one_of, req, split_list};
 use crate::section::{self, EDIT, Section, locked, text, typed};
 use crate::{ApiError, Result, State, fail};
 
 const LOCK: &str = "file-storage_cfg";
+/// How many each iSCSI target offers.
+const LUNS: u8 = 2;
 const SECRETS: [&str; 3] = ["password", "encryption-key", "keyring"];
 const TYPES: &[&str] = &[
     "btrfs",
@@ -52,7 +55,7 @@ impl StorageConfig {
         let kind_of = |key: &str| CHANGEABLE.iter().find(|param| param.name == key).map_or(TEXT, |param| param.kind);
         let join = |items: &BTreeSet<String>| Vec::from_iter(items.iter().cloned()).join(",");
         let fields = [
-            ("type", Some(json!(self.kind.name()))),
+            ("type", Some(json!(self.type_name()))),
             ("content", Some(json!(if self.content.is_empty() { "none".to_owned() } else { join(&self.content) }))),
             ("shared", self.shared.then_some(json!(1))),
             ("disable", self.disabled.then_some(json!(1))),
@@ -64,10 +67,17 @@ impl StorageConfig {
 
     fn defined_by(self, mut section: Section) -> Result<Self> {
         let blank = Self::new(&self.id, self.kind);
-        let named = section.get("content").and_then(Value::as_str).unwrap_or(self.kind.default_content());
+        let plugin = self.plugin();
+        let named = section
+            .get("content")
+            .and_then(Value::as_str)
+            .unwrap_or(plugin.map_or(self.kind.default_content(), |plugin| plugin.content.1));
+        let can_hold = |name: &str| {
+            plugin.map_or(blank.allows(name), |plugin| name != "none" && section::has(plugin.content.0, name))
+        };
         // Content that the type can't hold is dropped with no more than a warning in the journal.
-        let content: BTreeSet<_> = split_list(named).filter(|name| blank.allows(name)).map(str::to_owned).collect();
-        let may_be_empty = matches!(self.kind, StorageKind::Dir | StorageKind::Pbs);
+        let content: BTreeSet<_> = split_list(named).filter(|name| can_hold(name)).map(str::to_owned).collect();
+        let may_be_empty = matches!(self.kind, StorageKind::Dir | StorageKind::Pbs) || self.has_luns();
         if may_be_empty && !content.is_empty() && split_list(named).any(|name| name == "none") {
             fail!("unable to combine 'none' with other content types");
         }
@@ -76,10 +86,12 @@ impl StorageConfig {
         }
         let nodes = split_list(text(&section, "nodes")).filter(|_| self.id != "local").map(str::to_owned).collect();
         let is_on = |key: &str| section.get(key).is_some_and(|flag| flag == 1);
-        let (shared, disabled) = (blank.shared || is_on("shared"), is_on("disable"));
+        let (shared, disabled) =
+            (plugin.map_or(blank.shared, |plugin| plugin.is_shared) || is_on("shared"), is_on("disable"));
         section.retain(|key, value| match key.as_str() {
             "shared" => value == 0,
-            key => !["type", "content", "nodes", "disable"].contains(&key),
+            "type" => plugin.is_some(),
+            key => !["content", "nodes", "disable"].contains(&key),
         });
         let plain = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let options = section.into_iter().map(|(key, value)| (key, plain(value))).collect();
@@ -90,16 +102,29 @@ impl StorageConfig {
 fn create(state: &mut State, call: &Call) -> Result<Value> {
     let (id, name) = (call.params.text("storage"), call.params.text("type"));
     let unknown = |_| ApiError::failed(format!("the simulator has no storages of type '{name}'"));
-    let kind: StorageKind = serde_json::from_value(name.into()).map_err(unknown)?;
+    let plugin = super::plugins::named(name);
+    let kind = plugin.map_or_else(|| serde_json::from_value(name.into()).map_err(unknown), |plugin| Ok(plugin.like))?;
+    let mut blank = StorageConfig::new(id, kind);
+    blank.options.extend(plugin.map(|_| ("type".to_owned(), name.to_owned())));
     if state.storage.configs.contains_key(id) {
         fail!("storage ID '{id}' already defined");
     }
     let mut values = section::values(&call.params, &[FIXED, CHANGEABLE].concat());
-    complete(id, kind, &mut values)?;
-    let secrets = take_secrets(kind, &mut values)?;
-    let config = StorageConfig::new(id, kind).defined_by(kind.section_type().create(values)?)?;
+    match name {
+        "zfs" => drop(values.entry("zfs-base-path").or_insert("/dev/zvol".into())),
+        _ => complete(id, kind, &mut values)?,
+    }
+    let (keys, secrets) = (blank.section_type(), take_secrets(&blank, &mut values)?);
+    let config = blank.defined_by(keys.create(values)?)?;
     if !config.disabled && config.is_on(&call.node) {
         activate(state, &call.node, &config)?;
+    }
+    if config.has_luns() {
+        let luns = (0..LUNS).map(|lun| format!("{id}:0.0.{lun}.scsi-36001405000000000000000000000000{lun}"));
+        let volume = |volid: String| {
+            Ok((volid.clone(), Volume::new(&volid, VolumeName::of_lun(split_volid(&volid)?.1)?, 16 << 30)))
+        };
+        state.storage.volumes.entry((id.to_owned(), None)).or_insert(luns.map(volume).collect::<Result<_>>()?);
     }
     Ok(save(state, config, secrets))
 }
@@ -124,15 +149,15 @@ fn complete(id: &str, kind: StorageKind, values: &mut Section) -> Result<()> {
 
 fn activate(state: &State, node: &str, config: &StorageConfig) -> Result<()> {
     let pool = config.option("pool").split('/').next().unwrap_or_default();
-    if config.kind == StorageKind::ZfsPool && !state.nodes.get(node)?.host.disks.has_pool(pool) {
+    if config.type_name() == "zfspool" && !state.nodes.get(node)?.host.disks.has_pool(pool) {
         fail!("could not activate storage '{}', zfs error: cannot import '{pool}': no such pool available", config.id);
     }
     Ok(())
 }
 
 /// Takes out what is kept in files of its own. An encryption key leaves its fingerprint behind.
-fn take_secrets(kind: StorageKind, values: &mut Section) -> Result<Section> {
-    let own = SECRETS.into_iter().filter(|key| kind.section_type().allows(key));
+fn take_secrets(config: &StorageConfig, values: &mut Section) -> Result<Section> {
+    let own = SECRETS.into_iter().filter(|key| config.section_type().allows(key));
     let mut secrets: Section = own.filter_map(|key| values.remove_entry(key)).collect();
     if let Some(key) = secrets.get_mut("encryption-key") {
         if key == "autogen" {
@@ -156,7 +181,7 @@ fn new_encryption_key() -> Value {
 }
 
 fn save(state: &mut State, config: StorageConfig, secrets: Section) -> Value {
-    let mut reply = json!({"storage": config.id, "type": config.kind.name()});
+    let mut reply = json!({"storage": config.id, "type": config.type_name()});
     if config.kind == StorageKind::Pbs {
         reply["config"] = secrets.get("encryption-key").map_or(json!({}), |key| json!({"encryption-key": key}));
     }
@@ -171,8 +196,8 @@ fn update(state: &mut State, call: &Call) -> Result<Value> {
     section::check_digest(call, &section::digest(&state.storage.configs))?;
     let old = state.storage.config(call.params.text("storage"))?.clone();
     let (mut values, delete) = (section::values(&call.params, CHANGEABLE), call.params.list("delete"));
-    let secrets = take_secrets(old.kind, &mut values)?;
-    let section = old.kind.section_type().update(&old.section(), values, &delete)?;
+    let secrets = take_secrets(&old, &mut values)?;
+    let section = old.section_type().update(&old.section(), values, &delete)?;
     let config = old.defined_by(section)?;
     for key in delete {
         state.datacenter.secrets.remove(&format!("storage/{}/{key}", config.id));

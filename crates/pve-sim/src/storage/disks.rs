@@ -23,6 +23,9 @@ impl Storages {
     pub fn alloc(&mut self, node: &str, disk: NewDisk) -> Result<String> {
         let NewDisk { storage, owner, .. } = disk;
         let config = self.usable(node, storage)?;
+        if config.has_luns() {
+            fail!("can't allocate space in iscsi storage");
+        }
         let (kind, format) = (config.kind, disk.format.unwrap_or("raw"));
         if !config.formats().contains(&format) {
             fail!("unsupported format '{format}'");
@@ -179,6 +182,9 @@ impl Storages {
     pub fn free(&mut self, node: &str, volid: &str) -> Result<()> {
         let (storage, name) = split_volid(volid)?;
         self.parse(volid)?;
+        if self.config(storage)?.has_luns() {
+            fail!("can't free space in iscsi storage");
+        }
         if self.is_base_in_use(node, volid) {
             fail!("base volume '{name}' is still in use by linked clones");
         }

@@ -9,6 +9,7 @@ mod control;
 mod define;
 mod disks;
 mod oci;
+mod plugins;
 mod routes;
 mod schema;
 mod transfer;
@@ -85,6 +86,21 @@ impl Storages {
         self.place(node, storage).ok().and_then(|place| self.volumes.get(&place)).into_iter().flat_map(BTreeMap::values)
     }
 
+    /// The logical volumes of a volume group. They stay when the storage that is named after it is removed.
+    pub(crate) fn count_in_group(&self, node: &str, group: &str) -> usize {
+        let is_in_it = |id: &str| self.configs.get(id).map_or(id == group, |config| config.option("vgname") == group);
+        let own = self
+            .volumes
+            .iter()
+            .filter(|((id, place), _)| is_in_it(id) && place.as_deref().is_none_or(|place| place == node));
+        own.map(|(_, volumes)| volumes.len()).sum()
+    }
+
+    pub(crate) fn erase(&mut self, node: &str, is_lost: impl Fn(&StorageConfig) -> bool) {
+        self.volumes
+            .retain(|(id, place), _| place.as_deref() != Some(node) || !self.configs.get(id).is_some_and(&is_lost));
+    }
+
     /// The IDs of the disks that `vmid` owns, on every storage of `node`.
     pub fn owned_by(&self, node: &str, vmid: u32) -> Vec<String> {
         let volumes = self.configs.keys().flat_map(|storage| self.list(node, storage));
@@ -97,7 +113,8 @@ impl Storages {
     /// What a volume ID says by itself, whether or not the volume exists.
     pub fn parse(&self, volid: &str) -> Result<VolumeName> {
         let (storage, name) = split_volid(volid)?;
-        VolumeName::parse(self.config(storage)?.kind, name)
+        let config = self.config(storage)?;
+        if config.has_luns() { VolumeName::of_lun(name) } else { VolumeName::parse(config.kind, name) }
     }
 
     /// The volume with this ID, if `node` sees one.

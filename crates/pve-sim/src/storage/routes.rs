@@ -66,7 +66,7 @@ fn describe_config(state: &State, config: &StorageConfig) -> Value {
 }
 
 fn list_configs(state: &mut State, call: &Call) -> Result<Value> {
-    let wanted = |config: &&StorageConfig| call.params.get("type").is_none_or(|kind| kind == config.kind.name());
+    let wanted = |config: &&StorageConfig| call.params.get("type").is_none_or(|kind| kind == config.type_name());
     Ok(visible(state, call).filter(wanted).map(|config| describe_config(state, config)).collect())
 }
 
@@ -75,7 +75,7 @@ fn status(state: &State, node: &str, config: &StorageConfig) -> Value {
     let total = if active { config.capacity } else { 0 };
     let used = state.storage.used(node, &config.id);
     json!({
-        "type": config.kind.name(), "content": join(&config.content), "shared": u8::from(config.shared),
+        "type": config.type_name(), "content": join(&config.content), "shared": u8::from(config.shared),
         "enabled": u8::from(active), "active": u8::from(active),
         "total": total, "used": used, "avail": total.saturating_sub(used),
     })

@@ -119,6 +119,20 @@ impl VolumeName {
         parsed.ok_or_else(|| ApiError::failed(format!("unable to parse {label} volume name '{name}'")))
     }
 
+    pub(super) fn of_lun(name: &str) -> Result<Self> {
+        if !matches(r"\d+\.\d+\.\d+\.[^/\s]+", name) {
+            return Err(ApiError::failed(format!("unable to parse iscsi volume name '{name}'")));
+        }
+        Ok(Self {
+            content: "images",
+            format: "raw".to_owned(),
+            owner: None,
+            is_base: false,
+            base: None,
+            leaf: name.to_owned(),
+        })
+    }
+
     fn block(name: &str) -> Option<Self> {
         let (base, leaf) = name.split_once('/').map_or((None, name), |(base, leaf)| (Some(base), leaf));
         if !matches(r"((base|basevol)-\d+-[^\s/]+/)?(vm|base|subvol|basevol)-\d+-[^\s/]+", name) {

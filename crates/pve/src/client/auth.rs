@@ -184,6 +184,12 @@ impl Login {
     }
 }
 
+/// The headers for a ticket that was just signed, and when it should be renewed.
+pub fn proof_of_ticket(text: &str, csrf_token: &str) -> Option<(Proof, SystemTime)> {
+    let ticket = Ticket::new(text, csrf_token, SystemTime::now()).filter(|_| text.starts_with("PVE:"))?;
+    Some((ticket.proof, ticket.renew_at))
+}
+
 fn no_ticket() -> Error {
     Error::Auth { user: String::new(), message: "the reply holds no usable ticket".into() }
 }

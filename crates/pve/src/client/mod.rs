@@ -3,6 +3,7 @@
 mod auth;
 mod reply;
 mod retry;
+mod root_ticket;
 mod transport;
 mod upload;
 
@@ -36,12 +37,14 @@ pub struct Client {
     pub(crate) shared: Arc<dyn Deref<Target = Shared> + Send + Sync>,
     cancellation: CancellationToken,
     logs_values: bool,
+    uses_root_ticket: bool,
     pub(crate) on_progress: Option<Arc<dyn Fn(String) + Send + Sync>>,
 }
 
 pub(crate) struct Shared {
     transport: Transport,
     auth: Auth,
+    root_ticket: root_ticket::RootTicket,
     max_requests_per_node: usize,
     slots: PerKey<String, Semaphore>,
     /// By node, the questions to guest agents that may be open at once.
@@ -65,6 +68,7 @@ impl Client {
         let shared = Shared {
             transport: Transport::new(&config)?,
             auth: Auth::new(config.credentials)?,
+            root_ticket: Default::default(),
             max_requests_per_node: config.max_requests_per_node.clamp(1, Semaphore::MAX_PERMITS),
             slots: PerKey::default(),
             agent_questions: PerKey::default(),
@@ -74,7 +78,13 @@ impl Client {
             ssh: ssh::Pool::new(config.ssh),
             task_times: Default::default(),
         };
-        Ok(Self { shared: Arc::new(Box::new(shared)), cancellation, logs_values: true, on_progress: None })
+        Ok(Self {
+            shared: Arc::new(Box::new(shared)),
+            cancellation,
+            logs_values: true,
+            uses_root_ticket: false,
+            on_progress: None,
+        })
     }
 
     /// The URL of the endpoint in use, which changes on a failover.
@@ -211,7 +221,10 @@ impl Client {
         let Shared { transport, auth, .. } = &**self.shared;
         let mut rejected = None;
         loop {
-            let proof = self.before_sending(auth.proof(transport, rejected.as_ref())).await??;
+            let proof = match self.proof_of_root(method, queue).await? {
+                Some(proof) => proof,
+                None => self.before_sending(auth.proof(transport, rejected.as_ref())).await??,
+            };
             let slots =
                 self.shared.slots.get_or(queue.to_owned(), || Semaphore::new(self.shared.max_requests_per_node));
             let _slot = self.before_sending(slots.acquire()).await?;

@@ -13,6 +13,7 @@ pub(crate) mod handle;
 mod lists;
 mod node_files;
 mod power;
+mod raw_settings;
 mod references;
 mod snapshots;
 
@@ -26,6 +27,7 @@ pub use disks::MoveOptions;
 pub use ha::HaState;
 pub use lists::{GuestLists, ListedGuest, Whereabouts};
 pub use power::{MigrateOptions, PowerAction, Status};
+pub use raw_settings::is_raw_setting;
 pub use references::{Hold, Reference};
 pub use snapshots::{Snapshot, SnapshotOptions};
 

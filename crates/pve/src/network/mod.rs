@@ -16,6 +16,9 @@ pub use staged::StagedChange;
 
 use crate::{Client, Method, Params, Refusal, Result, Subject, lenient, path};
 
+/// A field that is added to an Open vSwitch bridge: those of its `ovs_ports` that are network cards.
+pub const OVS_CARDS: &str = "ovs_cards";
+
 /// An interface as the staged file has it, or the active one if nothing is staged.
 #[derive(Clone, Debug)]
 pub struct Interface {
@@ -26,6 +29,17 @@ pub struct Interface {
 }
 
 impl Interface {
+    fn name_cards(&mut self, all: &[Interface]) {
+        let Some(ports) = self.text("ovs_ports") else { return };
+        let cards =
+            ports.split_whitespace().filter(|port| all.iter().any(|other| other.name == *port && other.is_card()));
+        self.fields[OVS_CARDS] = Vec::from_iter(cards).join(" ").into();
+    }
+
+    fn is_card(&self) -> bool {
+        matches!(self.kind().as_str(), "eth" | "OVSPort")
+    }
+
     /// One of its fields, as text.
     pub fn text(&self, key: &str) -> Option<String> {
         self.fields.get(key).and_then(lenient::as_text)
@@ -97,6 +111,8 @@ impl Client {
         let mut interfaces: Vec<_> = reply.data.into_iter().filter_map(named).collect();
         // Proxmox 9 lists a hidden bridge that has other names, with nothing but those.
         interfaces.retain(|interface| !interface.kind().is_empty());
+        let listed = interfaces.clone();
+        interfaces.iter_mut().for_each(|interface| interface.name_cards(&listed));
         let diff = reply.siblings.get("changes").and_then(Value::as_str).unwrap_or_default();
         Ok((interfaces, diff.to_owned()))
     }
@@ -104,7 +120,13 @@ impl Client {
     /// Reads one interface. `None` means that the node has none of that name.
     pub async fn interface(&self, node: &str, name: &str) -> Result<Option<Interface>> {
         match self.get(path!("nodes", node, "network", name), ()).await {
-            Ok(fields) => Ok(Some(Interface { name: name.to_owned(), fields })),
+            Ok(fields) => {
+                let mut interface = Interface { name: name.to_owned(), fields };
+                if interface.text("ovs_ports").is_some() {
+                    interface.name_cards(&self.listing(node).await?.0);
+                }
+                Ok(Some(interface))
+            }
             Err(error) if error.is_not_found(Subject::Interface) => Ok(None),
             Err(error) if error.is(Refusal::Unexplained) && self.is_unlisted(node, name).await? => Ok(None),
             Err(error) => Err(error),

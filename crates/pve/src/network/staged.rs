@@ -75,7 +75,16 @@ pub(super) fn changes(diff: &str, interfaces: &[Interface]) -> Vec<StagedChange>
     let names: BTreeSet<_> = active.keys().chain(staged.keys()).collect();
     let change = |name: &Option<String>| {
         let [old, new] = [&active, &staged].map(|side| side.get(name).cloned().unwrap_or_default());
-        let counts = |setting: &Setting| name.as_ref().is_none_or(|name| !is_implicit(name, setting, interfaces));
+        // A port of Open vSwitch starts with its bridge, and a card becomes one by being listed there.
+        let own = interfaces.iter().find(|interface| Some(&interface.name) == name.as_ref());
+        let is_port = old.iter().chain(&new).any(|(key, _)| key == "ovs_bridge")
+            || own.is_some_and(|own| own.text("ovs_bridge").is_some());
+        let follows_bridge = |(key, _): &Setting| {
+            is_port && (key == "autostart" || (key == "ovs_bridge" && own.is_some_and(Interface::is_card)))
+        };
+        let counts = |setting: &Setting| {
+            !follows_bridge(setting) && name.as_ref().is_none_or(|name| !is_implicit(name, setting, interfaces))
+        };
         StagedChange {
             interface: name.clone(),
             removed: old.difference(&new).filter(|setting| counts(setting)).cloned().collect(),
@@ -87,12 +96,16 @@ pub(super) fn changes(diff: &str, interfaces: &[Interface]) -> Vec<StagedChange>
 }
 
 /// Whether Proxmox adds or drops this setting of its own accord when it rewrites the file.
-fn is_implicit(name: &str, (key, _): &Setting, interfaces: &[Interface]) -> bool {
-    let is_slave_of = |bond: &Interface| bond.text("slaves").is_some_and(|all| all.split(' ').any(|one| one == name));
-    let is_physical = |interface: &Interface| interface.name == name && interface.kind() == "eth";
+fn is_implicit(name: &str, (key, value): &Setting, interfaces: &[Interface]) -> bool {
+    let is_slave_of = |bond: &Interface| {
+        bond.text("slaves").or(bond.text("ovs_bonds")).is_some_and(|all| all.split(' ').any(|one| one == name))
+    };
+    let is_physical = |interface: &Interface| interface.name == name && interface.is_card();
     match key.as_str() {
         EXISTS => name == "lo" || interfaces.iter().any(is_physical),
         "autostart" => name == "lo" || interfaces.iter().any(is_slave_of),
+        "ovs_type" => true,
+        super::OVS_CARDS => !interfaces.iter().any(|port| port.name == *value && port.is_card()),
         "vlan_raw_device" => name.contains('.'),
         "vlan_id" => name.contains('.') || name.strip_prefix("vlan").is_some_and(|id| id.parse::<u32>().is_ok()),
         _ => false,
@@ -124,7 +137,9 @@ impl<'a> Hunk<'a> {
     /// The interface that the hunk begins in the middle of: it holds those lines, and precedes the next one named.
     fn first_owner(&self, interfaces: &[Interface]) -> Option<String> {
         let fragment: Vec<_> = self.new.iter().copied().take_while(|line| !ends_stanza(line)).collect();
-        let settings = stanza::settings(&fragment);
+        let mut settings = stanza::settings(&fragment);
+        // The API takes these apart.
+        settings.retain(|(key, _)| key != "ovs_options");
         let fitting: Vec<_> = interfaces.iter().filter(|one| stanza::settings_of(one).is_superset(&settings)).collect();
         let position = |interface: &Interface| interface.text("priority")?.parse::<u64>().ok();
         let next = self.new.iter().map(|line| words(line)).find_map(|words| match words[..] {

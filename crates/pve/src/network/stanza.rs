@@ -35,7 +35,14 @@ pub fn settings(lines: &[&str]) -> BTreeSet<Setting> {
         Some(length) if key == "address" && !value.contains('/') => (key.clone(), format!("{value}/{length}")),
         _ => (key.clone(), value.clone()),
     };
-    pairs.iter().map(with_prefix).filter_map(|(key, value)| normal_form(&key, &value)).collect()
+    // Each port is a setting of its own, since other interfaces add themselves to the list.
+    let by_port = |(key, value): Setting| match key.as_str() {
+        "ovs_ports" | super::OVS_CARDS => {
+            value.split(' ').map(|port| (super::OVS_CARDS.to_owned(), port.to_owned())).collect()
+        }
+        _ => vec![(key, value)],
+    };
+    pairs.iter().map(with_prefix).flat_map(by_port).filter_map(|(key, value)| normal_form(&key, &value)).collect()
 }
 
 /// At least the settings that the interface's lines hold.

@@ -90,8 +90,11 @@ pub enum Refusal {
     FileForbidden,
     /// The edit would leave an interface of the node naming another that is not there.
     DanglingInterface,
+
     /// A gateway has put its own page in the place of Proxmox's words.
     Unexplained,
+    /// Ceph has no metadata server that could take a new file system.
+    NoMetadataServer,
 }
 
 /// What a [`Refusal::NotFound`] is about.

@@ -98,6 +98,8 @@ const RULES: &[(&[Reporter], &[&str], Refusal)] = &[
     (API, &["unable to find bridge port"], DanglingInterface),
     (API, &["unable to find parent"], DanglingInterface),
     (API, &["unable to find slave"], DanglingInterface),
+    (API, &["unable to find port"], DanglingInterface),
+    (API, &["Metadata Server (MDS) found"], NoMetadataServer),
     
     (API, &["Internal Server Error"], Unexplained),
     (PARAMETER, &["Bad Request"], Unexplained),

@@ -13,8 +13,15 @@ use crate::{Error, Payload, Result};
 
 /// All that users' sudoers files allow. The paths matter: sudoers matches on them, and `/usr/sbin` is not on the
 /// `PATH` of an ordinary user.
-const PRIVILEGED_PROGRAMS: [&str; 5] =
-    ["/usr/sbin/pct", "/usr/sbin/pvesm", "/usr/sbin/qm", "/usr/bin/tee", "/usr/bin/sed"];
+const PRIVILEGED_PROGRAMS: [&str; 7] = [
+    "/usr/bin/base64",
+    "/usr/bin/flock",
+    "/usr/sbin/pct",
+    "/usr/sbin/pvesm",
+    "/usr/sbin/qm",
+    "/usr/bin/tee",
+    "/usr/bin/sed",
+];
 
 /// Of longer output, the end is kept.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
@@ -59,7 +66,8 @@ impl Drop for Closing {
 impl Shell<'_> {
     /// Runs a command and returns what it printed. It has no time limit of its own: see [`crate::Deadline::limit`].
     ///
-    /// A `privileged` command goes through `sudo` unless the user is root. It must be `pct`, `pvesm`, `qm`, `tee` or `sed`.
+    /// A `privileged` command goes through `sudo` unless the user is root. It must be `base64`, `flock`, `pct`,
+    /// `pvesm`, `qm`, `sed` or `tee`.
     pub async fn run(&self, argv: &[&str], privileged: bool) -> Result<String> {
         if privileged {
             self.run_privileged(argv, None).await

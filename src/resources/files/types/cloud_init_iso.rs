@@ -64,7 +64,8 @@ fn default_meta_data(iso: &Value) -> String {
     format!("instance-id: iid-{:.32}\n", digest.sha256())
 }
 
-fn image(iso: &Value) -> Payload {
+/// The image for the arguments of this type.
+pub fn image(iso: &Value) -> Payload {
     let default_meta_data = default_meta_data(iso);
     // Cloud-init ignores an image that lacks either of the first two.
     let content = |argument| match argument {

@@ -1,6 +1,5 @@
 //! A container's addresses in the state.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use pve::guest::agent::{Interface, is_reachable};
@@ -13,6 +12,7 @@ use crate::resources::guest::lifecycle::guest_type::AddressQuery;
 use crate::resources::guest::planning::interfaces::Filter;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::settings::Reader;
+use crate::resources::guest::planning::wanted_address::{Patience, WantedAddress};
 
 const UNASKED_WAIT: Duration = Duration::from_secs(10);
 
@@ -26,17 +26,16 @@ pub async fn observe(query: AddressQuery<'_>, state: &mut Value, diagnostics: &m
     let (container, view) = (&query.live.guest, &query.live.view);
     let filter = Filter { uses_built_in_names: true, patterns: Vec::new(), macs: macs(view) };
     let reader = Reader { attrs: CONTAINER, state, record: query.record };
-    let [needs_ipv4, needs_ipv6] = ["wait_for_ip.ipv4", "wait_for_ip.ipv6"].map(|name| reader.value(name).is_true());
-    let is_ready = |interfaces: &[Interface]| {
-        let has = |is_wanted: fn(&IpAddr) -> bool| filter.reachable(interfaces).any(is_wanted);
-        has(|_| true) && (!needs_ipv4 || has(IpAddr::is_ipv4)) && (!needs_ipv6 || has(IpAddr::is_ipv6))
-    };
-    let is_asked = needs_ipv4 || needs_ipv6;
+    let (wanted, own_limit) =
+        (WantedAddress::read(&reader), Patience::parse(&reader.value("wait_for_ip.timeout")).unwrap_or_default());
+    let is_ready = |interfaces: &[Interface]| wanted.is_among(interfaces, &filter);
+    let is_asked = wanted.is_particular() || !own_limit.is_zero();
     let is_connected = query.live.is_running && !filter.macs.is_empty();
     let mut found = if is_connected { ask(container, &filter).await } else { Some(Vec::new()) };
     let expects_one = is_asked || Key::all_in(view).any(|key| matches!(key, Key::Addresses(_)));
     if is_connected && query.should_wait && expects_one && !found.as_deref().is_some_and(is_ready) {
-        let limit = if is_asked { reader.seconds("timeout_create") } else { UNASKED_WAIT };
+        let usual_limit = if is_asked { reader.seconds("timeout_create") } else { UNASKED_WAIT };
+        let limit = if own_limit.is_zero() { usual_limit } else { own_limit };
         let probe = || async { Ok(ask(container, &filter).await.filter(|interfaces| is_ready(interfaces))) };
         match container.client.poll(Deadline::after(limit), "an address", probe).await {
             Ok(interfaces) => found = Some(interfaces),
@@ -44,7 +43,7 @@ pub async fn observe(query: AddressQuery<'_>, state: &mut Value, diagnostics: &m
             Err(_) => diagnostics.push(Diagnostic::warning(
                 format!("{container} got no address within {}", humantime::format_duration(limit)),
                 "It is running and is in the state. Check its network and its DHCP server. To wait longer, set \
-                 `wait_for_ip` and `timeout_create`.",
+                 `wait_for_ip.timeout`.",
             )),
         }
     }

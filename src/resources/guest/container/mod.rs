@@ -9,7 +9,7 @@ use pve::{Client, Params};
 use tfplug::{Diagnostic, Diagnostics, Path, Value};
 
 pub use self::planning::hardware::Lxc;
-use self::planning::{hardware, merge, review};
+use self::planning::{hardware, merge, raw_lines, review};
 use self::table::CONTAINER;
 use super::lifecycle::guest_type::{AddressQuery, GuestType};
 use super::planning::attributes::{self, is_given};
@@ -45,11 +45,14 @@ impl Model for Container {
         let reader = Reader { attrs: CONTAINER, state, record };
         let (create, shutdown) = (reader.seconds("timeout_create"), reader.seconds("timeout_delete"));
         let (clone, others) = (reader.seconds("timeout_clone"), Timeouts::all(reader.seconds("timeout_update")));
-        reader.settings(Timeouts { create, start: create, clone, shutdown, restart: shutdown, ..others })
+        let migrate =
+            Some(reader.seconds("timeout_migrate")).filter(|limit| !limit.is_zero()).unwrap_or(others.migrate);
+        reader.settings(Timeouts { create, start: create, clone, migrate, shutdown, restart: shutdown, ..others })
     }
 
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
         attributes::validate(config, diagnostics);
+        raw_lines::validate(config, diagnostics);
         for (index, mount) in config.get("mount_point").items().iter().enumerate() {
             let is_storage = mount.get("volume").as_text().is_some_and(|source| !source.contains([':', '/']));
             if is_storage && !is_given(mount.get("size")) {

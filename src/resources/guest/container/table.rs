@@ -2,10 +2,12 @@
 
 use tfplug::Type;
 
-use crate::resources::guest::planning::key::ID_MAPS;
+use super::planning::raw_lines::RawLines;
+use crate::resources::guest::planning::key::{ID_MAPS, RAW_LINES};
 use crate::resources::guest::planning::kinds::{DNS_NAME, MAC, PublicKeys, SECONDS, STORAGE, VLAN, VOLUME};
 use crate::resources::guest::planning::sizes::GIB;
-use crate::resources::guest::planning::{attributes, rollout, safeguards};
+use crate::resources::guest::planning::wanted_address::Patience;
+use crate::resources::guest::planning::{attributes, extra, rollout, safeguards};
 use crate::table::kind::{Address, Decimal, Flag, Int, OneOf, Opaque, Pattern, Text, Words};
 use crate::table::{
     Attr, Capacity, Effect, Pairs, Pve, RootOnly, Slots, attr, block, derived, field, key, local, sub, write_only,
@@ -23,9 +25,13 @@ pub const CONTAINER: &[Attr] = &[
     safeguards::RESTORE, attributes::DESCRIPTION, attributes::TAG_LIST, attributes::POOL_ID.unasked(""), attributes::TEMPLATE, attributes::PROTECTION,
     attributes::IS_STARTED, attributes::ON_BOOT.named("start_on_boot"), attributes::STARTUP, attributes::REBOOT_AFTER_UPDATE,
     attributes::STOP_ON_DESTROY, attributes::PURGE_ON_DESTROY,
+    attributes::SWEEP_ON_DESTROY.or("0"),
     safeguards::BACKUP_ON_DESTROY,
     safeguards::SNAPSHOT_BEFORE_UPDATE,
     rollout::ROLLOUT,
+    extra::EXTRA_CONFIG,
+    key("lxc_config", &RawLines, RAW_LINES, "Raw lines of LXC's own configuration, such as `lxc.cap.drop: mknod`, in their order. They are written over SSH.").read_at_boot(),
+    key("timezone", &Pattern(r"[\w+/-]+", "a time zone such as `Europe/Vienna`, or `host`"), "timezone", "The time zone. `host` is the node's.").needs_restart(),
     key("unprivileged", &Flag, "unprivileged", "Map the container's root to an ordinary user of the node. A clone keeps its template's setting.").or_implied("0").replaces_when_recorded().needs_restart(),
     key("hook_script_file_id", &VOLUME, "hookscript", "An executable snippet that runs as the container starts and stops.").or("").at_once().root_only(),
     key("environment_variables", &Pairs(&Text, '=', '\0'), "env", "The environment variables of the container's first process.").since(9, 1).needs_restart(),
@@ -40,12 +46,13 @@ pub const CONTAINER: &[Attr] = &[
     block("device_passthrough", Slots::Numbered("dev"), DEVICE, "A device of the node.").at_most(128).needs_restart(),
     block("idmap", Slots::Listed(ID_MAPS), ID_MAP, "A range of users or groups mapped to the node's. It is written over SSH.").read_at_boot(),
     block("network_interface", Slots::Numbered("net"), NETWORK_INTERFACE, "A network interface. The first is `net0`.").at_most(32).at_once(),
-    block("wait_for_ip", Slots::Optional, WAIT_FOR_IP, "The addresses that a start waits for, up to `timeout_create`. By default, a start waits ten seconds for any address."),
+    block("wait_for_ip", Slots::Optional, WAIT_FOR_IP, "The addresses that a start waits for. By default, a start waits ten seconds for any address."),
     derived("ipv4", &BY_INTERFACE, "An IPv4 address of each interface, by its name."),
     derived("ipv6", &BY_INTERFACE, "An IPv6 address of each interface, by its name."),
     local("timeout_create", &SECONDS, "Seconds to wait for the creation, and for a start.").or("1800"),
     safeguards::TIMEOUT_BACKUP,
     local("timeout_clone", &SECONDS, "Seconds to wait for the clone.").or("1800"),
+    local("timeout_migrate", &SECONDS, "Seconds to wait for a migration. By default, `timeout_update`."),
     local("timeout_update", &SECONDS, "Seconds to wait for each change.").or("1800"),
     local("timeout_delete", &SECONDS, "Seconds to wait for a shutdown before cutting the power.").or("60"),
     local("timeout_start", &SECONDS, "Has no effect.").or("300").deprecated("It has no effect. A start may take `timeout_create`."),
@@ -106,7 +113,7 @@ const CONSOLE: &[Attr] = &[
 #[rustfmt::skip]
 const CPU: &[Attr] = &[
     key("architecture", &OneOf(&["amd64", "i386", "arm64", "armhf", "riscv32", "riscv64"]), "arch", "The architecture.").or_implied("amd64").needs_restart(),
-    key("cores", &Int::within(1, 8192), "cores", "The number of cores that the container may use.").or("1"),
+    key("cores", &Int::within(1, 8192).or_unset(0), "cores", "The number of cores that the container may use. 0 is all of them.").or("1"),
     key("limit", &Decimal(8192.0), "cpulimit", "A limit on CPU time, as a number of host CPUs. 0 is no limit.").or("0"),
     key("units", &Int::within(1, 500_000).or_unset(0), "cpuunits", "The container's share of CPU time, relative to other guests, when CPUs are scarce.").also_computed(),
 ];
@@ -156,6 +163,8 @@ const MOUNT_POINT: &[Attr] = &[
     switch("quota", "quota", "Turn user quotas on."),
     switch("read_only", "ro", "Mount the volume read-only."),
     switch("shared", "shared", "Say that every node has this path, so that the container may migrate."),
+    field("keep_attributes", &Flag, "keepattrs", "Give the volume the owner and the mode of the folder that it is mounted on.").implied("0").quiet().since(9, 0),
+    field("idmap", &Pattern(r"passthrough|[ug](:\d+){3}(;[ug](:\d+){3})*", "`passthrough`, or ranges such as `u:1000:1005:1`, separated by `;`"), "idmap", "Maps users and groups for this mount alone.").since(9, 2),
     field("replicate", &Flag, "replicate", "Include the volume in replication.").or_implied("1").quiet(),
     field("mount_options", &OPTIONS, "mountoptions", "Options of the mount.").never_null(),
 ];
@@ -184,9 +193,21 @@ const NETWORK_INTERFACE: &[Attr] = &[
     field("mac_address", &MAC, "hwaddr", "The MAC address.").chosen(),
     switch("firewall", "firewall", "Apply Proxmox's firewall to the interface."),
     switch("host_managed", "host-managed", "Have the node set the interface's addresses, for a container that cannot set them itself.").since(9, 1),
+    field("disconnected", &Flag, "link_down", "Disconnect the interface, as if its cable were pulled.").implied("0").quiet(),
+    field("trunks", &Pattern(r"\d+(;\d+)*", "numbers separated by `;`, such as `10;20`"), "trunks", "The tagged VLANs that may pass."),
     field("mtu", &Int::within(64, 65535).or_unset(0), "mtu", "The MTU.").or("0"),
     field("rate_limit", &Decimal(f64::INFINITY), "rate", "The most MB per second. 0 is no limit.").or("0"),
     field("vlan_id", &VLAN, "tag", "The VLAN of the interface's traffic.").or("0"),
 ];
 
-const WAIT_FOR_IP: &[Attr] = &[attributes::WAIT_FOR_IPV4, attributes::WAIT_FOR_IPV6];
+const WAIT_FOR_IP: &[Attr] = &[
+    attributes::WAIT_FOR_IPV4,
+    attributes::WAIT_FOR_IPV6,
+    attributes::WAIT_FOR_CIDRS,
+    attributes::WAIT_FOR_INTERFACES,
+    local(
+        "timeout",
+        &Patience,
+        "How long to wait, such as `2m`. By default `timeout_create`, or ten seconds if any address will do.",
+    ),
+];

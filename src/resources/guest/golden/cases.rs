@@ -82,6 +82,8 @@ pub fn vm() -> Suite {
         ("another node", json!({"node_name": "pve2"})),
         ("another node, storage and CD", json!({"node_name": "pve2", "disk.0.datastore_id": "shared", "cdrom.0.file_id": "none"})),
         ("another node, without migrate", json!({"node_name": "pve2", "migrate": false})),
+        ("an extra key that needs no restart", json!({"extra_config": {"migrate_downtime": "0.5"}})),
+        ("extra sub-keys", json!({"extra_config": {"cpu.hv-vendor-id": "abc", "scsi0.product": "fast"}})),
         ("a pool", json!({"pool_id": "lab"})),
         ("a template", json!({"template": true})),
         ("protection and a new disk", json!({"protection": true, "disk.2": {"interface": "scsi1", "size": 2}})),
@@ -141,6 +143,7 @@ pub fn container() -> Suite {
         ("features and a device", json!({"features": [{"nesting": true, "keyctl": true}], "device_passthrough": [{"path": "/dev/fuse"}]})),
         ("id maps", json!({"idmap": [{"type": "uid", "container_id": 0, "host_id": 100000, "size": 65536}]})),
         ("another node", json!({"node_name": "pve2"})),
+        ("raw lines", json!({"lxc_config": ["lxc.cap.drop = mknod"]})),
         ("privileged", json!({"unprivileged": false})),
         ("a write-only password", json!({"initialization.0.user_account": [{"password_wo": "hidden", "password_wo_version": 1}]})),
     ];

@@ -77,7 +77,7 @@ fn describe(step: &Step) -> String {
         Step::Migrate { node, storages } => format!("migrate to {node} with {storages:?}"),
         Step::Pool { from, to } => format!("change the pool from {from:?} to {to:?}"),
         Step::Template => "make a template".to_owned(),
-        Step::MapIds(lines) => format!("write {lines:?}"),
+        Step::MapIds(lines) | Step::WriteRawLines(lines) => format!("write {lines:?}"),
     }
 }
 

@@ -45,6 +45,7 @@ pub async fn execute(live: &Live, step: &Step, by: Deadline) -> pve::Result<Task
         Step::Pool { to: Some(pool), .. } => guest.join_pool(pool, by).await,
         Step::Pool { from, to: None } => guest.leave_pool(from.as_deref().unwrap_or_default(), by).await,
         Step::MapIds(lines) => guest.write_id_maps(lines, by).await.map(|()| TaskEnd::default()),
+        Step::WriteRawLines(lines) => guest.write_raw_settings(lines, by).await.map(|()| TaskEnd::default()),
         Step::Template => guest.make_template(by).await,
     }
 }

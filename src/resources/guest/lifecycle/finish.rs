@@ -9,6 +9,7 @@ use crate::resources::guest::guards::identity::{self, Verdicts};
 use crate::resources::guest::lookup::live::Live;
 use crate::resources::guest::planning::contract::facts::{Facts, Pending};
 use crate::resources::guest::planning::contract::impact;
+use crate::resources::guest::planning::extra;
 use crate::resources::guest::planning::identity::Identity;
 use crate::resources::guest::planning::state::UNFINISHED_NOTE;
 use crate::table::{self, Pve, Record, Transition};
@@ -45,6 +46,12 @@ pub async fn finish(
 
     let has_failed_update = outcome.is_err() && !prior.is_null();
     let mut actual = live.state(model, if has_failed_update { prior } else { planned });
+    if has_failed_update && !planned.get(extra::NAME).is_null() {
+        // A key that the failed apply did write is ours to remove.
+        let written = planned.get(extra::NAME).fields().chain(prior.get(extra::NAME).fields());
+        actual.set(extra::NAME, Value::object(written.map(|(name, text)| (name, text.clone()))));
+        extra::mirror(&live.view, &mut actual);
+    }
     for attr in attrs.iter().filter(|attr| attr.is(Pve::Derived)) {
         actual.set(attr.name, addresses.get(attr.name).clone());
     }

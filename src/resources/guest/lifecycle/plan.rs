@@ -99,7 +99,8 @@ impl Planner<'_> {
     }
 
     fn review<'a>(&'a self, record: &'a Record, settings: &'a Settings) -> Review<'a> {
-        let user_other_than_root = self.context.client().ok().filter(|client| !client.is_root_pam()).map(Client::user);
+        let user_other_than_root =
+            self.context.client().ok().filter(|client| !client.writes_guests_as_root()).map(Client::user);
         let is_strict = self.context.behaviour.preflight == Some(tfplug::Severity::Error);
         Review {
             model: self.model,

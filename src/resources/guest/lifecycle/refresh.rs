@@ -1,6 +1,6 @@
 //! Reading a guest into state, on refresh and on import.
 
-use pve::guest::{GuestLists, Whereabouts};
+use pve::guest::{GuestKind, GuestLists, Whereabouts};
 use pve::{Guest, Subject, ToParam};
 use tfplug::{Diagnostic, Diagnostics, Instance, Severity, Value};
 
@@ -15,6 +15,7 @@ use crate::resources::guest::lookup::inventory::Inventory;
 use crate::resources::guest::lookup::live::{Live, address_of};
 use crate::resources::guest::planning::contract::facts::{Facts, Pending};
 use crate::resources::guest::planning::contract::impact;
+use crate::resources::guest::planning::extra;
 use crate::resources::guest::planning::identity::stranger;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::Hardware;
@@ -66,6 +67,9 @@ pub async fn refresh(
     let mut value = live.state(model, &state.value);
     value.set(impact::NAME, impact::none());
     from_bpg::hide_inherited_account(&mut record, is_first_look, &state.value, &mut value);
+    if guest.kind == GuestKind::Container {
+        from_bpg::note_unlimited_cores(&mut record, is_first_look, &value);
+    }
     note(context, &live, hardware, &mut record).await;
     Facts::edit(&mut record, |facts| {
         facts.backup_storage = value.get("backup_on_destroy").as_text().map(str::to_owned)
@@ -129,7 +133,7 @@ async fn note_pending(
             if !has_lost_its_record(before) {
                 table::keep_owned(attrs, record, &mut owned);
             }
-            pending.note_drift(&table::edits(attrs, &before.value, after), &live.view, &view_of(attrs, &owned));
+            pending.note_drift(&extra::edits(attrs, &before.value, after), &live.view, &view_of(attrs, &owned));
         }
         pending.unrecorded.retain(|_, key| pending.keys.contains(key));
         pending.removals.retain(|key, _| pending.keys.contains(key));

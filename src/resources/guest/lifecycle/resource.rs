@@ -6,6 +6,7 @@ use tfplug::{Block, Change, Diagnostic, Diagnostics, Failure, Instance, Plan, Pl
 use super::guest_type::GuestType;
 use super::{create, destroy, plan, refresh, update};
 use crate::context::Context;
+use crate::resources::guest::planning::extra;
 use crate::resources::guest::planning::model::HardwareOfKind;
 use crate::resources::guest::planning::review::unsent;
 use crate::resources::guest::planning::state::password;
@@ -38,6 +39,7 @@ impl Resource<Context> for GuestResource {
     fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
         table::validate(self.model.spec().attrs, config, diagnostics);
         self.model.validate(config, diagnostics);
+        extra::validate(self.model.spec().attrs, config, diagnostics);
         self.raw_configs.remember(self.model.spec().attrs, config);
     }
 

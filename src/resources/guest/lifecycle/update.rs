@@ -16,6 +16,7 @@ use crate::resources::guest::lookup::placement;
 use crate::resources::guest::lookup::source::Originals;
 use crate::resources::guest::planning::contract::facts::Facts;
 use crate::resources::guest::planning::contract::{Contract, impact};
+use crate::resources::guest::planning::extra;
 use crate::resources::guest::planning::identity::stranger;
 use crate::resources::guest::planning::intent::Intent;
 use crate::resources::guest::planning::key::Key;
@@ -59,7 +60,10 @@ pub async fn update(
     let place =
         rollout::queue(context, (&guest, hardware_of), &intent, &contract, &settings.rollout, diagnostics).await?;
     let work = Work::begin(context, guest.vmid).await;
-    let mut live = Live::load(&guest, hardware).await?;
+    let mut live = match intent.only_relabels_a_stopped_guest() && place.is_none() && !planned.has_unknown() {
+        true => Live::load_as_off(&guest, hardware).await?,
+        false => Live::load(&guest, hardware).await?,
+    };
     live.await_ha(hardware, settings.timeouts.migrate).await?;
     // A killed apply may have given it the MAC or the uuid that the configuration asks for.
     let found = hardware.identity(&live.view);
@@ -75,6 +79,7 @@ pub async fn update(
             report::changed_since_the_plan(&live.guest, "Another apply has begun its turn in a rollout.").into()
         );
     }
+    extra::note_inherited(&mut record, &live.view, prior, planned);
     let was_running = live.is_running;
     let mut reconciler = Reconciler::new(model, context, &change.config, &settings, live, diagnostics);
     reconciler.guards = Some(Guards { contract, identity: found, work });

@@ -9,6 +9,7 @@ use tfplug::{Diagnostic, Value};
 use super::ha;
 use crate::report::{self, OrReport};
 use crate::resources::guest::planning::contract::facts::Facts;
+use crate::resources::guest::planning::extra;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::{Hardware, Model};
 use crate::resources::guest::planning::rollout::turn::Turn;
@@ -58,6 +59,13 @@ impl Live {
     /// Reads the config and the power state of a guest that should be there.
     pub async fn load(guest: &Guest, hardware: &dyn Hardware) -> Result<Self, Diagnostic> {
         Self::find_with_power(guest, hardware).await?.ok_or_else(|| vanished(guest))
+    }
+
+    /// Reads only the config, for work that is the same whether or not the guest runs.
+    pub async fn load_as_off(guest: &Guest, hardware: &dyn Hardware) -> Result<Self, Diagnostic> {
+        let mut live = Self::find(guest, hardware).await?.ok_or_else(|| vanished(guest))?;
+        live.set_running(false);
+        Ok(live)
     }
 
     pub async fn find_with_power(guest: &Guest, hardware: &dyn Hardware) -> Result<Option<Self>, Diagnostic> {
@@ -155,7 +163,9 @@ impl Live {
             view.put(Key::Started, before.get(Key::Started));
         }
         model.hardware().keep_spelling(&mut view, &before);
-        table::read(attrs, &view, prior)
+        let mut state = table::read(attrs, &view, prior);
+        extra::mirror(&view, &mut state);
+        state
     }
 
     /// Remembers where the guest is, and what a plan must know of it.

@@ -3,6 +3,7 @@
 pub mod by_vmid;
 pub mod census;
 pub mod ha;
+pub mod holdings;
 pub mod inventory;
 pub mod live;
 pub mod placement;

@@ -5,6 +5,7 @@ use tfplug::{Diagnostic, Diagnostics, Value};
 use super::contract::impact;
 use super::key::{POOL, STARTED, VMID};
 use super::kinds::{self, POSITION, TAGS};
+use super::wanted_address::{NamePattern, Network};
 use crate::table::kind::{Address, Flag, Int, Prose, Text, Words};
 use crate::table::{Attr, Slots, block, derived, field, key, local};
 
@@ -85,6 +86,14 @@ pub const GATEWAY4: Attr = field("gateway", &Address::V4, "gw", "The gateway, fo
 pub const GATEWAY6: Attr = field("gateway", &Address::V6, "gw6", "The gateway, for a static address.").or("");
 pub const WAIT_FOR_IPV4: Attr = local("ipv4", &Flag, "Wait for an IPv4 address.").or("0");
 pub const WAIT_FOR_IPV6: Attr = local("ipv6", &Flag, "Wait for an IPv6 address.").or("0");
+
+pub const WAIT_FOR_CIDRS: Attr =
+    local("cidrs", &Words::set(&Network, ","), "Count only an address in one of these networks.");
+pub const WAIT_FOR_INTERFACES: Attr = local(
+    "interfaces",
+    &Words::set(&NamePattern, "\n"),
+    "Count only an address on an interface whose whole name matches one of these regular expressions.",
+);
 
 #[rustfmt::skip]
 const SOURCE: &[Attr] = &[

@@ -12,6 +12,7 @@ pub const VMID: &str = "@vmid";
 pub const STARTED: &str = "@started";
 pub const POOL: &str = "@pool";
 pub const ID_MAPS: &str = "idmap";
+pub const RAW_LINES: &str = "lxc";
 const NODE: &str = "@node";
 const CLOUD_INIT: &str = "cloudinit";
 

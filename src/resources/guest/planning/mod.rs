@@ -2,6 +2,7 @@
 
 pub mod attributes;
 pub mod contract;
+pub mod extra;
 pub mod identity;
 pub mod intent;
 pub mod interfaces;
@@ -17,3 +18,4 @@ pub mod state;
 pub mod step;
 #[cfg(test)]
 mod toy;
+pub mod wanted_address;

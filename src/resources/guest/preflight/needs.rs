@@ -3,7 +3,7 @@
 use pve::VolumeId;
 use pve::guest::GuestKind;
 
-use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::key::{Key, RAW_LINES};
 use crate::resources::guest::planning::kinds::storage_in;
 use crate::resources::guest::planning::step::Goal;
 use crate::resources::guest::planning::step::refusals;
@@ -97,7 +97,7 @@ fn privileges(kind: GuestKind, goal: &Goal<'_>, key: Key<'_>, text: Option<&str>
     let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
     let classes = if is_a_vm { &OF_A_VM[..] } else { &OF_A_CONTAINER };
     let on_guest: &[&str] = match key {
-        Key::Vmid | Key::Pool | Key::IdMaps => return Vec::new(),
+        Key::Vmid | Key::Pool | Key::IdMaps | Key::Setting(RAW_LINES) => return Vec::new(),
         Key::Started if text != Some("1") && goal.live.get(key).is_none() => return Vec::new(),
         Key::Node if goal.live.get(key).is_none() => return Vec::new(),
         Key::Node => &["VM.Migrate"],

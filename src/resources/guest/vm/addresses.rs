@@ -15,7 +15,9 @@ use crate::resources::guest::lifecycle::guest_type::AddressQuery;
 use crate::resources::guest::planning::interfaces::{self, Filter};
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::kinds::has_agent;
+use crate::resources::guest::planning::settings::Reader;
 use crate::resources::guest::planning::state::view_of;
+use crate::resources::guest::planning::wanted_address::WantedAddress;
 use crate::table::kind::Span;
 use crate::table::{Keys, Origin};
 
@@ -52,8 +54,7 @@ pub async fn observe(context: &Context, query: AddressQuery<'_>, state: &mut Val
             timeout: own_timeout.unwrap_or(context.behaviour.inherited_agent_timeout),
             is_configured,
             source: setting("clone.vm_id").as_int().filter(|_| query.record.origin == Origin::Cloned),
-            needs_ipv4: setting("agent.wait_for_ip.ipv4").is_true(),
-            needs_ipv6: setting("agent.wait_for_ip.ipv6").is_true(),
+            address: WantedAddress::read(&Reader { attrs: VM, state, record: query.record }),
         };
         ask(&query, &filter, &wait, diagnostics).await
     } else {
@@ -82,8 +83,7 @@ struct Wait {
     is_configured: bool,
     /// The template of a clone.
     source: Option<i64>,
-    needs_ipv4: bool,
-    needs_ipv6: bool,
+    address: WantedAddress,
 }
 
 async fn ask(
@@ -96,13 +96,7 @@ async fn ask(
     let has = |interfaces: &[Interface], is_wanted: fn(&IpAddr) -> bool| {
         filter.reachable(&filter.apply(interfaces)).any(is_wanted)
     };
-    let is_ready = |interfaces: &[Interface]| {
-        // A VM without a network card has no address to wait for.
-        let has_any = has(interfaces, |_| true) || filter.macs.is_empty();
-        has_any
-            && (!wait.needs_ipv4 || has(interfaces, IpAddr::is_ipv4))
-            && (!wait.needs_ipv6 || has(interfaces, IpAddr::is_ipv6))
-    };
+    let is_ready = |interfaces: &[Interface]| wait.address.is_among(interfaces, filter);
     let answer = if query.should_wait {
         vm.wait_for_agent(Deadline::after(wait.timeout), is_ready).await
     } else {

@@ -16,6 +16,7 @@ pub use self::bare::BareVm;
 pub use self::cloned::ClonedVm;
 pub use self::planning::hardware::Qemu;
 use self::planning::{hardware, merge, renames, review};
+pub use self::readiness::wait_for_cloud_init;
 use self::table::VM;
 use super::lifecycle::guest_type::{AddressQuery, GuestType};
 use super::planning::model::{Hardware, Model, Proposal};

@@ -133,7 +133,7 @@ fn resources(state: &mut State, call: &Call) -> Result<Vec<Value>> {
                 "node": name,
                 "storage": config.id,
                 "status": if node.online { "available" } else { "unknown" },
-                "plugintype": config.kind.name(),
+                "plugintype": config.type_name(),
                 "shared": u8::from(config.shared),
                 "content": Vec::from_iter(config.content.iter().cloned()).join(","),
                 "disk": state.storage.used(name, &config.id),

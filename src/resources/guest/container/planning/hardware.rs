@@ -8,7 +8,7 @@ use tfplug::Diagnostic;
 use super::mounts::{self, MountPlan};
 use super::view::{self, names_volume};
 use crate::resources::guest::planning::identity::Identity;
-use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::key::{Key, RAW_LINES};
 use crate::resources::guest::planning::model::Hardware;
 use crate::resources::guest::planning::step::{Goal, Step};
 use crate::table::{Edit, Keys};
@@ -62,6 +62,11 @@ impl Hardware for Lxc {
         let MountPlan { reshapes, mut patch } = mounts::plan(goal)?;
         add_settings(goal, &mut patch);
         let mut steps = Vec::from_iter(id_maps(goal)?);
+        if goal.changes(Key::Setting(RAW_LINES)) {
+            steps.push(Step::WriteRawLines(
+                goal.wanted.get(RAW_LINES).unwrap_or_default().lines().map(str::to_owned).collect(),
+            ));
+        }
 
         steps.extend(reshapes.into_iter().chain(Step::configuring(patch)));
         Ok(steps)
@@ -117,7 +122,7 @@ impl Hardware for Lxc {
 fn add_settings(goal: &Goal<'_>, patch: &mut ConfigPatch) {
     for (key, wanted) in goal.changed_keys() {
         let (key, text) = match key {
-            Key::IdMaps | Key::Setting("template" | "unprivileged") => continue,
+            Key::IdMaps | Key::Setting(RAW_LINES | "template" | "unprivileged") => continue,
             _ if key.is_outside_the_config() || key.is_mount() => continue,
             Key::Card(number) | Key::Addresses(number) => {
                 (Key::Card(number).name(), view::interface(&goal.wanted, number))

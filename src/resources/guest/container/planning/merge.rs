@@ -6,8 +6,10 @@ use tfplug::Value;
 use super::view::{is_request, names_volume};
 use crate::resources::guest::container::table::CONTAINER;
 use crate::resources::guest::planning::attributes::{blocks, is_given};
+use crate::resources::guest::planning::extra;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::start;
+use crate::resources::guest::planning::state::from_bpg;
 use crate::resources::guest::planning::state::vmid_in;
 use crate::resources::guest::planning::state::withheld::Leaf;
 use crate::table::kind::Absolute;
@@ -53,6 +55,9 @@ pub fn merge(record: &Record, base: &Value, config: &Value) -> Planned {
         let unnamed = blocks(container, "initialization").iter_mut().filter(|block| !is_given(block.get("hostname")));
         unnamed.for_each(|block| block.set("hostname", Value::Unknown));
         return planned;
+    }
+    if from_bpg::has_no_limit_on_cores(record, base) && config.at("cpu.cores").is_null() {
+        blocks(container, "cpu").iter_mut().for_each(|cpu| cpu.set("cores", base.at("cpu.cores").clone()));
     }
     if base.get("template").is_true() {
         container.set("started", base.get("started").clone());
@@ -166,7 +171,7 @@ fn adjust_mount(mount: &mut Value, prior: &Value, config: &Value) {
 
 /// A new mount asks for the slot that matches its place, because Proxmox mounts in the order of the slots.
 pub fn edits(base: &Value, target: &Value) -> Vec<Edit> {
-    let mut edits = table::edits(CONTAINER, base, target);
+    let mut edits = extra::edits(CONTAINER, base, target);
     for (index, mount) in (0..=u8::MAX).zip(target.get("mount_point").items()) {
         if let Some(path) = mount.get("path").as_text().filter(|_| mount_at(base, mount.get("path")).is_null()) {
             edits.push(Edit::of_sub_key(Key::Mount(path), "slot", &Slot::Mount(index).to_string()).into_filler());

@@ -3,5 +3,6 @@
 pub mod hardware;
 pub mod merge;
 pub mod mounts;
+pub mod raw_lines;
 pub mod review;
 pub mod view;

@@ -50,10 +50,12 @@ pub fn review(
             );
         }
     }
-    let needs_ssh = planned.get("idmap").items() != prior.get("idmap").items();
-    if let Some(missing) = missing_ssh_login.filter(|_| needs_ssh) {
-        let detail = format!("The API has no call for id maps, and {missing}. Add an `ssh` block to the provider.");
-        diagnostics.push(Diagnostic::error("`idmap` needs SSH", detail).at("idmap"));
+    for name in ["idmap", "lxc_config"].into_iter().filter(|name| planned.get(name).items() != prior.get(name).items())
+    {
+        diagnostics.extend(missing_ssh_login.map(|missing| {
+            let detail = format!("The API has no call for it, and {missing}. Add an `ssh` block to the provider.");
+            Diagnostic::error(format!("`{name}` needs SSH"), detail).at(name)
+        }));
     }
     if let Some(missing) =
         missing_ssh_login.filter(|_| is_given(config.at("rollout.ready_command")) && planned != prior)

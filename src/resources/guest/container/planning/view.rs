@@ -6,7 +6,7 @@
 use pve::{PropertyString, Slot, latin1};
 use serde_json::Value as Json;
 
-use crate::resources::guest::planning::key::Key;
+use crate::resources::guest::planning::key::{Key, RAW_LINES};
 use crate::table::Keys;
 
 const ADDRESS_FIELDS: [&str; 4] = ["ip", "gw", "ip6", "gw6"];
@@ -26,6 +26,7 @@ pub fn expand(config: &Json) -> Keys {
             view.put_sub(key, field, None);
         }
     }
+    view.put(RAW_LINES, super::raw_lines::in_config(config));
     let raw = config["lxc"].as_array().into_iter().flatten().filter(|pair| pair[0] == "lxc.idmap");
     let maps: Vec<String> = raw.filter_map(|pair| expand_id_map(pair[1].as_str()?)).collect();
     view.put(Key::IdMaps, (!maps.is_empty()).then(|| maps.join("\n")));

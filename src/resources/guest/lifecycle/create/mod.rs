@@ -8,6 +8,7 @@ use super::marker::UNCONFIRMED_NOTE;
 use crate::resources::guest::guards::volumes;
 use crate::resources::guest::lookup::census::Census;
 use crate::resources::guest::planning::contract::facts::Facts;
+use crate::resources::guest::planning::extra;
 use crate::resources::guest::planning::kinds::volume_in;
 use crate::resources::guest::planning::model::first_record;
 use crate::resources::guest::planning::state::withheld::Withheld;
@@ -254,6 +255,7 @@ impl<'a> Creation<'a> {
             target = self.model.merge(&fresh, &base, &self.change.config).value;
             self.record = fresh
                 .after_apply(attrs, Transition { prior: &base, planned: self.planned(), config: &self.change.config });
+            extra::note_inherited(&mut self.record, &clone.view, &base, &target);
         } else {
             reconciler.secrets.extend(self.wanted().iter().map(|(key, text)| (key.to_owned(), text.to_owned())));
         }

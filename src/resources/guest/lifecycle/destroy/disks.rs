@@ -1,12 +1,13 @@
 //! The volumes that go with a guest: whether the plan showed them, and whether anyone else needs them.
 
 use pve::VolumeId;
-use pve::storage::StorageStatus;
 use tfplug::{Diagnostic, Diagnostics};
 
 use crate::context::Context;
 use crate::report::{self, OrReport};
 use crate::resources::guest::guards::volumes::{self, Question, Work};
+use crate::resources::guest::lookup::census::Census;
+use crate::resources::guest::lookup::holdings::Holdings;
 use crate::resources::guest::lookup::live::Live;
 use crate::resources::guest::planning::contract::facts::Facts;
 use crate::resources::guest::planning::key::Key;
@@ -58,7 +59,7 @@ pub async fn clear(
     let guest = &live.guest;
     let kept = |reason: String| Diagnostic::warning(format!("Any unreferenced disks of {guest} were kept"), reason);
     let strays = match wants_sweep {
-        true => strays(live, hardware)
+        true => strays(context, live, hardware)
             .await
             .map_err(|error| diagnostics.push(kept(format!("They could not be listed: {error}"))))
             .unwrap_or_default(),
@@ -104,14 +105,13 @@ pub async fn clear(
 }
 
 /// The volumes that bear the guest's vmid and are not in its config.
-pub async fn strays(live: &Live, hardware: &dyn Hardware) -> pve::Result<Vec<String>> {
+pub async fn strays(context: &Context, live: &Live, hardware: &dyn Hardware) -> pve::Result<Vec<String>> {
     let guest = &live.guest;
     let known = hardware.volumes(&live.view);
-    let holds_disks =
-        |storage: &&StorageStatus| storage.active && (storage.allows("images") || storage.allows("rootdir"));
+    let population = context.shared::<Census>().guests(&guest.client).await?.len();
     let mut strays = Vec::new();
-    for storage in guest.client.storages_on(&guest.node).await?.iter().filter(holds_disks) {
-        let volumes = guest.client.storage(&guest.node, &storage.name).volumes_of(guest.vmid).await?;
+    for storage in &context.shared::<Holdings>().suspects(guest, &known, population).await? {
+        let volumes = guest.client.storage(&guest.node, storage).volumes_of(guest.vmid).await?;
         let ids = volumes.iter().map(|volume| volume.volid.as_str());
         let owned = ids.filter(|id| VolumeId::parse(id).is_ok_and(|id| id.owner_vmid() == Some(guest.vmid)));
         strays.extend(owned.filter(|id| !known.iter().any(|known| known == id)).map(str::to_owned));

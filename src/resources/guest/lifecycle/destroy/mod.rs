@@ -141,7 +141,7 @@ pub async fn destroy(
         let options = DestroyOptions { purge: settings.purges_on_destroy, unreferenced_disks: sweeps };
         let error = match live.guest.destroy(options, deadline).await {
             Ok(finished) => {
-                report_end(&live, hardware, finished, sweeps, diagnostics).await;
+                report_end(context, &live, hardware, finished, sweeps, diagnostics).await;
                 break;
             }
             Err(error) => error,
@@ -195,6 +195,7 @@ async fn back_up(
 }
 
 async fn report_end(
+    context: &Context,
     live: &Live,
     hardware: &dyn Hardware,
     Finished { mut end, task, .. }: Finished,
@@ -207,7 +208,7 @@ async fn report_end(
     report_task(&live.guest, end, diagnostics);
     if has_swept {
         // The log does not name the volumes that a sweep has missed.
-        let missed = disks::strays(live, hardware).await.unwrap_or_default();
+        let missed = disks::strays(context, live, hardware).await.unwrap_or_default();
         leftovers::report(&live.guest, missed.iter().map(|id| (id.as_str(), "unreferenced")), diagnostics);
     }
 }

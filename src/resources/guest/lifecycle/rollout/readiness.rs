@@ -1,6 +1,5 @@
 //! Whether a guest that has been started is up.
 
-use std::net::IpAddr;
 use std::sync::{Mutex, PoisonError};
 
 use pve::guest::GuestKind;
@@ -56,12 +55,7 @@ async fn lacks_an_address(
 ) -> pve::Result<Option<String>> {
     let (guest, view) = (&live.guest, &live.view);
     let filter = Filter { uses_built_in_names: true, patterns: Vec::new(), macs };
-    let has_one = |interfaces: &[Interface]| {
-        let has = |is_wanted: fn(&IpAddr) -> bool| filter.reachable(&filter.apply(interfaces)).any(is_wanted);
-        (filter.macs.is_empty() || has(|_| true))
-            && (!readiness.needs_ipv4 || has(IpAddr::is_ipv4))
-            && (!readiness.needs_ipv6 || has(IpAddr::is_ipv6))
-    };
+    let has_one = |interfaces: &[Interface]| readiness.address.is_among(interfaces, &filter);
     let is_configured = |key: Key<'_>| {
         matches!(key, Key::Addresses(_))
             && ["ip", "ip6"].iter().any(|field| view.sub(key, field).is_some_and(|text| text != "manual"))

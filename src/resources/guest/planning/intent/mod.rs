@@ -2,6 +2,7 @@
 
 pub mod restart;
 
+use super::extra;
 use super::rollout::rebuild::Rebuild;
 use super::safeguards::calls_for_a_snapshot;
 use super::step::Goal;
@@ -43,6 +44,7 @@ impl Intent {
         facts.complete(&mut before);
         let owed_keys = owed_keys(model, record, settings, change.config);
         let mut edits = model.edits(prior, planned);
+        extra::amend_removals(&mut edits, model.spec().attrs, record, change.config);
         edits.extend(write_only::edits(model.spec().attrs, change));
         // The first update after an import only records a password: the guest has had it all along.
         edits.retain(|edit| record.is_applied || edit.text.is_none() || before.get(&edit.place.key) != Some(MASK));
@@ -88,6 +90,16 @@ impl Intent {
         self.before.is_on(Key::Started) && !self.before.is_on("template")
     }
 
+    /// Nothing in such an update depends on whether the guest has been started since.
+    pub fn only_relabels_a_stopped_guest(&self) -> bool {
+        let is_a_label = |edit: &Edit| ["description", "name", "tags"].contains(&edit.place.key.as_str());
+        self.facts.vmid.is_some()
+            && !self.facts.is_running
+            && self.ends_running.is_none()
+            && self.restart_causes.is_empty()
+            && self.edits.iter().all(is_a_label)
+    }
+
     /// Whether the plan shows `started` going to false.
     pub fn is_stop_written(&self) -> bool {
         self.edits.iter().any(|edit| Key::of(&edit.place.key) == Key::Started && edit.text.as_deref() == Some("0"))
@@ -123,7 +135,7 @@ pub fn owed_keys(model: &dyn Model, record: &Record, settings: &Settings, config
     let Facts { pending, unfinished_turn, .. } = Facts::of(record);
     keys.extend(unfinished_turn.into_iter().flat_map(|turn| turn.keys));
     if settings.may_restart && !(pending.unrecorded.is_empty() && pending.removals.is_empty()) {
-        keys.extend(pending.asked_for(&crate::table::edits(model.spec().attrs, &Value::Null, config)));
+        keys.extend(pending.asked_for(&extra::edits(model.spec().attrs, &Value::Null, config)));
     }
     keys
 }

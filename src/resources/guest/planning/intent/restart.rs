@@ -4,6 +4,7 @@
 
 use tfplug::Diagnostic;
 
+use crate::resources::guest::planning::extra;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::Model;
 use crate::table::{self, Edit, Effect, Keys, Place};
@@ -17,6 +18,9 @@ pub fn may_be_needed(model: &dyn Model, view: &Keys, edit: &Edit) -> bool {
     let is_renamed = !is_new && edit.is_unknown() && edit.place.sub_key == Some("volume");
     if is_no_change || is_renamed || key.is_outside_the_config() {
         return false;
+    }
+    if let Some(is_needed) = extra::needs_a_restart(edit) {
+        return is_needed;
     }
     let declared = table::declared_at(model.spec().attrs, &edit.place);
     let of_new_device = declared.device.filter(|_| is_new).and_then(|device| device.effect);

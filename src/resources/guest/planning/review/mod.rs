@@ -10,6 +10,7 @@ use tfplug::{Diagnostic, Diagnostics, Path, Value};
 
 use super::contract::facts::{Facts, Surroundings};
 use super::contract::{Contract, impact};
+use super::extra;
 use super::intent::restart;
 use super::intent::{Intent, UNKNOWN_NODE, owed_keys};
 use super::key::Key;
@@ -63,6 +64,7 @@ impl Review<'_> {
         replaced: Option<Vmid>,
         diagnostics: &mut Diagnostics,
     ) -> Result<(), Diagnostic> {
+        extra::refuse_missing_devices(self.model.spec().attrs, &Value::Null, planned, self.config)?;
         let edits = self.model.edits(&Value::Null, planned);
         let (hardware, nothing) = (self.model.hardware(), Keys::default());
         let goal = Goal::new(vmid_of(self.model.spec().attrs, planned), &nothing, &edits, &self.settings.images);
@@ -139,6 +141,7 @@ impl Review<'_> {
         }
         let (hardware, change) =
             (self.model.hardware(), Transition { prior: self.prior, planned, config: self.config });
+        extra::refuse_missing_devices(self.model.spec().attrs, self.prior, planned, self.config)?;
         let intent = Intent::new(self.model, self.record, self.settings, change);
         self.review_root_only(&intent.edits, false, diagnostics);
         let mut goal = intent.goal(self.vmid(), self.settings);

@@ -8,6 +8,7 @@ use std::time::Duration;
 use tfplug::{Diagnostic, Value};
 
 use super::settings::Reader;
+use super::wanted_address::WantedAddress;
 use crate::table::kind::{Command, Flag, Int, Pattern, Span};
 use crate::table::{Attr, Slots, block, local};
 
@@ -42,16 +43,12 @@ pub struct Readiness {
     pub command: Vec<String>,
     pub timeout: Duration,
     pub asks_for_addresses: bool,
-    pub needs_ipv4: bool,
-    pub needs_ipv6: bool,
+    pub address: WantedAddress,
 }
 
 impl Rollout {
     /// The group's name is empty where there is no block.
     pub fn read(reader: &Reader<'_>) -> Self {
-        let waits_for = |name: &str| {
-            ["agent.wait_for_ip", "wait_for_ip"].iter().any(|block| reader.value(&format!("{block}.{name}")).is_true())
-        };
         let command = reader.value("rollout.ready_command");
         Self {
             group: reader.text("rollout.group").unwrap_or_default(),
@@ -59,9 +56,8 @@ impl Rollout {
             readiness: Readiness {
                 command: command.items().iter().filter_map(Value::as_str).map(str::to_owned).collect(),
                 timeout: reader.span("rollout.ready_timeout"),
-                asks_for_addresses: !waits_for("disabled"),
-                needs_ipv4: waits_for("ipv4"),
-                needs_ipv6: waits_for("ipv6"),
+                asks_for_addresses: !reader.value("agent.wait_for_ip.disabled").is_true(),
+                address: WantedAddress::read(reader),
             },
         }
     }

@@ -1,4 +1,4 @@
-//! What a VM's state from bpg's provider must not be taken to mean.
+//! What a guest's state from bpg's provider must not be taken to mean.
 
 use tfplug::{Diagnostic, Value};
 
@@ -7,6 +7,7 @@ use crate::table::{Origin, Record};
 
 const ACCOUNT: &str = "initialization.user_account";
 const HIDES_ACCOUNT_NOTE: &str = "hides_account";
+const ALL_CORES_NOTE: &str = "all cores";
 
 /// That provider keeps in its state the disks that an earlier Ferrox mirrored there, and drops the record that no
 /// configuration named them. It would have removed them itself if there were any `disk` block.
@@ -29,4 +30,19 @@ pub fn hide_inherited_account(record: &mut Record, is_first_look: bool, before: 
     if record.notes.contains_key(HIDES_ACCOUNT_NOTE) && !record.owns(ACCOUNT) {
         blocks(after, "initialization").iter_mut().for_each(|block| block.set("user_account", Value::List(Vec::new())));
     }
+}
+
+fn lacks_cores(container: &Value) -> bool {
+    container.at("cpu.cores").as_int().is_none_or(|cores| cores == 0)
+}
+
+/// Since 0.122 that provider gives a container no limit by default. Such a one must not get ours.
+pub fn note_unlimited_cores(record: &mut Record, is_first_look: bool, container: &Value) {
+    if is_first_look && lacks_cores(container) {
+        record.notes.insert(ALL_CORES_NOTE.to_owned(), String::new());
+    }
+}
+
+pub fn has_no_limit_on_cores(record: &Record, container: &Value) -> bool {
+    (record.is_from_bpg || record.notes.contains_key(ALL_CORES_NOTE)) && lacks_cores(container)
 }

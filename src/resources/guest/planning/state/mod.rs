@@ -23,7 +23,7 @@ pub const UNFINISHED_NOTE: &str = "unfinished";
 /// The view that a state describes.
 pub fn view_of(attrs: &'static [Attr], state: &Value) -> Keys {
     let mut view = Keys::default();
-    table::edits(attrs, &Value::Null, state).iter().for_each(|edit| edit.write(&mut view));
+    super::extra::edits(attrs, &Value::Null, state).iter().for_each(|edit| edit.write(&mut view));
     view
 }
 

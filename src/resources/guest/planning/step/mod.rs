@@ -10,7 +10,7 @@ use pve::{Size, Slot, Vmid, VolumeId};
 use tfplug::Diagnostic;
 
 use super::contract::facts::Surroundings;
-use super::key::Key;
+use super::key::{Key, RAW_LINES};
 use super::model::Hardware;
 use super::rollout::turn::Turn;
 use super::settings::Image;
@@ -46,6 +46,8 @@ pub enum Step {
     Template,
     /// Replaces the `lxc.idmap` lines of a container, for which the API has no call.
     MapIds(Vec<String>),
+    /// Replaces a container's other `lxc.*` lines.
+    WriteRawLines(Vec<String>),
     /// Writes or removes the line of a turn in the notes, together with a patch.
     Mark {
         turn: Option<Turn>,
@@ -70,6 +72,7 @@ impl Step {
             Self::Configure(patch) => patch.keys().cloned().collect(),
             Self::ImportFile { slot, .. } => vec![slot.to_string()],
             Self::MapIds(_) => vec![Key::IdMaps.name()],
+            Self::WriteRawLines(_) => vec![RAW_LINES.to_owned()],
             _ => Vec::new(),
         }
     }
@@ -86,6 +89,7 @@ impl Step {
             Self::Migrate { .. } => "migrate".to_owned(),
             Self::Pool { .. } => "change the pool of".to_owned(),
             Self::MapIds(_) => "write the id maps of".to_owned(),
+            Self::WriteRawLines(_) => "write the `lxc_config` of".to_owned(),
             Self::Template => "make a template of".to_owned(),
         }
     }

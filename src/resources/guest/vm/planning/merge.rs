@@ -7,6 +7,7 @@ use super::drives::has_fixed_format;
 use super::hardware::is_windows;
 use super::renames;
 use crate::resources::guest::planning::attributes::{blocks, is_given};
+use crate::resources::guest::planning::extra;
 use crate::resources::guest::planning::key::Key;
 use crate::resources::guest::planning::model::start;
 use crate::resources::guest::planning::state::view_of;
@@ -15,8 +16,13 @@ use crate::resources::guest::vm::table::VM;
 use crate::table::{self, Edit, Origin, Planned, Record};
 
 /// The options of a disk, each with the buses that lack it.
-const MISSING_ON_BUS: [(&str, &[&str]); 3] =
-    [("iothread", &["ide", "sata"]), ("ssd", &["virtio"]), ("queues", &["ide", "sata", "virtio"])];
+const MISSING_ON_BUS: [(&str, &[&str]); 5] = [
+    ("wwn", &["virtio"]),
+    ("read_only", &["ide", "sata"]),
+    ("iothread", &["ide", "sata"]),
+    ("ssd", &["virtio"]),
+    ("queues", &["ide", "sata", "virtio"]),
+];
 
 /// The options that a slot's bus lacks, each with the name of that bus.
 pub fn missing_on(slot: &str) -> impl Iterator<Item = (&'static str, &'static str)> + use<> {
@@ -176,7 +182,7 @@ fn devices(vm: &Value) -> Vec<String> {
 }
 
 pub fn edits(base: &Value, target: &Value) -> Vec<Edit> {
-    let mut edits = table::edits(VM, base, target);
+    let mut edits = extra::edits(VM, base, target);
     if base.is_null() {
         edits.extend(first_boot_order(target));
         return edits;
@@ -197,7 +203,7 @@ pub fn edits(base: &Value, target: &Value) -> Vec<Edit> {
         _ => (key == Key::CloudInit || key.is_host_device()) && touched.contains(&key),
     };
     if touches_a_cd || touched.iter().copied().any(is_needed) {
-        let whole = table::edits(VM, &Value::Null, target).into_iter();
+        let whole = extra::edits(VM, &Value::Null, target).into_iter();
         let whole: Vec<Edit> = whole.filter(|edit| is_needed(Key::of(&edit.place.key)) && !edit.is_unknown()).collect();
         edits.extend(whole);
     }

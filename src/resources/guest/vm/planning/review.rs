@@ -64,7 +64,7 @@ fn validate_disk(disk: &Value, path: &Path, diagnostics: &mut Diagnostics) {
 pub fn warn_of_what_the_bus_lacks(slot: &str, disk: &Value, path: &Path, diagnostics: &mut Diagnostics) {
     for (option, bus) in missing_on(slot) {
         let value = disk.get(option);
-        if value.is_true() || value.as_int().is_some_and(|count| count > 0) {
+        if value.is_true() || value.as_text().is_some() || value.as_int().is_some_and(|count| count > 0) {
             let summary = format!("`{option}` has no effect on a {bus} disk");
             diagnostics
                 .push(Diagnostic::warning(summary, "Leave it out, or use a SCSI slot.").at(path.attribute(option)));

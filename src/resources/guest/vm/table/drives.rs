@@ -3,7 +3,7 @@
 use crate::resources::guest::planning::kinds::{COUNT, STORAGE, VOLUME};
 use crate::resources::guest::planning::sizes::GIB;
 use crate::resources::guest::vm::kinds::{CD_SLOT, DISK_SLOT, FORMAT};
-use crate::table::kind::{Flag, Int, OneOf, Pattern, Text};
+use crate::table::kind::{AnyCase, Flag, Int, OneOf, Pattern, Text};
 use crate::table::{Attr, Pve, RootOnly, Slots, attr, block, field, local};
 
 pub const CACHE: OneOf = OneOf(&["none", "directsync", "writethrough", "writeback", "unsafe"]);
@@ -24,9 +24,11 @@ pub const DISK: &[Attr] = &[
     field("discard", &OneOf(&["ignore", "on"]), "discard", "Whether trimming frees space on the storage.").or_implied("ignore").needs_restart(),
     field("iothread", &Flag, "iothread", "Give a SCSI or VirtIO disk a thread of its own.").or_implied("0").quiet().needs_restart(),
     field("queues", &Int::at_least(2).or_unset(0), "queues", "The number of queues of a SCSI disk.").or("0").needs_restart(),
+    field("read_only", &Flag, "ro", "Keep the guest from writing to a SCSI or VirtIO disk.").implied("0").quiet().needs_restart(),
     field("replicate", &Flag, "replicate", "Include the disk in replication.").or_implied("1").at_once(),
     field("serial", &SERIAL, "serial", "The serial number that the guest sees.").or("").at_once(),
     field("ssd", &Flag, "ssd", "Present the disk as an SSD. This is not possible for a VirtIO disk.").or_implied("0").quiet().needs_restart(),
+    field("wwn", &AnyCase(&Pattern("0x[0-9a-fA-F]{16}", "`0x` and 16 hexadecimal digits")), "wwn", "The world wide name that the guest sees. A VirtIO disk has none.").needs_restart(),
     block("speed", Slots::Optional, SPEED, "Limits on the disk's throughput.").at_once(),
 ];
 

@@ -9,7 +9,7 @@ use tfplug::Type;
 
 use super::kinds::{Hotplug, Machine};
 use crate::resources::guest::planning::kinds::{DNS_NAME, SECONDS, VOLUME};
-use crate::resources::guest::planning::{attributes, rollout, safeguards};
+use crate::resources::guest::planning::{attributes, extra, rollout, safeguards};
 use crate::table::kind::{Flag, Line, OneOf, Opaque, Span, Text, Words};
 use crate::table::{Attr, Slots, Syntax, block, derived, key, local, sub};
 
@@ -45,6 +45,7 @@ pub const VM: &[Attr] = &[
     safeguards::BACKUP_ON_DESTROY,
     safeguards::SNAPSHOT_BEFORE_UPDATE,
     rollout::ROLLOUT,
+    extra::EXTRA_CONFIG,
 
     key("acpi", &Flag, "acpi", "Turn on ACPI, through which Proxmox asks the guest to shut down.").or_implied("1").needs_restart(),
     key("bios", &OneOf(&["seabios", "ovmf"]), "bios", "The firmware. `ovmf` is UEFI, and should have an `efi_disk`.").or_implied("seabios").needs_restart(),
@@ -52,7 +53,9 @@ pub const VM: &[Attr] = &[
     key("hook_script_file_id", &VOLUME, "hookscript", "An executable snippet that runs as the VM starts and stops.").or("").at_once().root_only(),
     key("hotplug", &Hotplug, "hotplug", "The kinds of hardware that can be added or removed while the VM runs.").also_computed().implied(Hotplug::DEFAULT).quiet().needs_restart(),
     key("keyboard_layout", &Text, "keyboard", "The console's keyboard layout.").or("en-us").needs_restart(),
+    key("kvm", &Flag, "kvm", "Use the host's hardware virtualization. Without it, QEMU emulates the processor.").implied("1").needs_restart(),
     key("kvm_arguments", &Line, "args", "More arguments for QEMU.").or("").needs_restart().root_only(),
+    key("localtime", &Flag, "localtime", "Keep the guest's clock in local time. By default, only that of Windows is.").needs_restart(),
     key("machine", &Machine, "machine", "The chipset, such as `q35`, with any options.").or("").needs_restart(),
     key("scsi_hardware", &Text, "scsihw", "The SCSI controller, such as `virtio-scsi-single`.").or("virtio-scsi-pci").implied("lsi").needs_restart(),
     key("tablet_device", &Flag, "tablet", "Give the VM a tablet device, so that the console's pointer follows your mouse exactly.").or_implied("1").needs_restart(),
@@ -115,4 +118,6 @@ const WAIT_FOR_IP: &[Attr] = &[
     local("disabled", &Flag, "Never ask the agent for addresses.").or("0"),
     attributes::WAIT_FOR_IPV4,
     attributes::WAIT_FOR_IPV6,
+    attributes::WAIT_FOR_CIDRS,
+    attributes::WAIT_FOR_INTERFACES,
 ];

@@ -16,6 +16,7 @@ pub const CPU: &[Attr] = &[
     key("sockets", &Int::at_least(1), "sockets", "Sockets.").or_implied("1"),
     sub("type", &Text, ("cpu", "cputype"), "The model that the guest sees, such as `host` or `x86-64-v2-AES`.").main().or("qemu64").implied("kvm64"),
     sub("flags", &Words::unordered(&CPU_FLAG, ";"), ("cpu", "flags"), "Features to turn on or off.").never_null(),
+    sub("hidden", &Flag, ("cpu", "hidden"), "Keep the guest from seeing that it runs under KVM.").implied("0"),
     key("hotplugged", &COUNT, "vcpus", "How many of the cores are plugged in.").or("0").hot_plugs("cpu"),
     key("limit", &Decimal(128.0), "cpulimit", "A limit on CPU time, as a number of host CPUs. 0 is no limit.").or("0").at_once(),
     key("units", &Int::within(1, 262_144).or_unset(0), "cpuunits", "The VM's share of CPU time, relative to other guests, when CPUs are scarce.").also_computed().never_null().at_once(),

@@ -1,5 +1,8 @@
 //! Storages: the definitions by which the nodes reach them. A destroy leaves a storage's content where it is.
 
+mod ceph;
+mod iscsi;
+
 use async_trait::async_trait;
 use serde_json::Value as Json;
 
@@ -72,6 +75,14 @@ const DIRECTORY: &[Attr] = &[
 ];
 
 #[rustfmt::skip]
+const BTRFS: &[Attr] = &[
+    STORAGE_ID, CONTENTS, NODES, DISABLE, SHARED, PREALLOCATION, BASE_PATH, SUBDIRS, BACKUPS,
+    key("path", &Folder, "path", "The folder's absolute path.").required().replaces(),
+    key("is_mountpoint", &Line, "is_mountpoint", "`yes`, or the path of a mount. The storage is offline until that is mounted."),
+    toggle("no_copy_on_write", "nocow", false, "Turn off copy-on-write for disks, and checksums with it.").quiet(),
+];
+
+#[rustfmt::skip]
 const NFS: &[Attr] = &[
     STORAGE_ID, CONTENTS, NODES, DISABLE, SHARED.computed(), SERVER, OPTIONS, PREALLOCATION, BASE_PATH, SUBDIRS, VOLUME_CHAIN, BACKUPS,
     fixed("export", "export", "The path that the server exports.").required(),
@@ -131,7 +142,27 @@ const fn storage(
         .hooks(&Storage)
 }
 
-static ALL: [Object; 7] = [
+static ALL: [Object; 12] = [
+    storage(&["proxmox_storage_btrfs"], "btrfs", BTRFS, "A storage in a folder of a Btrfs file system."),
+    storage(
+        &["proxmox_storage_cephfs"],
+        "cephfs",
+        ceph::FILES,
+        "A storage in a file system of the cluster's own Ceph.",
+    ),
+    storage(&["proxmox_storage_rbd"], "rbd", ceph::BLOCKS, "A storage in a pool of the cluster's own Ceph."),
+    storage(
+        &["proxmox_storage_iscsi"],
+        "iscsi",
+        iscsi::LUNS,
+        "The LUNs of an iSCSI target. A VM attaches one by naming it in a disk's `path_in_datastore`, and never deletes it.",
+    ),
+    storage(
+        &["proxmox_storage_zfs_iscsi"],
+        "zfs",
+        iscsi::ZFS,
+        "A storage in a ZFS pool of another machine, reached over iSCSI. The nodes need a key for root there, in `/etc/pve/priv/zfs`.",
+    ),
     storage(both_names!("storage_directory"), "dir", DIRECTORY, "A storage in a folder of the nodes."),
     storage(both_names!("storage_nfs"), "nfs", NFS, "A storage on an NFS server."),
     storage(both_names!("storage_cifs"), "cifs", CIFS, "A storage on an SMB share."),

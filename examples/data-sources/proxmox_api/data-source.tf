@@ -1,0 +1,7 @@
+data "proxmox_api" "version" {
+  path = "/version"
+}
+
+output "api_release" {
+  value = data.proxmox_api.version.result.release
+}

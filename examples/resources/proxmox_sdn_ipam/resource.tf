@@ -1,0 +1,6 @@
+resource "proxmox_sdn_ipam" "netbox" {
+  id    = "netbox"
+  type  = "netbox"
+  url   = "https://netbox.example.com/api"
+  token = "replace-me"
+}

@@ -1,0 +1,5 @@
+resource "proxmox_storage_btrfs" "mirror" {
+  id      = "mirror"
+  path    = "/mnt/btrfs"
+  content = ["images", "rootdir"]
+}
