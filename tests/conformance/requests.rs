@@ -17,7 +17,12 @@ fn every_request_is_in_the_schema() {
 }
 
 fn problems(exchange: &Exchange) -> Vec<String> {
-    let Some((path, call)) = exchange.call() else { return vec!["no such call".to_owned()] };
+    // `proxmox_api_object` knows no schema, and finds out by a 501 which calls an object has.
+    let is_a_probe = exchange.status == Some(501)
+        && ["/jobs/realm-sync", "/ceph/mgr", "/ceph/mon"].iter().any(|part| exchange.name().contains(part));
+    let Some((path, call)) = exchange.call() else {
+        return Vec::from_iter((!is_a_probe).then(|| "no such call".to_owned()));
+    };
     let properties = &call["parameters"]["properties"];
     let mut problems = Vec::new();
     for (name, value) in &exchange.params {

@@ -11,16 +11,17 @@ fn off(vmid: u32, body: &str) -> String {
 
 /// Each key of a VM that has no argument, with a value.
 #[rustfmt::skip]
-const OF_A_VM: [(&str, &str); 16] = [
+const OF_A_VM: [(&str, &str); 15] = [
     ("allow-ksm", "0"), ("autostart", "1"), ("bootdisk", "scsi0"), ("freeze", "1"), ("intel-tdx", "tdx,attestation=0"),
     ("migrate_downtime", "0.5"), ("migrate_speed", "100"), ("parallel0", "/dev/parport0"), ("reboot", "0"), ("shares", "500"),
-    ("smp", "1"), ("spice_enhancements", "foldersharing=1"), ("startdate", "2020-01-01"), ("tdf", "1"),
+     ("spice_enhancements", "foldersharing=1"), ("startdate", "2020-01-01"), ("tdf", "1"),
     ("vmgenid", "00000000-0000-4000-8000-000000000001"), ("vmstatestorage", "local"),
 ];
 const OF_A_CONTAINER: [(&str, &str); 1] = [("debug", "1")];
 
 /// The parameters of a config's update that nothing sets, by the reason.
-const LEFT_OUT: [(&str, &str); 3] = [
+const LEFT_OUT: [(&str, &str); 4] = [
+    ("Proxmox stores it as `sockets`.", "smp"),
     ("They steer the call, and are no settings.", "delete digest force node revert skiplock vmid"),
     ("Proxmox's tasks set it.", "lock"),
     ("They would attach or free a volume past the guards. `cdrom` is another name for `ide2`.", "cdrom unused[n]"),
@@ -102,7 +103,7 @@ fn a_key_is_owned_alone_and_its_drift_is_undone() {
         lab.apply(&hcl("kvm = false"));
         lab.assert_config(id, json!({"migrate_downtime": null, "migrate_speed": "7", "cpu": "!hv-vendor-id", "scsi0": "!product", "kvm": "0"}));
         // The argument takes the key over.
-        lab.apply(&hcl("").replace("extra_config", "kvm = false; extra_config"));
+        lab.apply(&hcl("").replace("extra_config", "kvm = false\nextra_config"));
         lab.assert_config(id, json!({"kvm": "0"}));
     });
 }

@@ -174,7 +174,6 @@ fn the_examples_import_with_an_update_only_for_what_proxmox_cannot_tell() {
         lab.apply(&joined(lab, "resources"));
         // An applier's triggers see the settings that the import left out.
         let updated = [
-            "proxmox_api_object.nightly_sync",
             "proxmox_network_applier.after_changes",
             "proxmox_notification_gotify.phone",
             "proxmox_storage_cifs.office",

@@ -1,5 +1,5 @@
 resource "proxmox_custom_cpu_model" "common" {
   id             = "common"
-  reported_model = "x86-64-v3"
+  reported_model = "Skylake-Server"
   flags          = ["+aes"]
 }

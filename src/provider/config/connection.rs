@@ -155,7 +155,7 @@ mod tests {
 
     #[test]
     fn a_bad_variable_is_named() {
-        let variables = |name: &str| Some(if name.ends_with("INSECURE") { "maybe" } else { "x" }.to_owned());
+        let variables = |name: &str| Some(if name.ends_with("INSECURE") { "maybe" } else { "x=y" }.to_owned());
         let error = config(&Settings::new(&Value::Null, variables)).unwrap_err();
         assert_eq!(error.detail, "The variable PROXMOX_VE_INSECURE must be true or false.");
     }

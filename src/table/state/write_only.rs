@@ -102,7 +102,9 @@ pub fn note_use(attrs: &'static [Attr], config: &Value, record: &mut Record) {
 pub fn keep_out_of_plan(attrs: &'static [Attr], config: &Value, planned: &mut Value) {
     for (secret, plain) in pairs(attrs) {
         if secret.is_written(config.get(secret.name)) && config.get(plain.name).is_null() {
-            planned.set(plain.name, Value::Null);
+            // One that is not known yet may turn out to be none.
+            let may_stay = config.get(secret.name).is_unknown() && !planned.get(plain.name).is_null();
+            planned.set(plain.name, if may_stay { Value::Unknown } else { Value::Null });
         }
     }
 }

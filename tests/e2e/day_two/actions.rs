@@ -20,6 +20,7 @@ fn invoke(lab: &Lab, verb: &str) -> Run {
 }
 
 #[test]
+#[ignore = "needs Terraform 1.14"]
 fn each_action_does_its_work_on_a_vm_and_on_a_container() {
     let root = format!(
         "unprivileged = true; operating_system {{ template_file_id = \"{ARCHIVE}\" }}; disk {{ datastore_id = \"shared\" }}"
@@ -53,6 +54,7 @@ fn each_action_does_its_work_on_a_vm_and_on_a_container() {
 }
 
 #[test]
+#[ignore = "needs Terraform 1.14"]
 fn an_action_spares_a_borrowed_volume_and_a_stranger_and_reports_progress() {
     with_actions(|lab| {
         lab.apply(&configure(lab, VM, &format!("vm_id = 100; started = false; {}", disk("scsi0", "size = 1"))));
@@ -73,6 +75,7 @@ fn an_action_spares_a_borrowed_volume_and_a_stranger_and_reports_progress() {
 }
 
 #[test]
+#[ignore = "needs Terraform 1.14"]
 fn a_running_vm_goes_back_to_its_snapshot_and_runs_again() {
     anywhere_with_actions(&[Need::OtherNode, Need::Files], |lab, [id]| {
         lab.boot_nothing();

@@ -39,8 +39,12 @@ const OF_MANY_LINES: &[Row] = &[
 #[rustfmt::skip]
 const OF_ONE_LINE: &[Row] = &[
     Row("realm_ldap", r#"realm = "l#"; server1 = "a.test"; comment = "§"; base_dn = "ou=§"; bind_dn = "cn=§"; group_dn = "ou=§"; filter = "(cn=§)"; group_filter = "(cn=§)""#, "l#", "/access/domains/l#"),
+    Row("realm_ad", r#"realm = "d#"; domain = "a.test"; server1 = "a.test"; comment = "§"; base_dn = "ou=§"; bind_dn = "cn=§"; group_dn = "ou=§"; filter = "(cn=§)"; group_filter = "(cn=§)""#, "d#", "/access/domains/d#"),
+    Row("notification_sendmail", r#"name = "n#"; mailto = ["a@a.test"]; author = "§"; comment = "§""#, "n#", "/cluster/notifications/endpoints/sendmail/n#"),
+    Row("notification_matcher", r#"name = "m#"; comment = "§""#, "m#", "/cluster/notifications/matchers/m#"),
+    Row("snapshot", r#"vm_id = #; name = "s#"; description = "§""#, "#/s#", "/nodes/pve1/qemu/#/snapshot/s#/config"),
     Row("realm_openid", r#"realm = "o#"; issuer_url = "https://a.test"; client_id = "a"; comment = "§""#, "o#", "/access/domains/o#"),
-    Row("backup_job", r#"id = "b#"; schedule = "02:00"; storage = "local"; all = true; notes_template = "§"; exclude_path = ["/§"]"#, "b#", "/cluster/backup/b#"),
+    Row("backup_job", r#"id = "b#"; schedule = "02:00"; storage = "local"; all = true; comment = "§"; notes_template = "§"; exclude_path = ["/§"]"#, "b#", "/cluster/backup/b#"),
     Row("haresource", r#"resource_id = "vm:#"; state = "ignored"; comment = "§""#, "vm:#", "/cluster/ha/resources/vm:#"),
     Row("replication", r##"id = "#-0"; type = "local"; target = "pve2"; comment = "§""##, "#-0", "/cluster/replication/#-0"),
     Row("metrics_server", r#"name = "s#"; type = "influxdb"; server = "192.0.2.1"; port = 1; influx_organization = "§"; influx_bucket = "§""#, "s#", "/cluster/metrics/server/s#"),
@@ -75,7 +79,25 @@ const NOT_PROSE: &str = "account acr_values alias api area audiences blocksize b
     primary_exit_node privileges prompt proto prune_backups replication_target reverse_dns role_id rom_file rt_import schedule \
     scopes script scsi_hardware security_group server server1 server2 servers share source sport start_address storage \
     subdirectory sync_attributes sync_defaults_options target target_size thin_pool time_zone tmpdir tos type user_attr \
-    user_classes username username_claim vmid volume volume_group zfs_pool zone";
+    user_classes username username_claim vmid volume volume_group zfs_pool zone calendars comstar_host_group \
+    comstar_target_group data_pool exclude fields from_address fs_name is_mountpoint key lio_tpg loopback mailto_user node_name \
+    portal reported_model subdir targets token url";
+
+/// Declared once with an attribute that has a row.
+const LIKE_ANOTHER: [&str; 8] = [
+    "network_ovs_bond.comment",
+    "network_ovs_bridge.comment",
+    "network_ovs_port.comment",
+    "notification_gotify.comment",
+    "notification_smtp.author",
+    "notification_smtp.comment",
+    "notification_webhook.comment",
+    "sdn_vnet_firewall_rules.rule.comment",
+];
+
+/// Sent in base64, or written over SSH, and tested with their types.
+const NOT_SENT_AS_TEXT: [&str; 3] =
+    ["notification_webhook.body", "notification_webhook.headers", "virtual_environment_container.lxc_config"];
 
 fn takes_any_text(attr: &Attr) -> bool {
     let Some(kind) = attr.kind() else { return false };
@@ -133,6 +155,8 @@ fn every_attribute_that_takes_any_text_is_in_a_row() {
             }
         }
     }
+    missing
+        .retain(|path| LIKE_ANOTHER.iter().chain(&NOT_SENT_AS_TEXT).all(|other| *path != format!("proxmox_{other}")));
     assert!(missing.is_empty(), "add these to a row, or to NOT_PROSE: {missing:#?}");
 }
 

@@ -16,11 +16,17 @@ fn release() -> String {
     env::var("FERROX_PEER_RELEASE").unwrap_or_else(|_| "0.111".to_owned())
 }
 
-/// The examples of the types that both providers have.
+/// The examples of the types that bpg's provider 0.111 has too.
 pub fn shared_examples(lab: &Lab, kind: &str) -> String {
-    let ours_alone = ["proxmox_disk", "proxmox_cloud_init_iso", "proxmox_network_applier"];
+    let ours_alone = "api api_object backup ceph_fs ceph_mds cloud_init_iso cloudinit_bootstrap custom_cpu_model disk guest_exec \
+        network_applier network_ovs_bond network_ovs_bridge network_ovs_port node_disk_directory node_disk_lvm node_disk_lvmthin \
+        notification_gotify notification_matcher notification_sendmail notification_smtp notification_webhook realm_ad \
+        sdn_controller_bgp sdn_dns sdn_ipam sdn_vnet_firewall sdn_vnet_firewall_rules snapshot snapshots storage_btrfs \
+        storage_cephfs storage_iscsi storage_rbd storage_zfs_iscsi";
     let all = examples::for_release(lab, &in_repository("examples").join(kind));
-    all.filter(|(name, _)| !ours_alone.contains(&name.as_str())).map(|(_, hcl)| hcl).collect()
+    all.filter(|(name, _)| ours_alone.split(' ').all(|own| *name != format!("proxmox_{own}")))
+        .map(|(_, hcl)| hcl)
+        .collect()
 }
 
 /// Installs the peer as a registry would, and applies with it.

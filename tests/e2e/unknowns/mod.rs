@@ -100,7 +100,11 @@ async fn sweep(lab: &Lab, left: &mut BTreeSet<&str>, faults: &mut BTreeSet<Strin
         let is_of_the_type = |(address, _): &&(String, Json)| spec.names.contains(&address.split('.').next().unwrap());
         let Some((_, instance)) = instances.iter().find(is_of_the_type).filter(|_| left.remove(kind)) else { continue };
         let private = BASE64_STANDARD.decode(instance["private"].as_str().unwrap_or_default()).unwrap();
-        let state = Instance { value: Value::from(instance["attributes"].clone()), private };
+        let mut state = Instance { value: Value::from(instance["attributes"].clone()), private };
+        // The CLI stores a value of any type together with that type.
+        if kind == "proxmox_api_object" {
+            state.value.set("body", state.value.get("body").get("value").clone());
+        }
         let subject = Subject { resource: &*resource, validator: &*validator, context: connect(lab) };
         let mut config = resource.generate_config(state.value.clone());
         // A container that names its own volumes could not be replaced.

@@ -90,7 +90,7 @@ impl Samples {
             Type::Map(item) => {
                 self.values(attribute, item).into_iter().map(|item| Value::object([("a", item)])).collect()
             }
-            Type::Object(_) if ty.is_dynamic() => vec!["k=2,m=1".into()],
+            Type::Object(_) if ty.is_dynamic() => vec!["k=2,m=1".into(), Value::object([("id", "nightly".into())])],
             Type::Object(_) => Vec::new(),
         }
     }

@@ -82,7 +82,10 @@ fn normal_form(key: &str, value: &str) -> Option<Setting> {
         _ => key,
     };
     let value = match key {
-        "bridge_ports" | "slaves" => Vec::from_iter(value.split(' ').collect::<BTreeSet<_>>()).join(" "),
+        // Proxmox writes the options in another order each time.
+        "bridge_ports" | "slaves" | "ovs_options" => {
+            Vec::from_iter(value.split(' ').collect::<BTreeSet<_>>()).join(" ")
+        }
         "bridge_vlan_aware" => "yes".to_owned(),
         "bridge_stp" if value == "yes" => "on".to_owned(),
         "bond_mode" => value.parse().ok().and_then(|mode: usize| BOND_MODES.get(mode).copied()).unwrap_or(value).into(),

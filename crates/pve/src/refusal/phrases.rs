@@ -237,6 +237,8 @@ mod tests {
         (Status(500), "bridge 'vmbr5' - unable to find bridge port 'bond1'", DanglingInterface),
         (Status(500), "vlan 'bond1.5' - unable to find parent 'bond1'", DanglingInterface),
         (Status(500), "bond 'bond2' - unable to find slave 'bond1'", DanglingInterface),
+        (Status(500), "OVS bridge 'vmbr5' - unable to find port 'eno9'", DanglingInterface),
+        (Status(500), "no running Metadata Server (MDS) found!", NoMetadataServer),
         (Status(500), "Internal Server Error", Unexplained),
         (Status(400), "Bad Request", Unexplained),
         (Status(500), "sdn 'guests' does not exist", NotFound(Other)),
@@ -278,7 +280,7 @@ mod tests {
             for (name, phrase) in quoted_names(text).iter().flat_map(|name| repeat(name).zip(&phrases)) {
                 let renamed = format!("{}{phrase}{}", &text[..name.end], &text[name.end..]);
                 // These quote a fixed command or a slot.
-                let is_no_name = matches!(refusal, ReloadFailed | UnplugRefused);
+                let is_no_name = matches!(refusal, ReloadFailed | UnplugRefused | AgentTimedOut);
                 assert!(is_no_name || error(*reporter, &renamed).refusal() == Some(*refusal), "{renamed}");
             }
         }

@@ -23,7 +23,7 @@ pub const TABLE: &[Attr] = &[
     local("secret_files", &TEXTS, "The same for files that only root may read. A Windows guest cannot have them.").sensitive().replaces(),
     write_only::secret("secret_files_wo", &TEXTS),
     write_only::version("secret_files_wo_version", "Change it to run again with the present `secret_files_wo`.").replaces(),
-    local("command", &Command, "A program and its arguments, which runs as root once the files are written. No shell reads it.").replaces(),
+    local("command", &Command, "A program and its arguments, which runs as root once the files are written. No shell reads it. In a Windows guest, it must be ASCII, and so must the paths of files.").replaces(),
     local("input", &Text, "Up to 64 KiB for the command's standard input.").sensitive().replaces(),
     write_only::secret("input_wo", &Text),
     write_only::version("input_wo_version", "Change it to run again with the present `input_wo`.").replaces(),

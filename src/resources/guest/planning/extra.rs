@@ -203,6 +203,8 @@ fn objection(attrs: &'static [Attr], config: &Value, name: &str) -> Option<Strin
         return Some("A container's `lxc.*` lines go in `lxc_config`.".to_owned());
     } else if !is_word(key) || !sub_key.is_none_or(is_word) {
         return Some("A name is a key of Proxmox's config, or a key and a sub-key with a dot between them.".to_owned());
+    } else if key == "smp" {
+        return Some("Proxmox stores that as `sockets`. Use `cpu.sockets`.".to_owned());
     } else if is_among(NO_SETTINGS, key) {
         return Some("That is no setting of a guest. Remove it.".to_owned());
     }
