@@ -104,7 +104,10 @@ pub fn archive() -> String {
 pub fn containers(count: u32, tag: &str) -> String {
     let system = format!("operating_system {{\ntemplate_file_id = \"{}\"\n}}", archive());
     let disk = format!("disk {{\ndatastore_id = \"{}\"\nsize = 1\n}}", storage());
-    let body = format!("{}\nunprivileged = true\ntags = [\"{tag}\"]\n{system}\n{disk}", place(count));
+    let body = format!(
+        "{}\nunprivileged = true\ninitialization {{ hostname = \"bench\" }}\ntags = [\"{tag}\"]\n{system}\n{disk}",
+        place(count)
+    );
     format!("resource \"proxmox_virtual_environment_container\" \"all\" {{\n{body}\n}}\n")
 }
 

@@ -166,7 +166,9 @@ pub fn judge_apply(chain: &Chain, changes: &[Value], [planned, before, after]: [
             let is_rebuilt = is_rebuilt(changes, &guest.address()) && planned.system_disk(guest) == Some(*disk);
             let is_left_over = !planned.is_in_use(vmid, *disk) && planned.has_a_turn(vmid);
             let is_a_new_system = planned.has_a_turn(vmid) && planned.system_disk(guest) == Some(*disk);
-            if !(is_rebuilt || is_left_over || is_a_new_system) && (!is_deleted || !planned.disks.contains_key(disk)) {
+            let is_excused =
+                is_rebuilt || is_left_over || is_a_new_system || (is_deleted && planned.disks.contains_key(disk));
+            if !is_excused {
                 fault(format!("{volid} was lost"));
             }
         }

@@ -179,7 +179,9 @@ impl Arrival<'_> {
                     return Err(Diagnostic::error(format!("{guest} must wait for {other}"), detail));
                 }
                 Next::CannotRevive(_) => {}
-                Next::Wait => drop(guest.client.cancellation().run_until_cancelled(changes.changed()).await),
+                Next::Wait => {
+                    guest.client.cancellation().run_until_cancelled(changes.changed()).await;
+                }
             }
             if guest.client.cancellation().is_cancelled() {
                 return Err(Diagnostic::error(
