@@ -17,7 +17,6 @@ use super::lookup::live::Live;
 use super::owner::BY_VM_ID;
 use super::planning::kinds::{GIVEN_VMID, STORAGE, has_agent};
 use super::planning::settings::Timeouts;
-use super::planning::state::vmid_in;
 use super::vm::{Qemu, wait_for_cloud_init};
 use crate::context::{Context, ServedResource};
 use crate::engine::{ID, Owner};
@@ -148,9 +147,8 @@ impl Resource<Context> for Bootstrap {
         state: Instance,
         _: &mut Diagnostics,
     ) -> Result<Option<Instance>, Diagnostic> {
-        let Some(vmid) = vmid_in(state.value.get("vm_id")) else { return Ok(Some(state)) };
-        let found = by_vmid::find_in(&context.shared::<GuestLists>(), context.client()?, vmid).await;
-        Ok((!matches!(found, Ok(None))).then_some(state))
+        let is_gone = by_vmid::is_gone(&context.shared::<GuestLists>(), context.client()?, &state.value).await;
+        Ok((!is_gone).then_some(state))
     }
 
     async fn plan(&self, context: &Context, request: PlanRequest, _: &mut Diagnostics) -> Result<Plan, Diagnostic> {

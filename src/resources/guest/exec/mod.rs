@@ -18,7 +18,6 @@ use self::run::Session;
 use self::table::{SPEC, TABLE};
 use super::lookup::by_vmid;
 use super::owner::BY_VM_ID;
-use super::planning::state::vmid_in;
 use crate::context::{Context, ServedResource};
 use crate::engine::Owner;
 use crate::report::{self, OrReport, without_secrets};
@@ -67,9 +66,8 @@ impl Resource<Context> for GuestExec {
         state: Instance,
         _: &mut Diagnostics,
     ) -> Result<Option<Instance>, Diagnostic> {
-        let Some(vmid) = vmid_in(state.value.get("vm_id")) else { return Ok(Some(state)) };
-        let found = by_vmid::find_in(&context.shared::<GuestLists>(), context.client()?, vmid).await;
-        Ok((!matches!(found, Ok(None))).then_some(state))
+        let is_gone = by_vmid::is_gone(&context.shared::<GuestLists>(), context.client()?, &state.value).await;
+        Ok((!is_gone).then_some(state))
     }
 
     async fn plan(&self, context: &Context, request: PlanRequest, _: &mut Diagnostics) -> Result<Plan, Diagnostic> {

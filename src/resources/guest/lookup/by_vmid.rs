@@ -31,3 +31,9 @@ pub async fn get(client: &Client, vmid: Vmid) -> pve::Result<Guest> {
 pub async fn named_in(client: &Client, arguments: &Value) -> pve::Result<Guest> {
     get(client, vmid_in(arguments.get("vm_id")).unwrap_or(Vmid::new(0))).await
 }
+
+/// Whether the guest that the attribute `vm_id` names is proven gone.
+pub async fn is_gone(lists: &GuestLists, client: &Client, arguments: &Value) -> bool {
+    let Some(vmid) = vmid_in(arguments.get("vm_id")) else { return false };
+    matches!(find_in(lists, client, vmid).await, Ok(None))
+}
