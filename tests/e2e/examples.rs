@@ -61,7 +61,9 @@ fn every_example_validates() {
         lab.file("main.tf", all.collect::<String>());
         lab.run(&["validate"]).expect(0);
         lab.file("main.tf", "");
-        lab.run(&["fmt", "-check", "-diff", "-recursive", in_repository("examples").to_str().unwrap()]).expect(0);
+        // An older CLI cannot parse the call of a provider's function.
+        let folder = in_repository(if lab.cli.version >= (1, 8) { "examples" } else { "examples/resources" });
+        lab.run(&["fmt", "-check", "-diff", "-recursive", folder.to_str().unwrap()]).expect(0);
         lab.write("");
     });
 }
