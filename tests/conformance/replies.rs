@@ -25,6 +25,8 @@ const STRAYS: &[(&str, &[&str])] = &[
     ("/storage", &["fs-name", "is_mountpoint", "iscsiprovider", "krbd", "lio_tpg", "namespace", "nocow", "portal", "target", "zfs-base-path"]),
     ("/sdn/controllers", &["asn", "peers"]),
     ("/sdn/controllers/{controller}", &["bgp-multipath-as-path-relax"]),
+    ("/sdn/dns", &["key", "url"]),
+    ("/sdn/ipams", &["token", "url"]),
     ("/disks/lvm", &["children.lvcount"]),
     ("/network", &["ovs_type"]),
     ("/network/{iface}", &["ovs_type"]),
