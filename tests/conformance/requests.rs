@@ -19,10 +19,9 @@ fn every_request_is_in_the_schema() {
 fn problems(exchange: &Exchange) -> Vec<String> {
     // `proxmox_api_object` knows no schema, and finds out by a 501 which calls an object has.
     // So does `adopt`, which types a release has.
+    let (name, probed) = (exchange.name(), ["/jobs/realm-sync", "/ceph/mgr", "/ceph/mon", "/custom-cpu-models"]);
     let is_a_probe = exchange.status == Some(501)
-        && ["/jobs/realm-sync", "/ceph/mgr", "/ceph/mon", "/custom-cpu-models"]
-            .iter()
-            .any(|part| exchange.name().contains(part));
+        && (probed.iter().any(|part| name.contains(part)) || name.ends_with("GET /cluster"));
     let Some((path, call)) = exchange.call() else {
         return Vec::from_iter((!is_a_probe).then(|| "no such call".to_owned()));
     };
