@@ -12,7 +12,8 @@ pub use self::settings::ENVIRONMENT;
 use self::settings::Settings;
 use crate::context::Behaviour;
 use crate::report::OrReport;
-use crate::table::kind::{Flag, Int, OneOf, Opaque, Span, TLS_VERSIONS, Text, Words};
+use crate::table::kind::TEXT_MAP;
+use crate::table::kind::{Flag, Int, OneOf, Span, TLS_VERSIONS, Text, Words};
 use crate::table::{self, Attr, Slots, block, local};
 
 const VMID: Int = Int::within(100, 999_999_999);
@@ -39,7 +40,7 @@ pub const TABLE: &[Attr] = &[
     local("insecure", &Flag, "Accept any TLS certificate.").or("0"),
     local("ca_certificate", &Text, "PEM certificates to trust for the API, in place of the system's."),
     local("min_tls", &TLS_VERSIONS, "The oldest TLS version to accept. Nothing below 1.2 is ever used.").or("1.3"),
-    local("headers", &Opaque(map_of_text), "Extra HTTP headers, for a gateway in front of the API.").sensitive(),
+    local("headers", &TEXT_MAP, "Extra HTTP headers, for a gateway in front of the API.").sensitive(),
     local(
         "api_headers",
         &Headers,
@@ -117,16 +118,12 @@ const SSH_NODE: &[Attr] = &[
     local("port", &Int::within(1, 65535), "The node's SSH port.").or("22"),
 ];
 
-fn map_of_text() -> tfplug::Type {
-    tfplug::Type::Map(Box::new(tfplug::Type::String))
-}
-
 /// In a variable, `Name=Value,Other=Value`.
 struct Headers;
 
 impl table::Kind for Headers {
     fn wire(&self) -> tfplug::Type {
-        map_of_text()
+        TEXT_MAP.wire()
     }
 
     fn check(&self, value: &Value) -> Result<(), String> {

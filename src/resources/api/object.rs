@@ -15,10 +15,9 @@ use super::remote::Remote;
 use crate::context::Context;
 use crate::engine;
 use crate::report::{self, OrReport, without_secrets};
+use crate::table::kind::TEXT_MAP;
 use crate::table::kind::{Flag, Opaque, Text, WORD_LIST};
 use crate::table::{self, Attr, Origin, Record, Spec, derived, local, write_only};
-
-const SECRETS: Opaque = Opaque(|| Type::Map(Box::new(Type::String)));
 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
@@ -27,8 +26,8 @@ const TABLE: &[Attr] = &[
     local("name_key", &Text, "With `collection`: the key of `body` whose value is the last step of the object's path."),
     local("path", &Text, "In place of `collection`: the path of settings that always exist, such as `/cluster/options`."),
     local("body", &Opaque(Type::dynamic), "The keys to set, by Proxmox's names. A list is sent as an array, and an object as a property string.").required(),
-    local("secrets", &SECRETS, "More keys, which are never read back or shown.").sensitive(),
-    write_only::secret("secrets_wo", &SECRETS),
+    local("secrets", &TEXT_MAP, "More keys, which are never read back or shown.").sensitive(),
+    write_only::secret("secrets_wo", &TEXT_MAP),
     write_only::version("secrets_wo_version", "Change this to send `secrets_wo` again."),
     local("replace_on", &WORD_LIST, "The keys of `body` that Proxmox cannot change. A change to one replaces the object."),
     local("reset_on_destroy", &Flag, "With `path`: a destroy removes the keys of `body`. Set it to false where Proxmox cannot remove them.").or("1"),

@@ -6,12 +6,13 @@ use tfplug::{Block, DataSource, Diagnostic, Diagnostics, Type, Value};
 use super::address::endpoint;
 use crate::context::Context;
 use crate::report::OrReport;
+use crate::table::kind::TEXT_MAP;
 use crate::table::kind::{Opaque, Text};
 use crate::table::{self, Attr, Spec, derived, local};
 
 const TABLE: &[Attr] = &[
     local("path", &Text, "The path, such as `/version`.").required(),
-    local("query", &Opaque(|| Type::Map(Box::new(Type::String))), "The parameters."),
+    local("query", &TEXT_MAP, "The parameters."),
     derived(
         "result",
         &Opaque(Type::dynamic),

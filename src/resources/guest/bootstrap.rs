@@ -7,9 +7,7 @@ use async_trait::async_trait;
 use pve::guest::agent::{Answer, Interface, is_reachable};
 use pve::guest::{ConfigPatch, GuestKind, GuestLists};
 use pve::{Deadline, Guest, VolumeId};
-use tfplug::{
-    Block, Change, Diagnostic, Diagnostics, Failure, Instance, Path, Plan, PlanRequest, Resource, Type, Value,
-};
+use tfplug::{Block, Change, Diagnostic, Diagnostics, Failure, Instance, Plan, PlanRequest, Resource, Type, Value};
 
 use super::lifecycle::power;
 use super::lookup::by_vmid;
@@ -17,7 +15,7 @@ use super::lookup::live::Live;
 use super::owner::BY_VM_ID;
 use super::planning::kinds::{GIVEN_VMID, STORAGE, has_agent};
 use super::planning::settings::Timeouts;
-use super::vm::{Qemu, wait_for_cloud_init};
+use super::vm::{CD_SLOT, Qemu, wait_for_cloud_init};
 use crate::context::{Context, ServedResource};
 use crate::engine::{ID, Owner};
 use crate::report::OrReport;
@@ -36,7 +34,7 @@ const TABLE: &[Attr] = &[
     identifier("vm_id", &GIVEN_VMID, "The VM, which must be off and have the guest agent."),
     local("datastore_id", &STORAGE, "The storage that holds the image meanwhile. It must take `iso` content.").required(),
     local("file_name", &Pattern(r"[\w.-]+\.iso", "a name that ends in `.iso`"), "The image's name, which must be free. By default, `cloudinit-bootstrap-` and the vmid.").chosen(),
-    local("interface", &Pattern(r"ide[0-3]|sata[0-5]|scsi([12]?\d|30)", "a slot such as `ide0`"), "The slot for the image. It must be free, or an empty CD drive.").also_computed().or("ide0"),
+    local("interface", &CD_SLOT, "The slot for the image. It must be free, or an empty CD drive.").also_computed().or("ide0"),
     local("user_data", &Text, "The user data, such as a `#cloud-config` document.").required().sensitive(),
     local("meta_data", &Text, "The meta-data. By default only an `instance-id`.").sensitive(),
     local("network_config", &Text, "The network configuration. Without it the guest uses DHCP.").sensitive(),
@@ -154,16 +152,11 @@ impl Resource<Context> for Bootstrap {
     async fn plan(&self, context: &Context, request: PlanRequest, _: &mut Diagnostics) -> Result<Plan, Diagnostic> {
         let (Instance { value: prior, private }, record) = (request.prior, Record::new(Origin::Created));
         let start = if prior.is_null() { Start::Nothing } else { Start::State(&prior) };
-        let table::Planned { value, requires_replace } = table::plan(TABLE, &record, start, &request.config);
-        let mut planned = value;
+        let table::Planned { value: mut planned, requires_replace } =
+            table::plan(TABLE, &record, start, &request.config);
         if prior.is_null() {
             BY_VM_ID.check_new(context, &planned)?;
-        } else if planned.get("vm_id") != prior.get("vm_id") {
-            return Ok(Plan {
-                planned: Instance { value: planned, private },
-                requires_replace: vec![Path::from("vm_id")],
-            });
-        } else {
+        } else if requires_replace.is_empty() {
             for name in SEED {
                 let written = request.config.get(name);
                 let is_changed =

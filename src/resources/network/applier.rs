@@ -2,14 +2,15 @@
 
 use async_trait::async_trait;
 use pve::network::StagedChange;
-use tfplug::{Block, Change, Diagnostic, Diagnostics, Failure, Instance, Plan, PlanRequest, Resource, Type, Value};
+use tfplug::{Block, Change, Diagnostic, Diagnostics, Failure, Instance, Plan, PlanRequest, Resource, Value};
 
 use super::apply::unreloaded;
 use super::tables::{PRIVILEGES, TIMEOUT_RELOAD};
 use super::{UNRELOADED, messages, seconds, text};
 use crate::context::Context;
 use crate::report::OrReport;
-use crate::table::kind::{Flag, Opaque, Text};
+use crate::table::kind::TEXT_MAP;
+use crate::table::kind::{Flag, Text};
 use crate::table::{self, Attr, Origin, Record, Spec, Start, Transition, derived, local};
 
 /// A note: the staged changes that the last refresh showed, one a line. No others may be activated.
@@ -20,11 +21,7 @@ const TABLE: &[Attr] = &[
     local("node_name", &Text, "The node to reload.").required().replaces(),
     local("on_create", &Flag, "Reload when the applier is created.").or("1").also_computed(),
     local("on_destroy", &Flag, "Reload when the applier is destroyed.").or("1").also_computed(),
-    local(
-        "triggers",
-        &Opaque(|| Type::Map(Box::new(Type::String))),
-        "Any values. When one of them changes, the applier reloads the node again.",
-    ),
+    local("triggers", &TEXT_MAP, "Any values. When one of them changes, the applier reloads the node again."),
     TIMEOUT_RELOAD,
 ];
 

@@ -449,5 +449,8 @@ impl Kind for Opaque {
     }
 }
 
+/// Any texts, by name.
+pub const TEXT_MAP: Opaque = Opaque(|| Type::Map(Box::new(Type::String)));
+
 /// The lower bounds that bpg's provider takes. TLS 1.0 and 1.1 are never spoken.
 pub const TLS_VERSIONS: OneOf = OneOf(&["1.0", "1.1", "1.2", "1.3"]);

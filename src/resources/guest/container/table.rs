@@ -1,19 +1,17 @@
 //! The attributes of `proxmox_virtual_environment_container`.
 
-use tfplug::Type;
-
 use super::planning::raw_lines::RawLines;
 use crate::resources::guest::planning::key::{ID_MAPS, RAW_LINES};
 use crate::resources::guest::planning::kinds::{DNS_NAME, MAC, PublicKeys, SECONDS, STORAGE, VLAN, VOLUME};
 use crate::resources::guest::planning::sizes::GIB;
 use crate::resources::guest::planning::wanted_address::Patience;
 use crate::resources::guest::planning::{attributes, extra, rollout, safeguards};
-use crate::table::kind::{Address, Decimal, Flag, Int, OneOf, Opaque, Pattern, Text, Words};
+use crate::table::kind::TEXT_MAP;
+use crate::table::kind::{Address, Decimal, Flag, Int, OneOf, Pattern, Text, Words};
 use crate::table::{
     Attr, Capacity, Effect, Pairs, Pve, RootOnly, Slots, attr, block, derived, field, key, local, sub, write_only,
 };
 
-const BY_INTERFACE: Opaque = Opaque(|| Type::Map(Box::new(Type::String)));
 const OPTIONS: Words = Words::unordered(&OneOf(&["discard", "lazytime", "noatime", "nodev", "noexec", "nosuid"]), ";");
 const MOUNT_PATH: Pattern = Pattern("[^,\n]+", "a path without a comma");
 
@@ -47,8 +45,8 @@ pub const CONTAINER: &[Attr] = &[
     block("idmap", Slots::Listed(ID_MAPS), ID_MAP, "A range of users or groups mapped to the node's. It is written over SSH.").read_at_boot(),
     block("network_interface", Slots::Numbered("net"), NETWORK_INTERFACE, "A network interface. The first is `net0`.").at_most(32).at_once(),
     block("wait_for_ip", Slots::Optional, WAIT_FOR_IP, "The addresses that a start waits for. By default, a start waits ten seconds for any address."),
-    derived("ipv4", &BY_INTERFACE, "An IPv4 address of each interface, by its name."),
-    derived("ipv6", &BY_INTERFACE, "An IPv6 address of each interface, by its name."),
+    derived("ipv4", &TEXT_MAP, "An IPv4 address of each interface, by its name."),
+    derived("ipv6", &TEXT_MAP, "An IPv6 address of each interface, by its name."),
     local("timeout_create", &SECONDS, "Seconds to wait for the creation, and for a start.").or("1800"),
     safeguards::TIMEOUT_BACKUP,
     local("timeout_clone", &SECONDS, "Seconds to wait for the clone.").or("1800"),

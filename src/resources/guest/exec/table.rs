@@ -4,30 +4,30 @@ use std::collections::BTreeSet;
 
 use base64::prelude::*;
 use pve::guest::exec::{MAX_FILE_BYTES, MAX_INPUT_BYTES};
-use tfplug::{Diagnostic, Diagnostics, Path, Type, Value};
+use tfplug::{Diagnostic, Diagnostics, Path, Value};
 
 use crate::engine::ID;
 use crate::resources::guest::planning::kinds::GIVEN_VMID;
-use crate::table::kind::{Command, Int, Opaque, Span, Text, Words};
+use crate::table::kind::TEXT_MAP;
+use crate::table::kind::{Command, Int, Span, Text, Words};
 use crate::table::{Attr, Spec, derived, identifier, local, write_only};
 
-const TEXTS: Opaque = Opaque(|| Type::Map(Box::new(Type::String)));
 const FILE_MAPS: [&str; 4] = ["files", "files_base64", "secret_files", "secret_files_wo"];
 
 #[rustfmt::skip]
 pub const TABLE: &[Attr] = &[
     ID,
     identifier("vm_id", &GIVEN_VMID, "The VM or the container, which must run."),
-    local("files", &TEXTS, "The text of each file to write, by its absolute path. A missing folder is made. A file may have up to 16 MiB, and in a Windows guest 45 KiB.").replaces(),
-    local("files_base64", &TEXTS, "The same for files that are not text, each in base64.").replaces(),
-    local("secret_files", &TEXTS, "The same for files that only root may read. A Windows guest cannot have them.").sensitive().replaces(),
-    write_only::secret("secret_files_wo", &TEXTS),
+    local("files", &TEXT_MAP, "The text of each file to write, by its absolute path. A missing folder is made. A file may have up to 16 MiB, and in a Windows guest 45 KiB.").replaces(),
+    local("files_base64", &TEXT_MAP, "The same for files that are not text, each in base64.").replaces(),
+    local("secret_files", &TEXT_MAP, "The same for files that only root may read. A Windows guest cannot have them.").sensitive().replaces(),
+    write_only::secret("secret_files_wo", &TEXT_MAP),
     write_only::version("secret_files_wo_version", "Change it to run again with the present `secret_files_wo`.").replaces(),
     local("command", &Command, "A program and its arguments, which runs as root once the files are written. No shell reads it. In a Windows guest, it must be ASCII, and so must the paths of files.").replaces(),
     local("input", &Text, "Up to 64 KiB for the command's standard input.").sensitive().replaces(),
     write_only::secret("input_wo", &Text),
     write_only::version("input_wo_version", "Change it to run again with the present `input_wo`.").replaces(),
-    local("triggers", &TEXTS, "Any values whose change should run it again.").replaces(),
+    local("triggers", &TEXT_MAP, "Any values whose change should run it again.").replaces(),
     local("allowed_exit_codes", &Words::set(&Int::ANY, ","), "The exit codes that count as success.").or("0"),
     local("timeout", &Span, "How long it may all take, with the wait for the guest agent.").or("10m"),
     derived("exit_code", &Int::ANY, "The command's exit code. It is null without a command, and when the command's end was not seen."),

@@ -2,6 +2,7 @@
 //!
 //! The state has only the keys that the configuration wrote, so those are the ones that it owns.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
@@ -120,11 +121,12 @@ pub fn edits(attrs: &'static [Attr], base: &Value, target: &Value) -> Vec<Edit> 
         return edits;
     }
     let names = BTreeSet::from_iter(entries(base).chain(entries(target)).map(|(name, _)| name));
+    let whole = LazyCell::new(|| table::edits(attrs, &Value::Null, target));
     for name in names.into_iter().filter(|name| !ENTRY.same(before.get(name), after.get(name))) {
         let edit = Edit::new(&ENTRY, place_of(name), after.get(name));
         // A sub-key that brings its key into being needs the main one beside it.
-        let is_main = |other: &Edit| other.place.is_main && other.place.key == edit.place.key && !other.is_unknown();
-        let main = table::edits(attrs, &Value::Null, target).into_iter().find(is_main).map(Edit::into_filler);
+        let is_main = |other: &&Edit| other.place.is_main && other.place.key == edit.place.key && !other.is_unknown();
+        let main = whole.iter().find(is_main).cloned().map(Edit::into_filler);
         edits.extend([edit].into_iter().chain(main));
     }
     edits

@@ -14,6 +14,7 @@ use tfplug::{Diagnostics, Value};
 
 pub use self::bare::BareVm;
 pub use self::cloned::ClonedVm;
+pub use self::kinds::CD_SLOT;
 pub use self::planning::hardware::Qemu;
 use self::planning::{hardware, merge, renames, review};
 pub use self::readiness::wait_for_cloud_init;
