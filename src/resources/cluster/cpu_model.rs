@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 use tfplug::Value;
 
 use crate::engine::{Hooks, Object, Target};
+use crate::table::kind::CONFIG_ID;
 use crate::table::kind::{Int, Pattern, Text, Words};
 use crate::table::{Attr, Spec, identifier, key, shown, toggle};
 
@@ -12,7 +13,7 @@ const PREFIX: &str = "custom-";
 
 #[rustfmt::skip]
 const TABLE: &[Attr] = &[
-    identifier("id", &Pattern(r"(?i)[a-z][a-z0-9_-]+", "a letter followed by letters, digits, `_` and `-`"), "The model's name, without `custom-`."),
+    identifier("id", &CONFIG_ID, "The model's name, without `custom-`."),
     shown("cputype", &Text, "cputype", "The value for a VM's `cpu.type`: `custom-` and the name."),
     key("reported_model", &Text, "reported-model", "The built-in model that it starts from, and that the guest sees.").required(),
     key("flags", &Words::unordered(&Pattern(r"[+-][\w.-]+", "a flag with `+` or `-` in front, such as `+aes`"), ";"), "flags", "Features to turn on or off."),

@@ -4,15 +4,12 @@ use base64::prelude::*;
 use tfplug::{Type, Value};
 
 use crate::engine::{self, Draft, Hooks, ID, Object};
-use crate::table::kind::{Int, Line, OneOf, Pattern, Text, Words, require};
+use crate::table::kind::CONFIG_ID;
+use crate::table::kind::{Int, Line, OneOf, Text, Words, require};
 use crate::table::{Attr, Kind, Spec, identifier, key, toggle, write_only};
 
 const PRIVILEGES: &str = "`Mapping.Modify` on `/mapping/notifications`. For a target, `Sys.Audit` on `/` too.";
-const NAME: Attr = identifier(
-    "name",
-    &Pattern(r"(?i)[a-z][a-z0-9_-]+", "a letter followed by letters, digits, `_` and `-`"),
-    "A name that no other target or matcher has.",
-);
+const NAME: Attr = identifier("name", &CONFIG_ID, "A name that no other target or matcher has.");
 const COMMENT: Attr = key("comment", &Line, "comment", "A note.");
 const DISABLE: Attr = toggle("disable", "disable", false, "Turn it off.").quiet();
 const LINES: Words = Words::unordered(&Text, "\n");

@@ -60,9 +60,9 @@ pub fn resource() -> ServedResource {
     (&SPEC, Arc::new(Bootstrap))
 }
 
-async fn set(vm: &Guest, key: &str, text: &str, live: Option<&Live>, limit: Duration) -> Result<(), Diagnostic> {
+async fn set(Live { guest: vm, digest, .. }: &Live, key: &str, text: &str, limit: Duration) -> Result<(), Diagnostic> {
     let patch = ConfigPatch { set: [(key.to_owned(), text.to_owned())].into(), ..ConfigPatch::default() };
-    let written = vm.configure(&patch, live.and_then(|live| live.digest.as_ref()), Deadline::after(limit)).await;
+    let written = vm.configure(&patch, digest.as_ref(), Deadline::after(limit)).await;
     written.map(drop).or_report(format!("Could not set {key} of {vm}"))
 }
 
@@ -89,11 +89,11 @@ async fn boot(
     diagnostics: &mut Diagnostics,
 ) -> Result<(), Diagnostic> {
     let order = live.config.get("boot").map(str::to_owned);
-    set(&live.guest, slot, &format!("{seed},media=cdrom"), Some(live), limit).await?;
+    set(live, slot, &format!("{seed},media=cdrom"), limit).await?;
     live.reload(&Qemu).await?;
     // Proxmox puts a new CD drive in the boot order.
     if let Some(order) = order.filter(|order| live.config.get("boot") != Some(order)) {
-        set(&live.guest, "boot", &order, Some(live), limit).await?;
+        set(live, "boot", &order, limit).await?;
     }
     power::start(live, &Timeouts::all(limit), diagnostics).await?;
     wait_for_cloud_init(&live.guest, limit, diagnostics).await
@@ -104,7 +104,7 @@ async fn remove_seed(vm: &Guest, slot: &str, seed: &VolumeId, limit: Duration) -
     let live = Live::find(vm, &Qemu).await?;
     if let Some(live) = live.filter(|live| live.config.get(slot).is_some_and(|drive| drive.contains(&seed.to_string())))
     {
-        set(&live.guest, slot, EMPTY_DRIVE, Some(&live), limit).await?;
+        set(&live, slot, EMPTY_DRIVE, limit).await?;
     }
     let deleted = vm.client.storage(&vm.node, seed.storage()).delete(seed, Deadline::after(limit)).await;
     deleted.map(drop).or_report(format!("Could not delete {seed}"))
