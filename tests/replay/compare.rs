@@ -179,6 +179,8 @@ fn keys_types_values_and_rows_are_told_apart_from_what_is_random() {
     let guest = |mac: &str, pid: u32| json!({"net0": format!("virtio=BC:24:11:00:00:{mac}"), "pid": pid});
     assert!(fields(guest("0A", 1), guest("0B", 2)).is_empty());
     assert_eq!(fields(guest("0A", 1), guest("0C", 1)), ["net0"]);
+    assert!(fields(json!("ctime=1"), json!("ctime=7")).is_empty());
+    assert!(fields(json!("ctime=1"), json!("ctime=8")).is_empty());
     let (left, right) = (json!({"a": 1, "b": 1, "cpu": "host", "pid": 1}), json!({"a": "1", "cpu": "max", "pid": "1"}));
     assert_eq!(fields(left, right), ["a", "b", "cpu", "pid"]);
     assert_eq!(fields(json!([{"id": 1, "a": 1}, {"id": 2}]), json!([{"id": 1, "a": 2}])), ["[].a", "[]"]);

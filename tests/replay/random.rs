@@ -36,7 +36,11 @@ impl Pairs {
             return;
         }
         for (recorded, simulated) in MADE_UP.find_iter(recorded).zip(MADE_UP.find_iter(simulated)) {
-            self.parts.entry(recorded.as_str().to_owned()).or_insert_with(|| simulated.as_str().to_owned());
+            let (recorded, simulated) = (recorded.as_str().to_owned(), simulated.as_str().to_owned());
+            // Two guests may be made within one second on one side only.
+            if recorded.starts_with("ctime=") || !self.parts.contains_key(&recorded) {
+                self.parts.insert(recorded, simulated);
+            }
         }
     }
 
