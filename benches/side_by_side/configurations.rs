@@ -89,12 +89,20 @@ fn storage() -> String {
     setting("STORAGE").unwrap_or("local".into())
 }
 
-pub fn stopped_vms(count: u32, tag: &str) -> String {
-    let disk = format!("disk {{\ninterface = \"scsi0\"\ndatastore_id = \"{}\"\nsize = 1\n}}", storage());
-    format!(
-        "resource \"proxmox_virtual_environment_vm\" \"all\" {{\n{}\ntags = [\"{tag}\"]\n{disk}\n}}\n",
-        place(count)
-    )
+fn vms(place: &str, storage: &str, disks: u32, tag: &str) -> String {
+    let disk = |slot| format!("disk {{\ninterface = \"scsi{slot}\"\ndatastore_id = \"{storage}\"\nsize = 1\n}}\n");
+    let disks: String = (0..disks).map(disk).collect();
+    format!("resource \"proxmox_virtual_environment_vm\" \"all\" {{\n{place}\ntags = [\"{tag}\"]\n{disks}}}\n")
+}
+
+pub fn stopped_vms(count: u32, disks: u32, tag: &str) -> String {
+    vms(&place(count), &storage(), disks, tag)
+}
+
+/// Two on each node, with their disks on a storage that all share.
+pub fn spread_vms(nodes: u32, tag: &str) -> String {
+    let node = format!("node_name = \"pve${{count.index % {nodes} + 1}}\"");
+    vms(&format!("count = {}\nvm_id = 1000 + count.index\n{node}\nstarted = false", 2 * nodes), "shared", 1, tag)
 }
 
 pub fn archive() -> String {

@@ -32,13 +32,15 @@ fn row(own: &[Vec<Measurement>], peers: &[Vec<Measurement>], index: usize) -> St
     let seconds = |rounds| median(rounds, index, |taken| taken.sample.seconds);
     let ratio = seconds(peers).zip(seconds(own)).map(|(peer, own)| format!("{:.1}", peer / own)).unwrap_or_default();
     format!(
-        "| `{}` | {} | {:.2} | {ratio} | {} | {} | {} | {} |",
+        "| `{}` | {} | {:.2} | {ratio} | {} | {} | {} | {:.2} | {:.2} | {} |",
         own[0][index].name,
         both(2, |sample| sample.seconds),
         median(own, index, |taken| taken.floor).unwrap_or_default(),
         both(0, |sample| sample.requests),
         both(0, |sample| sample.kib),
         both(2, |sample| sample.cpu_seconds),
+        median(own, index, |taken| taken.sample.cli_cpu_seconds).unwrap_or_default(),
+        median(own, index, |taken| taken.sample.other_cpu_seconds).unwrap_or_default(),
         both(0, |sample| sample.peak_mib),
     )
 }
@@ -49,8 +51,10 @@ fn main() {
     let rounds = setting("ROUNDS").map_or(3, |text| text.parse().expect("ROUNDS is no number"));
     let is_wanted = |name: &str| setting("ONLY").is_none_or(|names| names.split(' ').any(|other| other == name));
 
-    println!("| Workload | Seconds | Floor | Times as fast | Requests | KiB | CPU s | Peak MiB |");
-    println!("|---|---|---|---|---|---|---|---|");
+    println!(
+        "| Workload | Seconds | Floor | Times as fast | Requests | KiB | Provider CPU s | CLI CPU s | Other CPU s | Peak MiB |"
+    );
+    println!("|---|---|---|---|---|---|---|---|---|---|");
     for workload in
         workloads::ALL.iter().filter(|workload| is_wanted(workload.name) && (workload.runs_anywhere || !rig::is_real()))
     {

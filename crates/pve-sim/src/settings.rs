@@ -118,7 +118,7 @@ impl From<Span> for String {
 #[derive(Debug, Clone, Copy, Deserialize)]
 pub(crate) struct Cost {
     each: Span,
-    /// More for each guest or disk that it lists.
+    /// More for each guest, disk or firewall rule that it lists.
     per_entry: Option<Span>,
 }
 

@@ -95,7 +95,7 @@ pub struct Listed {
 }
 
 impl From<ListedGuest> for Listed {
-    fn from(ListedGuest { vmid, node, api_kind, name, status, tags, template, pool }: ListedGuest) -> Self {
+    fn from(ListedGuest { vmid, node, api_kind, name, status, tags, template, pool, .. }: ListedGuest) -> Self {
         Self { vmid: vmid.get(), node, kind: api_kind, name, status, tags, template, pool }
     }
 }

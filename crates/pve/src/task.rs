@@ -15,6 +15,8 @@ use crate::{ApiPath, Client, Deadline, Error, Method, Params, Result, Upid, leni
 const LOG_TAIL_LINES: usize = 12;
 /// Most logs are shorter, and so take one request.
 const LOG_PAGE_LINES: u64 = 500;
+/// How long the log of a VM's destroy is watched in place of its status, which alone tells of a task that was killed.
+const LOG_WATCH: Duration = Duration::from_secs(3);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
 
 /// How long the last task of each type took, so that the next one is not asked after before it can have ended.
@@ -50,6 +52,8 @@ pub struct Finished {
     pub end: TaskEnd,
     /// The task, unless the call did its work without one.
     pub task: Option<Upid>,
+    /// The task's log, if following it took a read of that.
+    pub log: Option<Vec<String>>,
 }
 
 /// An entry of a node's task list.
@@ -94,6 +98,22 @@ struct Status {
 struct LogLine {
     #[serde(default, deserialize_with = "lenient::text")]
     t: String,
+}
+
+/// What a task's last look showed.
+struct Ending {
+    exit_status: String,
+    log: Option<Vec<String>>,
+}
+
+impl Ending {
+    /// A task's last act is to log its exit status.
+    fn in_log(lines: Vec<LogLine>) -> Option<Self> {
+        let verdict = lines.last()?.t.strip_prefix("TASK ").filter(|_| (lines.len() as u64) < LOG_PAGE_LINES)?;
+        let success = || (verdict == "OK" || verdict.starts_with("WARNINGS: ")).then_some(verdict);
+        let exit_status = verdict.strip_prefix("ERROR: ").or_else(success)?.to_owned();
+        Some(Self { exit_status, log: Some(lines.into_iter().map(|line| line.t).collect()) })
+    }
 }
 
 impl Client {
@@ -145,52 +165,71 @@ impl Client {
         };
         let upid = Upid::parse(upid)
             .map_err(|error| Error::BadReply { call: format!("{method} {path}"), cause: error.to_string() })?;
-        Ok(Finished { end: self.wait_task(&upid, deadline).await?, task: Some(upid) })
+        self.finished(&upid, deadline).await
     }
 
     /// Follows a task through lost connections. The task itself goes on after a deadline or a cancellation.
     pub fn wait_task<'a>(&'a self, upid: &'a Upid, deadline: Deadline) -> BoxFuture<'a, Result<TaskEnd>> {
+        Box::pin(async move { Ok(self.finished(upid, deadline).await?.end) })
+    }
+
+    fn finished<'a>(&'a self, upid: &'a Upid, deadline: Deadline) -> BoxFuture<'a, Result<Finished>> {
         Box::pin(async move { self.with_grace(self.uncancellable().follow(upid, deadline)).await? })
     }
 
-    async fn follow(&self, upid: &Upid, deadline: Deadline) -> Result<TaskEnd> {
-        let exit_status = self.exit_status(upid, deadline).await?;
+    async fn follow(&self, upid: &Upid, deadline: Deadline) -> Result<Finished> {
+        let Ending { exit_status, log } = self.ending(upid, deadline).await?;
         let is_ha_request = upid.kind().starts_with("ha");
+        let finished =
+            |warnings, log| Finished { end: TaskEnd { warnings, is_ha_request }, task: Some(upid.clone()), log };
         if exit_status == "OK" {
-            return Ok(TaskEnd { warnings: Vec::new(), is_ha_request });
+            return Ok(finished(Vec::new(), log));
         }
         // The verdict stands even if the log cannot be read.
-        let mut log = self.task_log(upid).await.unwrap_or_default();
+        let log = if log.is_some() { log } else { self.task_log(upid).await.ok() };
         if exit_status.starts_with("WARNINGS: ") {
             let mut warnings: Vec<_> =
-                log.iter().filter_map(|line| line.strip_prefix("WARN: ")).map(str::to_owned).collect();
+                log.iter().flatten().filter_map(|line| line.strip_prefix("WARN: ")).map(str::to_owned).collect();
             if warnings.is_empty() {
                 warnings.push(format!("task {upid} ended with {exit_status}"));
             }
-            return Ok(TaskEnd { warnings, is_ha_request });
+            return Ok(finished(warnings, log));
         }
+        let mut log = log.unwrap_or_default();
         log.retain(|line| !line.starts_with("TASK ERROR: ") && line != "no content");
         let log_tail = log.split_off(log.len().saturating_sub(LOG_TAIL_LINES));
         Err(Error::Task { upid: upid.clone(), exit_status, log_tail })
     }
 
-    async fn exit_status(&self, upid: &Upid, deadline: Deadline) -> Result<String> {
-        let path = path!("nodes", upid.node(), "tasks", upid, "status");
+    async fn look(&self, upid: &Upid, waited: Duration) -> Result<Option<Ending>> {
+        let path = |tail: &str| path!("nodes", upid.node(), "tasks", upid, tail);
+        // Only the log tells of disks that a destroy could not free, so it would be read in any case.
+        if upid.kind() == "qmdestroy"
+            && waited < LOG_WATCH
+            && let Ok(lines) = self.get_once(path("log"), Params::new().with("limit", LOG_PAGE_LINES)).await
+        {
+            return Ok(Ending::in_log(lines));
+        }
+        let Status { status, exitstatus } = self.get_once(path("status"), ()).await?;
+        Ok(exitstatus.filter(|_| status == "stopped").map(|exit_status| Ending { exit_status, log: None }))
+    }
+
+    async fn ending(&self, upid: &Upid, deadline: Deadline) -> Result<Ending> {
         let last_fault = Mutex::new(None);
         let (started, times) = (Instant::now(), &self.shared.task_times);
         tokio::time::sleep(times.first_pause(upid.kind()).min(deadline.remaining())).await;
         let probe = || async {
             let waited = started.elapsed();
-            let (exit_status, fault) = match self.get_once::<Status>(&path, ()).await {
-                Ok(Status { status, exitstatus }) => (exitstatus.filter(|_| status == "stopped"), None),
+            let (ending, fault) = match self.look(upid, waited).await {
+                Ok(ending) => (ending, None),
                 Err(error) if error.is_transient() || error.status() == Some(500) => (None, Some(error)),
                 Err(error) => return Err(Error::TaskLost { upid: upid.clone(), cause: Box::new(error) }),
             };
             *last_fault.lock().unwrap_or_else(PoisonError::into_inner) = fault;
-            if exit_status.is_some() {
+            if ending.is_some() {
                 times.note(upid.kind(), waited);
             }
-            Ok(exit_status)
+            Ok(ending)
         };
         let what = format!("task {upid}, which may still be running");
         let result = tokio::select! {

@@ -125,10 +125,17 @@ async fn write_rules(target: &Target<'_>, wanted: &[Value]) -> pve::Result<()> {
     {
         surplus.extend((position..).zip(&live[old.clone()]).filter(|_| tag != DiffTag::Equal));
         position += old.len();
-        for index in new.filter(|_| tag != DiffTag::Equal) {
-            insert(target, &wanted[index], position).await.map_err(|error| naming_rule(index, error))?;
-            position += 1;
+        if tag == DiffTag::Equal {
+            continue;
         }
+        if position == 0 {
+            prepend(target, &wanted[new.clone()]).await?;
+        } else {
+            for (offset, index) in new.clone().enumerate() {
+                insert(target, &wanted[index], position + offset).await.map_err(|error| naming_rule(index, error))?;
+            }
+        }
+        position += new.len();
     }
     // From the end, so that the others keep their positions. One rule comes with the digest of the whole list.
     for (position, rule) in surplus.into_iter().rev() {
@@ -144,19 +151,15 @@ async fn write_rules(target: &Target<'_>, wanted: &[Value]) -> pve::Result<()> {
     Ok(())
 }
 
-/// Whether the rules are what a create leaves when it is killed: the first few, and perhaps one that is not in force yet.
+/// Whether the rules are what a create leaves when it is killed: the last few, of which some are not in force yet.
 fn is_unfinished(live: &[Settings], wanted: &[Value]) -> bool {
     let wanted = Vec::from_iter(wanted.iter().map(params_of));
-    let Some((done, next)) =
-        live.len().checked_sub(1).and_then(|count| wanted.get(..=count)?.split_last()).map(|(next, done)| (done, next))
-    else {
-        return false;
+    let Some(missing) = wanted.len().checked_sub(live.len()).filter(|_| live != wanted) else { return false };
+    let is_or_awaits = |live: &Settings, wanted: &Settings| {
+        let is_off = |(key, text): &(String, String)| key == "enable" && text == "0";
+        live.len() == wanted.len() && live.iter().zip(wanted).all(|(live, wanted)| live == wanted || is_off(live))
     };
-    let disabled = Vec::from_iter(
-        next.iter().map(|(key, text)| (key.clone(), if key == "enable" { "0".to_owned() } else { text.clone() })),
-    );
-    let (next, disabled) = (std::slice::from_ref(next), &[disabled][..]);
-    live != wanted && [[done, next], [done, disabled], [disabled, done]].iter().any(|parts| parts.concat() == live)
+    live.iter().zip(&wanted[missing..]).all(|(live, wanted)| is_or_awaits(live, wanted))
 }
 
 /// Proxmox names the parameter that it refused, and cannot know which block that came from.
@@ -167,19 +170,37 @@ fn naming_rule(index: usize, error: Error) -> Error {
     }
 }
 
-/// Proxmox puts a new rule at the top, so it stays disabled until it is in its place.
-async fn insert(target: &Target<'_>, rule: &Value, position: usize) -> pve::Result<()> {
-    let is_enabled = rule.get("enabled").is_true();
+/// Proxmox puts a new rule at the top.
+async fn add(target: &Target<'_>, rule: &Value, may_be_in_force: bool) -> pve::Result<()> {
     let params: Params = params_of(rule).into_iter().filter(|(key, _)| key != "enable" && key != "macro").collect();
-    let params = params.with("enable", is_enabled && position == 0).with_opt("macro", rule.get("macro").as_text());
-    target.send(Method::Post, &target.path, params).await?;
-    if position > 0 {
-        target
-            .send(Method::Put, &target.path.join(0), Params::new().with("moveto", (position + 1).to_string()))
-            .await?;
-    }
-    if position > 0 && is_enabled {
+    let params = params.with("enable", may_be_in_force && rule.get("enabled").is_true());
+    target.send(Method::Post, &target.path, params.with_opt("macro", rule.get("macro").as_text())).await
+}
+
+async fn enable(target: &Target<'_>, rule: &Value, position: usize) -> pve::Result<()> {
+    if rule.get("enabled").is_true() {
         target.send(Method::Put, &target.path.join(position), Params::new().with("enable", true)).await?;
+    }
+    Ok(())
+}
+
+/// The rule stays disabled until it is in its place.
+async fn insert(target: &Target<'_>, rule: &Value, position: usize) -> pve::Result<()> {
+    add(target, rule, false).await?;
+    target.send(Method::Put, &target.path.join(0), Params::new().with("moveto", (position + 1).to_string())).await?;
+    enable(target, rule, position).await
+}
+
+/// Adds the list's first rules, from the last one up. None is in force before an earlier one that could overrule it.
+async fn prepend(target: &Target<'_>, rules: &[Value]) -> pve::Result<()> {
+    let verdict = |rule: &Value| rule.get("security_group").as_text().is_none().then(|| rule.get("action").clone());
+    let agrees_with_the_first = |rule: &&Value| verdict(rule).is_some() && verdict(rule) == verdict(&rules[0]);
+    let unopposed = rules.iter().take_while(agrees_with_the_first).count().max(1);
+    for (index, rule) in rules.iter().enumerate().rev() {
+        add(target, rule, index < unopposed).await.map_err(|error| naming_rule(index, error))?;
+    }
+    for (index, rule) in rules.iter().enumerate().skip(unopposed) {
+        enable(target, rule, index).await?;
     }
     Ok(())
 }

@@ -82,7 +82,16 @@ impl Group {
     }
 
     pub fn entry<'a>(&self, value: &'a Value, name: &str) -> &'a Value {
-        self.entries(value).into_iter().find(|(other, _)| other == name).map_or(&Value::Null, |(_, entry)| entry)
+        match (self.syntax, value) {
+            (Syntax::Map, _) => value.get(name),
+            (Syntax::Object | Syntax::SingleBlock, Value::Object(_)) if name.is_empty() => value,
+            _ => {
+                let mut entries = value.items().iter().enumerate();
+                entries
+                    .find(|(index, entry)| self.name_of(*index, entry) == name)
+                    .map_or(&Value::Null, |(_, entry)| entry)
+            }
+        }
     }
 
     fn name_of(&self, index: usize, entry: &Value) -> String {

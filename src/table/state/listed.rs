@@ -61,7 +61,12 @@ impl Group {
 
     pub(in crate::table) fn same_entries(&self, left: &Value, right: &Value) -> bool {
         let same = |a: &Value, b: &Value| agree(self.attrs, a, b);
-        let within = |some: &[Value], all: &[Value]| some.iter().all(|a| all.iter().any(|b| same(a, b)));
+        // Only an entry that is spelled differently is compared with each of the others.
+        let within = |some: &[Value], all: &[Value]| {
+            let by_line = BTreeMap::from_iter(all.iter().map(|entry| (self.line(entry), entry)));
+            let has_a_twin = |a: &Value| by_line.get(&self.line(a)).is_some_and(|b| same(a, b));
+            some.iter().all(|a| has_a_twin(a) || all.iter().any(|b| same(a, b)))
+        };
         let is_known = !left.is_unknown() && !right.is_unknown();
         let (left, right) = (left.items(), right.items());
         is_known

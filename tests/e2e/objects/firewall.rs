@@ -142,14 +142,15 @@ fn a_refused_rule_is_named_and_leaves_no_rule_in_the_way() {
         lab.make_vm(id, json!({}));
         let hcl = |port: &str| {
             let second = format!("rule {{ type = \"in\"; action = \"DROP\"; proto = \"tcp\"; dport = \"{port}\" }}");
-            let body = format!("vm_id = {id}; rule {{ type = \"in\"; action = \"ACCEPT\" }}; {second}");
+            let other = "rule { type = \"in\"; action = \"ACCEPT\" }";
+            let body = format!("vm_id = {id}; {other}; {second}; {other}");
             on_node("proxmox_virtual_environment_firewall_rules", "a", &body)
         };
         let rules = || lab.get(&format!("/nodes/$NODE/qemu/{id}/firewall/rules"));
         lab.apply_fails(&hcl("bogus")).assert_says("rule[1]").assert_says("dport");
         assert!(lab.is_tainted("proxmox_virtual_environment_firewall_rules.a"));
         lab.apply(&hcl("22"));
-        assert!(lifecycle::has(&rules(), &json!([{"action": "ACCEPT"}, {"dport": "22"}])));
+        assert!(lifecycle::has(&rules(), &json!([{"action": "ACCEPT"}, {"dport": "22"}, {"action": "ACCEPT"}])));
     });
 }
 

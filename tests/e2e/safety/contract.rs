@@ -48,6 +48,20 @@ fn a_saved_destroy_takes_no_disk_that_was_added_since() {
 }
 
 #[test]
+fn a_guest_that_was_started_since_the_plan_of_its_destroy_is_shut_down_first() {
+    scenario(|lab| {
+        lab.add_images();
+        lab.apply(&(vm(100, &(disks(&["scsi0"]) + OFF)) + &container(101, &format!("{ROOT_DISK}{OFF}"))));
+        lab.save_plan("");
+        for guest in ["qemu/100", "lxc/101"] {
+            lab.api("POST", &format!("/nodes/pve1/{guest}/status/start"), json!({}));
+        }
+        lab.apply_saved().expect(0);
+        assert_eq!((lab.count("POST", "/status/shutdown"), lab.vmids(), lab.disks("pve1")), (2, vec![], vec![]));
+    });
+}
+
+#[test]
 fn a_saved_plan_takes_no_rule_from_a_list_that_it_did_not_show() {
     anywhere(&[], |lab, [id]| {
         lab.make_vm(id, json!({}));

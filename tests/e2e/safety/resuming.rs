@@ -119,6 +119,30 @@ fn rules_that_a_killed_create_began_are_completed() {
 }
 
 #[test]
+fn no_new_rule_is_in_force_before_an_earlier_one_that_overrules_it() {
+    let actions = ["ACCEPT", "ACCEPT", "DROP", "ACCEPT"];
+    let rule = |(port, action)| {
+        format!("rule {{ type = \"in\"; action = \"{action}\"; proto = \"tcp\"; dport = \"{port}\" }}; ")
+    };
+    let hcl = on_node(RULES, "a", &((1..).zip(actions).map(rule).collect::<String>() + "vm_id = 100"));
+    for (method, skip, in_force) in [("POST", 1, &[][..]), ("POST", 2, &["2"]), ("PUT", 0, &["1", "2", "3"])] {
+        scenario(|lab| {
+            let enabled = || {
+                let mut rules = lab.get("/nodes/pve1/qemu/100/firewall/rules").as_array().unwrap().clone();
+                rules.retain(|rule| rule["enable"] == 1);
+                Vec::from_iter(rules.iter().map(|rule| rule["dport"].clone()))
+            };
+            lab.make_vm(100, json!({}));
+            lab.kill_apply(&hcl, json!({"method": method, "path": "*/rules*", "skip": skip, "after": true}));
+            assert_eq!(enabled(), in_force);
+            lab.apply_again();
+            assert_eq!(ports(lab, "qemu/100"), [1, 2, 3, 4]);
+            assert_eq!(enabled().len(), 4);
+        });
+    }
+}
+
+#[test]
 fn a_deposed_file_leaves_its_successor_alone() {
     scenario(|lab| {
         let file = snippet("u", "\"#cloud-config\"")

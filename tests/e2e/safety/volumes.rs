@@ -32,6 +32,44 @@ fn a_container_is_not_destroyed_under_one_that_mounts_its_volume() {
 }
 
 #[test]
+fn a_snapshot_keeps_a_volume_although_its_guest_descends_from_none() {
+    anywhere(&[Need::SharedStorage], |lab, [owner, other]| {
+        lab.apply(&vm(
+            owner,
+            &(disk("scsi0", "size = 1; file_format = \"qcow2\"; datastore_id = \"$SHARED_STORAGE\"") + OFF),
+        ));
+        let (data, snapshots) = (volid(lab, owner, "scsi0"), format!("/nodes/$NODE/qemu/{other}/snapshot"));
+        lab.make_vm(other, json!({}));
+        lab.api("POST", &snapshots, json!({"snapname": "bare"}));
+        lab.edit_vm(other, json!({"scsi0": data}));
+        lab.api("POST", &snapshots, json!({"snapname": "attached"}));
+        lab.api("POST", &format!("{snapshots}/bare/rollback"), json!({}));
+        lab.api("DELETE", &format!("{snapshots}/bare"), json!({}));
+        assert!(lab.guest(other)["config"].get("parent").is_none());
+        lab.apply_fails("").assert_says(&format!("Guest {other} has {data} in its snapshot attached"));
+        lab.api("DELETE", &format!("{snapshots}/attached"), json!({}));
+        lab.apply("");
+    });
+}
+
+#[test]
+fn a_guest_that_this_apply_has_made_on_an_empty_node_keeps_its_volume() {
+    scenario(|lab| {
+        let shared = disk("scsi0", "size = 1; datastore_id = \"shared\"") + OFF;
+        lab.apply(&(vm(100, &shared) + &vm(101, &shared)));
+        let data = volid(lab, 101, "scsi0");
+        // The first move has the guests counted, and the second comes after the new guest.
+        let moved = disk("scsi0", "size = 1; datastore_id = \"local-lvm\"") + OFF;
+        let heir = vm(102, &format!("node_name = \"pve2\"; depends_on = [{VM}.v100]; {}{OFF}", attach("scsi0", &data)));
+        let last = |disk: &str| vm(101, &format!("depends_on = [{VM}.v102]; {disk}"));
+        let first = vm(100, &moved) + &heir;
+        lab.apply_fails(&(first.clone() + &last(&moved))).assert_says(&format!("Guest 102 has {data} attached"));
+        assert_eq!(volid(lab, 101, "scsi0"), data);
+        lab.apply(&(first + &last(&shared)));
+    });
+}
+
+#[test]
 fn a_disk_that_another_guest_uses_keeps_its_name() {
     scenario(|lab| {
         let hcl = |start: &str, storage: &str| {

@@ -123,7 +123,8 @@ fn writable<'a>(state: &'a mut State, call: &Call) -> Result<&'a mut File> {
 }
 
 fn with_digest(rows: &[Section]) -> Vec<Value> {
-    rows.iter().map(|row| with(row, [("digest", section::digest(&rows).into())])).collect()
+    let digest = section::digest(&rows);
+    rows.iter().map(|row| with(row, [("digest", digest.as_str().into())])).collect()
 }
 
 /// Sets the keys that a call has. An empty value removes its key, and so does a dash in a rule.

@@ -7,7 +7,7 @@ use super::traffic::{self, ADDRESSES, DESTINATION_PORTS, ICMP_TYPE, PROTOCOL, SO
 use super::{COMMENT, DIGEST, Level, amend, file, with_digest};
 use crate::api::{Call, Router};
 use crate::schema::{Kind, Param, TEXT, formats, int_from, matches, one_of, opt, req};
-use crate::section::{self, Section, text};
+use crate::section::{self, Section, text, with};
 use crate::{ApiError, Result, State, fail};
 
 const TYPE: Kind = one_of(&["in", "out", "forward", "group"]);
@@ -34,7 +34,7 @@ pub fn routes(router: &mut Router, level: Level, tail: &str) {
     router.get(all, audit).run(|state, call| Ok(numbered(rules(state, call)?)));
     router.get(one, audit).params(&position).run(|state, call| {
         let rules = rules(state, call)?;
-        let mut rule = numbered(rules).swap_remove(index(rules, call)?);
+        let mut rule = with(&rules[index(rules, call)?], [("digest", section::digest(&&rules[..]).into())]);
         // Proxmox echoes the part of the path, which is text.
         rule["pos"] = call.params.text("pos").into();
         Ok(rule)

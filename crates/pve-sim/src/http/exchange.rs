@@ -193,7 +193,7 @@ async fn proxy(admitted: AuthorizedCall) -> crate::Result<crate::api::Reply> {
             .iter()
             .filter_map(|reply| reply.data.as_array())
             .flatten()
-            .filter(|row| row.get("vmid").is_some())
+            .filter(|row| row.get("vmid").or(row.get("pos")).is_some())
             .count();
         let name = format!("{} {}", route.method, route.pattern);
         pause(cluster.with(|state| {

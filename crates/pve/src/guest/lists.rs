@@ -35,12 +35,19 @@ pub struct ListedGuest {
     /// Absent too if the caller may not audit the pool.
     #[serde(default)]
     pub pool: Option<String>,
+    #[serde(default)]
+    pub(crate) hastate: Option<String>,
 }
 
 impl ListedGuest {
     /// Whether it is a VM or a container. Only the cluster's list is sure to tell.
     pub fn kind(&self) -> Option<GuestKind> {
         [GuestKind::Vm, GuestKind::Container].into_iter().find(|kind| kind.api_name() == self.api_kind)
+    }
+
+    /// Whether it is an HA resource. Only the cluster's list tells.
+    pub fn is_ha_managed(&self) -> bool {
+        self.hastate.is_some()
     }
 
     /// Its tags, one by one.

@@ -52,6 +52,14 @@ impl GuestKind {
         }
     }
 
+    /// The type of content that its disks are to a storage.
+    pub fn content_type(self) -> &'static str {
+        match self {
+            Self::Vm => "images",
+            Self::Container => "rootdir",
+        }
+    }
+
     /// The type of the task that does `verb`, such as `qmclone`.
     pub fn task_type(self, verb: &str) -> String {
         format!("{}{verb}", if self == Self::Vm { "qm" } else { "vz" })

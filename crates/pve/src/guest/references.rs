@@ -1,8 +1,12 @@
 //! The volumes that a guest's config names, in any of its sections.
 
+use std::collections::BTreeMap;
+
+use aws_lc_rs::digest;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::{Guest, Params, PropertyString, Result, Slot, VolumeId};
+use crate::{Guest, Params, PropertyString, Result, Slot, VolumeId, lenient};
 
 /// One place in which a config names a volume.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +47,18 @@ fn in_entry(entry: &Value) -> impl Iterator<Item = Reference> {
     reference(key, &entry["pending"], Hold::Attached).into_iter().chain(in_force)
 }
 
+/// A config's digest is the SHA-1 of its file. If the values in force add up to it, the file has no room for a snapshot.
+/// A missing `parent` would prove nothing, since a guest can outlive the snapshot that it came from.
+fn is_the_whole_file(entries: &[Value]) -> bool {
+    const ESCAPED_IN_NOTES: &AsciiSet = &CONTROLS.add(b':').add(b'%');
+    let in_force = |entry: &Value| lenient::as_text(&entry["key"]).zip(lenient::as_text(&entry["value"]));
+    let mut values = BTreeMap::from_iter(entries.iter().filter_map(in_force));
+    let (digest, notes) = (values.remove("digest"), values.remove("description").unwrap_or_default());
+    let notes = notes.lines().map(|line| format!("#{}\n", utf8_percent_encode(line, ESCAPED_IN_NOTES)));
+    let file: String = notes.chain(values.iter().map(|(key, text)| format!("{key}: {text}\n"))).collect();
+    digest == Some(hex::encode(digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, file.as_bytes())))
+}
+
 impl Guest {
     /// The names of its snapshots.
     pub async fn snapshot_names(&self) -> Result<Vec<String>> {
@@ -51,10 +67,12 @@ impl Guest {
 
     /// The volumes in force, those that wait for the next start, and those of each snapshot.
     pub async fn references(&self) -> Result<Vec<Reference>> {
-        let (entries, snapshots) =
-            tokio::try_join!(self.client.get::<Vec<Value>>(self.path("pending"), ()), self.snapshot_names())?;
+        let entries: Vec<Value> = self.client.get(self.path("pending"), ()).await?;
         let mut references = Vec::from_iter(entries.iter().flat_map(in_entry));
-        for name in snapshots {
+        if is_the_whole_file(&entries) {
+            return Ok(references);
+        }
+        for name in self.snapshot_names().await? {
             let config: Value = self.client.get(self.path("config"), Params::new().with("snapshot", &name)).await?;
             let keys = config.as_object().into_iter().flatten();
             references.extend(keys.filter_map(|(key, text)| reference(key, text, Hold::Snapshot(name.clone()))));
@@ -68,6 +86,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_digest_tells_whether_the_file_has_another_section() {
+        let entries = |digest: &str| {
+            let values = json!({"name": "x", "description": "a: b\n", "cores": 2, "digest": digest});
+            Vec::from_iter(values.as_object().unwrap().iter().map(|(key, value)| json!({"key": key, "value": value})))
+        };
+        assert!(is_the_whole_file(&entries("4b9100ae18c87433183df1e1fd276e5223e4152c")));
+        // The same file, with the section `[old]` at its end.
+        assert!(!is_the_whole_file(&entries("3aa06237488ad35f7f60ddeee38bd703f6d2c34e")));
+    }
 
     #[test]
     fn only_a_drive_names_a_volume_and_a_pending_one_names_two() {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Storage, has_a_route};
-
+use crate::guest::GuestKind;
 use crate::{Error, Params, PerKey, Refusal, Result, Subject, Vmid, VolumeId, latin1, lenient};
 
 /// A file or a disk, as a listing shows it.
@@ -65,6 +65,12 @@ impl Storage<'_> {
     /// The volumes that Proxmox files under a vmid, read afresh.
     pub async fn volumes_of(&self, vmid: Vmid) -> Result<Vec<Volume>> {
         self.client.get(self.path("content"), Params::new().with("vmid", vmid)).await
+    }
+
+    /// The disks of a guest, read afresh. Without a type of content, Proxmox would open each of them twice.
+    pub async fn disks_of(&self, vmid: Vmid, kind: GuestKind) -> Result<Vec<Volume>> {
+        let params = Params::new().with("vmid", vmid).with("content", kind.content_type());
+        self.client.get(self.path("content"), params).await
     }
 
     /// Where a volume is on the node, as a file or a device.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use pve::storage::{StorageStatus, Volume};
+use pve::storage::{StorageDefinition, StorageStatus, Volume};
 use pve::{Client, Deadline, VolumeId};
 use tfplug::{Change, Diagnostic, Diagnostics, Failure, Instance, Value};
 
@@ -35,8 +35,8 @@ pub async fn apply(
     }
     let (node, volume) = (text(wanted, "node_name"), final_volume(file_type, client, &change).await?);
     let old = if change.prior.is_null() { None } else { Some(volume_of(&change.prior)?) };
-    let status = usable_storage(client, node, &volume).await?;
-    let mut lock = context.shared::<FileLocks>().hold(&volume, node, status.shared).await;
+    let is_shared = usable_storage(client, node, &volume).await?;
+    let mut lock = context.shared::<FileLocks>().hold(&volume, node, is_shared).await;
     let is_ours = old.as_ref() == Some(&volume) || ContentRecord::of(&before).unfinished == Some(volume.to_string());
     let occupant = occupant(client, node, &volume, is_ours).await?;
     let seconds = wanted.get(about.timeout).as_int().unwrap_or_default().unsigned_abs();
@@ -102,11 +102,21 @@ async fn status(client: &Client, node: &str, volume: &VolumeId) -> Result<Storag
     client.storage(node, storage).status().await.or_report(format!("Could not use storage {storage} on {node}"))
 }
 
-/// Proxmox would refuse an upload only after all of it has arrived, and SSH would not refuse at all.
-async fn usable_storage(client: &Client, node: &str, volume: &VolumeId) -> Result<StorageStatus, Diagnostic> {
-    let (status, content_type) = (status(client, node, volume).await?, volume.content_type().unwrap_or_default());
+/// Tells whether it is shared. Proxmox would refuse an upload only after all of it has arrived, and SSH not at all.
+async fn usable_storage(client: &Client, node: &str, volume: &VolumeId) -> Result<bool, Diagnostic> {
+    let content_type = volume.content_type().unwrap_or_default();
+    // A status measures the storage, which takes many times as long as reading its definition.
+    let definitions = client.storage_definitions().await.unwrap_or_default();
+    let is_fit = |storage: &&StorageDefinition| {
+        let is_here = storage.nodes().next().is_none() || storage.nodes().any(|other| other == node);
+        storage.name == volume.storage() && is_here && !storage.is_disabled && storage.allows(content_type)
+    };
+    if let Some(storage) = definitions.iter().find(is_fit) {
+        return Ok(storage.shared);
+    }
+    let status = status(client, node, volume).await?;
     if status.allows(content_type) {
-        return Ok(status);
+        return Ok(status.shared);
     }
     let (storage, allowed) = (volume.storage(), status.content_types().collect::<Vec<_>>().join(","));
     let cure = if status.holds_files() {

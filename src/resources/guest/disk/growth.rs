@@ -86,7 +86,7 @@ async fn hold_in(scratch: &Scratch<'_>, node: &str, volume: &str) -> Result<Gues
     let recipe = Recipe::FromNothing(CreateOptions { settings, description: None, pool: None });
     for _ in 0..scratch::MOST_RACES {
         if let Some(live) = scratch.make(vmid::draw_scratch(scratch.context), node, &recipe, 1).await? {
-            scratch.context.shared::<Census>().forget_places();
+            scratch.context.shared::<Census>().note_made(&live.guest);
             return Ok(live.guest);
         }
     }

@@ -1,18 +1,18 @@
 //! The second guard: the one authority on who uses a volume. Whatever frees, moves or renames one asks here first.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use pve::guest::{GuestKind, Hold};
-use pve::{Client, Deadline, Error, Guest, PerKey, Vmid, VolumeId};
+use pve::guest::{Hold, Reference};
+use pve::{Client, Deadline, Guest, PerKey, Vmid, VolumeId};
 use tfplug::Diagnostic;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use crate::context::Context;
 use crate::report::{self, OrReport};
-use crate::resources::guest::lookup::census::Census;
+use crate::resources::guest::lookup::census::{Census, Findings, Search};
 use crate::resources::guest::lookup::inventory::Inventory;
 use crate::resources::guest::planning::contract::disturbances;
 use crate::resources::guest::planning::kinds::volume_in;
@@ -20,7 +20,6 @@ use crate::resources::guest::planning::step::refusals;
 use crate::resources::guest::planning::step::{Goal, Step};
 use crate::table::Keys;
 
-const READS_AT_ONCE: usize = 16;
 /// How long another guest's call may take to arrive, if the CLI sends both at once.
 const ARRIVAL: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -80,45 +79,20 @@ async fn survey(context: &Context, client: &Client, question: &Question<'_>) -> 
     for volume in question.volumes {
         reaches_other_nodes |= inventory.may_be_shared(client, volume.storage()).await;
     }
-    let (guests, sees_all) = tokio::join!(census.guests(client), inventory.has_privilege(client, "/vms/", "VM.Audit"));
-    let (guests, mut usage) = (guests?, Usage::default());
-    if sees_all != Some(true) {
-        usage.blind_spot = Some("The login cannot see every guest, since it lacks VM.Audit on /vms.".to_owned());
-    }
-
-    let others = guests
-        .values()
-        .filter(|other| Some(other.vmid) != question.asker && (reaches_other_nodes || other.node == question.node));
-    let others = Vec::from_iter(
-        others.map(|other| client.guest(other.kind().unwrap_or(GuestKind::Container), &other.node, other.vmid)),
-    );
-    let (census, population) = (&*census, guests.len());
-    let read = |other: Guest| async move {
-        let references =
-            if client.is_down(&other.node).await { None } else { Some(census.references(&other, population).await) };
-        (other, references)
-    };
-    let answers: Vec<_> = futures_util::stream::iter(others).map(read).buffered(READS_AT_ONCE).collect().await;
-    for (other, references) in answers {
-        let references = match references {
-            None | Some(Err(Error::NodeUnreachable { .. })) => {
-                usage.blind_spot =
-                    Some(format!("Node {} cannot be reached, and its guests cannot be read.", other.node));
-                continue;
-            }
-            Some(Err(Error::Permission { .. })) => {
-                usage.blind_spot = Some(format!("The login may not read {other}."));
-                continue;
-            }
-            Some(references) => references?,
-        };
-        for reference in references.iter().filter(|reference| reference.hold != Hold::Unused) {
-            let volume = &reference.volume;
-            let is_asked =
-                question.volumes.contains(volume) || (question.is_about_all && volume.owner_vmid() == question.asker);
-            if is_asked && (other.node == question.node || inventory.may_be_shared(client, volume.storage()).await) {
-                usage.users.push(User { vmid: other.vmid, volume: volume.clone(), hold: reference.hold.clone() });
-            }
+    let mut owners = BTreeSet::from_iter(question.volumes.iter().map(VolumeId::owner_vmid));
+    owners.extend(question.is_about_all.then_some(question.asker));
+    let search =
+        Search { node: (!reaches_other_nodes).then_some(question.node), asker: question.asker, owners: &owners };
+    let (found, sees_all) =
+        tokio::join!(census.search(client, &search), inventory.has_privilege(client, "/vms/", "VM.Audit"));
+    let Findings { references, blind_spot } = found?;
+    let unaudited = || "The login cannot see every guest, since it lacks VM.Audit on /vms.".to_owned();
+    let mut usage = Usage { users: Vec::new(), blind_spot: blind_spot.or((sees_all != Some(true)).then(unaudited)) };
+    for (other, Reference { volume, hold, .. }) in references {
+        let is_asked =
+            question.volumes.contains(&volume) || (question.is_about_all && volume.owner_vmid() == question.asker);
+        if is_asked && (other.node == question.node || inventory.may_be_shared(client, volume.storage()).await) {
+            usage.users.push(User { vmid: other.vmid, volume, hold });
         }
     }
     Ok(usage)

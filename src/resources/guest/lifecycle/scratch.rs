@@ -92,7 +92,7 @@ impl Scratch<'_> {
                 destroyed.or_report(&summary)?;
             }
         }
-        self.context.shared::<Census>().note_destroyed(vmid).await;
+        self.context.shared::<Census>().note_destroyed(vmid);
         Ok(())
     }
 }

@@ -4,74 +4,55 @@
 //! where to look afresh: a volume that is newer than the listing is left alone.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use pve::storage::StorageStatus;
 use pve::{Guest, PerKey, Vmid, VolumeId};
 use tokio::sync::{Mutex, OnceCell};
 
-const LEAST_AGE: Duration = Duration::from_secs(5);
-const AGE_PER_GUEST: Duration = Duration::from_millis(500);
+use super::census::Census;
 
-/// Proxmox opens each file that it lists. So a folder is listed whole only after one guest in this many has asked,
-const WORTH_A_LISTING: usize = 5;
-/// and never with more guests than this, when the listing would outlast the proxy's patience.
-const MOST_GUESTS: usize = 300;
+/// Proxmox opens each disk of a folder that it lists. With more than this, it is asked for one vmid's alone.
+const FEW_DISKS: usize = 12;
+
+type Listing = BTreeMap<Vmid, Vec<String>>;
 
 #[derive(Default)]
 pub struct Holdings {
     storages: PerKey<String, OnceCell<Vec<StorageStatus>>>,
-    /// By node and storage.
-    contents: PerKey<[String; 2], Mutex<Content>>,
-}
-
-#[derive(Default)]
-struct Content {
-    questions: usize,
-    listing: Option<(Instant, BTreeMap<Vmid, Vec<String>>)>,
-    has_failed: bool,
+    /// By node and storage, the last listing. It is `None` if that failed.
+    listings: PerKey<[String; 2], Mutex<Option<(Instant, Option<Listing>)>>>,
 }
 
 impl Holdings {
-    /// The storages that may hold a volume of the guest beside the `known` ones. `population` counts the cluster's guests.
-    pub async fn suspects(&self, guest: &Guest, known: &[String], population: usize) -> pve::Result<Vec<String>> {
-        let (storages, mut suspects) = (self.storages.get(guest.node.clone()), Vec::new());
-        let holds_disks =
-            |storage: &&StorageStatus| storage.active && (storage.allows("images") || storage.allows("rootdir"));
-        for storage in
-            storages.get_or_try_init(|| guest.client.storages_on(&guest.node)).await?.iter().filter(holds_disks)
-        {
-            let mut content = self.contents.get([guest.node.clone(), storage.name.clone()]).lock_owned().await;
-            let owned = content.volumes_of(guest, storage, population).await;
-            suspects.extend(
-                owned
-                    .is_none_or(|owned| owned.iter().any(|volume| !known.contains(volume)))
-                    .then(|| storage.name.clone()),
-            );
+    /// The storages that may hold a volume of the guest beside the `known` ones.
+    pub async fn suspects(&self, census: &Census, guest: &Guest, known: &[String]) -> pve::Result<Vec<String>> {
+        let (storages, list) = (self.storages.get(guest.node.clone()), census.list(&guest.client).await?);
+        let storages = storages.get_or_try_init(|| guest.client.storages_on(&guest.node)).await?;
+        let mut suspects = Vec::new();
+        for storage in storages.iter().filter(|storage| storage.active && storage.allows(guest.kind.content_type())) {
+            let mut last = self.listings.get([guest.node.clone(), storage.name.clone()]).lock_owned().await;
+            last.take_if(|(read, _)| read.elapsed() > list.lifetime());
+            let node = Some(guest.node.as_str()).filter(|_| !storage.shared);
+            if last.is_none()
+                && (!storage.holds_files() || census.count_volumes(&list, node, &storage.name).await <= FEW_DISKS)
+            {
+                *last = Some((Instant::now(), by_owner(guest, &storage.name).await));
+            }
+            let listing = last.as_ref().and_then(|(_, listing)| listing.as_ref());
+            let has_a_stray = |all: &Listing| all.get(&guest.vmid).into_iter().flatten().any(|id| !known.contains(id));
+            suspects.extend(listing.is_none_or(has_a_stray).then(|| storage.name.clone()));
         }
         Ok(suspects)
     }
 }
 
-impl Content {
-    /// `None` if there is no listing to go by.
-    async fn volumes_of(&mut self, guest: &Guest, storage: &StorageStatus, population: usize) -> Option<&[String]> {
-        self.questions += 1;
-        let is_cheap = !storage.holds_files()
-            || (population <= MOST_GUESTS && self.questions > population.div_ceil(WORTH_A_LISTING));
-        let lifetime = LEAST_AGE + AGE_PER_GUEST.saturating_mul(population.try_into().unwrap_or(u32::MAX));
-        self.listing.take_if(|(read, _)| read.elapsed() > lifetime);
-        if self.listing.is_none() && is_cheap && !self.has_failed {
-            let listed = guest.client.storage(&guest.node, &storage.name).list(None).await;
-            self.has_failed = listed.is_err();
-            let mut by_owner = BTreeMap::<_, Vec<_>>::new();
-            for volume in listed.ok()? {
-                if let Some(owner) = VolumeId::parse(&volume.volid).ok().and_then(|id| id.owner_vmid()) {
-                    by_owner.entry(owner).or_default().push(volume.volid);
-                }
-            }
-            self.listing = Some((Instant::now(), by_owner));
+async fn by_owner(guest: &Guest, storage: &str) -> Option<Listing> {
+    let mut listing = Listing::new();
+    for volume in guest.client.storage(&guest.node, storage).list(None).await.ok()? {
+        if let Some(owner) = VolumeId::parse(&volume.volid).ok().and_then(|id| id.owner_vmid()) {
+            listing.entry(owner).or_default().push(volume.volid);
         }
-        Some(self.listing.as_ref()?.1.get(&guest.vmid).map_or(&[], Vec::as_slice))
     }
+    Some(listing)
 }

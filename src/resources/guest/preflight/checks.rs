@@ -43,12 +43,10 @@ impl<'a> Checks<'a> {
     pub async fn check(&self, need: &Need) -> Option<Finding> {
         match need {
             Need::Storage(name) if self.upcoming.includes(Thing::Storage, Some(name), None) => None,
-            Need::Storage(name) => {
-                match self.storage(name, if self.kind == GuestKind::Vm { "images" } else { "rootdir" }).await {
-                    None => self.privilege(&[format!("/storage/{name}")], &["Datastore.AllocateSpace"]).await,
-                    finding => finding,
-                }
-            }
+            Need::Storage(name) => match self.storage(name, self.kind.content_type()).await {
+                None => self.privilege(&[format!("/storage/{name}")], &["Datastore.AllocateSpace"]).await,
+                finding => finding,
+            },
             Need::Image(file) => self.file(file, Weight::Source).await,
             Need::File(file) => self.file(file, Weight::Other).await,
             Need::Volume(volume) => self.volume(volume).await,

@@ -139,9 +139,7 @@ impl<'a> Creation<'a> {
             (None, None) => (self.creating(node).await?, None),
         };
         let guest = self.make(&request, node, diagnostics).await?;
-        let census = self.context.shared::<Census>();
-        census.forget(guest.vmid);
-        census.forget_places();
+        self.context.shared::<Census>().note_made(&guest);
         let gone = || {
             Diagnostic::error(
                 format!("{guest} was created, and is gone again"),

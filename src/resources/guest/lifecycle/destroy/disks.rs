@@ -1,12 +1,12 @@
 //! The volumes that go with a guest: whether the plan showed them, and whether anyone else needs them.
 
 use pve::VolumeId;
+use pve::guest::GuestKind;
 use tfplug::{Diagnostic, Diagnostics};
 
 use crate::context::Context;
 use crate::report::{self, OrReport};
-use crate::resources::guest::guards::volumes::{self, Question, Work};
-use crate::resources::guest::lookup::census::Census;
+use crate::resources::guest::guards::volumes::{self, Question, Usage, Work};
 use crate::resources::guest::lookup::holdings::Holdings;
 use crate::resources::guest::lookup::live::Live;
 use crate::resources::guest::planning::contract::facts::Facts;
@@ -58,21 +58,24 @@ pub async fn clear(
 ) -> Result<bool, Diagnostic> {
     let guest = &live.guest;
     let kept = |reason: String| Diagnostic::warning(format!("Any unreferenced disks of {guest} were kept"), reason);
+    let own = volumes::owned_by(guest.vmid, hardware.volumes(&live.view));
+    // The view lacks the volumes of snapshots.
+    let has_snapshots = live.view.get("parent").is_some();
+    let question = Question { node: &guest.node, volumes: &own, asker: Some(guest.vmid), is_about_all: has_snapshots };
+    let mut usage = Usage::default();
+    if !own.is_empty() || has_snapshots {
+        usage = work.settled_usage(context, guest, &question).await?;
+    }
     let strays = match wants_sweep {
-        true => strays(context, live, hardware)
+        true => strays(context, live, hardware, guest.kind)
             .await
             .map_err(|error| diagnostics.push(kept(format!("They could not be listed: {error}"))))
             .unwrap_or_default(),
         false => Vec::new(),
     };
-    let own = volumes::owned_by(guest.vmid, hardware.volumes(&live.view));
-    // The view lacks the volumes of snapshots.
-    let is_about_all = !strays.is_empty() || live.view.get("parent").is_some();
-    if own.is_empty() && !is_about_all {
-        return Ok(false);
+    if !strays.is_empty() && !has_snapshots && usage.users.is_empty() {
+        usage = work.settled_usage(context, guest, &Question { is_about_all: true, ..question }).await?;
     }
-    let question = Question { node: &guest.node, volumes: &own, asker: Some(guest.vmid), is_about_all };
-    let usage = work.settled_usage(context, guest, &question).await?;
     if let Some(first) = usage.users.first() {
         let references = guest.references().await.or_report(format!("Could not read {guest}"))?;
         if let Some(user) =
@@ -104,14 +107,18 @@ pub async fn clear(
     Ok(false)
 }
 
-/// The volumes that bear the guest's vmid and are not in its config.
-pub async fn strays(context: &Context, live: &Live, hardware: &dyn Hardware) -> pve::Result<Vec<String>> {
+/// The volumes that bear the guest's vmid and are not in its config. Proxmox lists them as those of a `listed_as`.
+pub async fn strays(
+    context: &Context,
+    live: &Live,
+    hardware: &dyn Hardware,
+    listed_as: GuestKind,
+) -> pve::Result<Vec<String>> {
     let guest = &live.guest;
     let known = hardware.volumes(&live.view);
-    let population = context.shared::<Census>().guests(&guest.client).await?.len();
     let mut strays = Vec::new();
-    for storage in &context.shared::<Holdings>().suspects(guest, &known, population).await? {
-        let volumes = guest.client.storage(&guest.node, storage).volumes_of(guest.vmid).await?;
+    for storage in &context.shared::<Holdings>().suspects(&context.shared(), guest, &known).await? {
+        let volumes = guest.client.storage(&guest.node, storage).disks_of(guest.vmid, listed_as).await?;
         let ids = volumes.iter().map(|volume| volume.volid.as_str());
         let owned = ids.filter(|id| VolumeId::parse(id).is_ok_and(|id| id.owner_vmid() == Some(guest.vmid)));
         strays.extend(owned.filter(|id| !known.iter().any(|known| known == id)).map(str::to_owned));

@@ -5,9 +5,19 @@
 use pve::{Guest, TaskEnd, UnfreedDisk, Upid};
 use tfplug::{Diagnostic, Diagnostics};
 
-/// Reports what the log of a destroy names, and takes that out of the task's own warnings.
-pub async fn report_logged(guest: &Guest, task: &Upid, end: &mut TaskEnd, diagnostics: &mut Diagnostics) {
-    match guest.client.task_log(task).await {
+/// Reports what the log of a destroy names, and takes that out of the task's own warnings. `log` saves reading it again.
+pub async fn report_logged(
+    guest: &Guest,
+    task: &Upid,
+    log: Option<Vec<String>>,
+    end: &mut TaskEnd,
+    diagnostics: &mut Diagnostics,
+) {
+    let log = match log {
+        Some(log) => Ok(log),
+        None => guest.client.task_log(task).await,
+    };
+    match log {
         Ok(log) => {
             end.warnings.retain(|line| UnfreedDisk::in_line(line).is_none());
             let disks = Vec::from_iter(log.iter().filter_map(|line| UnfreedDisk::in_line(line)));
@@ -25,7 +35,7 @@ pub async fn report_logged(guest: &Guest, task: &Upid, end: &mut TaskEnd, diagno
 /// The same for a destroy whose reply was lost.
 pub async fn report_latest(guest: &Guest, diagnostics: &mut Diagnostics) {
     if let Ok(Some(task)) = guest.latest_destroy().await {
-        report_logged(guest, &task.upid, &mut TaskEnd::default(), diagnostics).await;
+        report_logged(guest, &task.upid, None, &mut TaskEnd::default(), diagnostics).await;
     }
 }
 

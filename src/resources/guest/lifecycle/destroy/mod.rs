@@ -7,7 +7,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use pve::guest::{DestroyOptions, GuestKind};
-use pve::{Deadline, Finished, Guest, Outcome, Subject};
+use pve::{Deadline, Finished, Guest, Outcome, Refusal, Subject};
 use tfplug::{Diagnostic, Diagnostics, Instance, Value};
 
 use super::marker::UNCONFIRMED_NOTE;
@@ -96,8 +96,13 @@ pub async fn destroy(
     let mut work = Work::begin(context, guest.vmid).await;
 
     let (mut attempts, mut unconfirmed, mut bequest) = (1, None, None);
+    let mut is_taken_for_off = successor.is_none() && may_be_taken_for_off(context, &guest, &record, &settings).await;
     loop {
-        let Some(mut live) = Live::find_with_power(&guest, hardware).await? else {
+        let found = match is_taken_for_off {
+            true => Live::find(&guest, hardware).await?,
+            false => Live::find_with_power(&guest, hardware).await?,
+        };
+        let Some(mut live) = found else {
             if let Some(deleted) = unconfirmed.filter(|guest: &Guest| guest.kind == GuestKind::Vm) {
                 leftovers::report_latest(&deleted, diagnostics).await;
             }
@@ -130,6 +135,7 @@ pub async fn destroy(
         }
         tracing::debug!("step: destroy {guest}");
         let deadline = Deadline::after(settings.timeouts.configure);
+        let warnings_before = diagnostics.len();
         let mut sweeps =
             disks::clear(context, &mut work, &live, hardware, settings.deletes_unreferenced_disks, diagnostics).await?;
         if sweeps && settings.backup_storage.is_some() {
@@ -146,6 +152,10 @@ pub async fn destroy(
             }
             Err(error) => error,
         };
+        if std::mem::take(&mut is_taken_for_off) && error.is(Refusal::AlreadyRunning) {
+            diagnostics.truncate(warnings_before);
+            continue;
+        }
         let may_pass =
             error.outcome() == Outcome::MayHaveHappened || error.is_locked() || error.is_not_found(Subject::Guest);
         if !may_pass || attempts == ATTEMPTS || live.guest.await_tasks(deadline).await.is_err() {
@@ -156,12 +166,22 @@ pub async fn destroy(
         attempts += 1;
         unconfirmed = (error.outcome() == Outcome::MayHaveHappened).then_some(live.guest);
     }
-    context.shared::<Census>().note_destroyed(guest.vmid).await;
+    context.shared::<Census>().note_destroyed(guest.vmid);
     release::finish_deletes(context, &guest.client, guest.vmid, diagnostics).await;
     if let Some(bequest) = bequest {
         bequest.leave(context, guest.vmid);
     }
     Ok(())
+}
+
+/// Whether the power state need not be read first. Proxmox refuses to destroy a guest that has been started since the plan.
+async fn may_be_taken_for_off(context: &Context, guest: &Guest, record: &Record, settings: &Settings) -> bool {
+    let facts = Facts::of(record);
+    facts.vmid.is_some()
+        && !facts.is_running
+        && facts.unfinished_turn.is_none()
+        && settings.backup_storage.is_none()
+        && context.shared::<Census>().list(&guest.client).await.is_ok_and(|list| list.is_outside_ha(guest.vmid))
 }
 
 /// The guest is off by now, so that the backup has all that it wrote. It is started again if that fails.
@@ -198,17 +218,18 @@ async fn report_end(
     context: &Context,
     live: &Live,
     hardware: &dyn Hardware,
-    Finished { mut end, task, .. }: Finished,
+    Finished { mut end, task, log, .. }: Finished,
     has_swept: bool,
     diagnostics: &mut Diagnostics,
 ) {
     if let Some(task) = task.filter(|_| live.guest.kind == GuestKind::Vm) {
-        leftovers::report_logged(&live.guest, &task, &mut end, diagnostics).await;
+        leftovers::report_logged(&live.guest, &task, log, &mut end, diagnostics).await;
     }
     report_task(&live.guest, end, diagnostics);
     if has_swept {
         // The log does not name the volumes that a sweep has missed.
-        let missed = disks::strays(context, live, hardware).await.unwrap_or_default();
+        // Proxmox lists the disks of a vmid without a guest as a VM's.
+        let missed = disks::strays(context, live, hardware, GuestKind::Vm).await.unwrap_or_default();
         leftovers::report(&live.guest, missed.iter().map(|id| (id.as_str(), "unreferenced")), diagnostics);
     }
 }
