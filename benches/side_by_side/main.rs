@@ -32,15 +32,15 @@ fn row(own: &[Vec<Measurement>], peers: &[Vec<Measurement>], index: usize) -> St
     let seconds = |rounds| median(rounds, index, |taken| taken.sample.seconds);
     let ratio = seconds(peers).zip(seconds(own)).map(|(peer, own)| format!("{:.1}", peer / own)).unwrap_or_default();
     format!(
-        "| `{}` | {} | {:.2} | {ratio} | {} | {} | {} | {:.2} | {:.2} | {} |",
+        "| `{}` | {} | {:.2} | {ratio} | {} | {} | {} | {} | {} | {} |",
         own[0][index].name,
         both(2, |sample| sample.seconds),
         median(own, index, |taken| taken.floor).unwrap_or_default(),
         both(0, |sample| sample.requests),
         both(0, |sample| sample.kib),
         both(2, |sample| sample.cpu_seconds),
-        median(own, index, |taken| taken.sample.cli_cpu_seconds).unwrap_or_default(),
-        median(own, index, |taken| taken.sample.other_cpu_seconds).unwrap_or_default(),
+        both(2, |sample| sample.cli_cpu_seconds),
+        both(2, |sample| sample.other_cpu_seconds),
         both(0, |sample| sample.peak_mib),
     )
 }

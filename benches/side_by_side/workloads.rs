@@ -29,12 +29,14 @@ pub struct Workload {
     pub is_shared: bool,
     /// Whether it can do without the simulator.
     pub runs_anywhere: bool,
+    /// Whether it takes so long that it runs only when it is named.
+    pub is_long: bool,
     /// One round, which starts from nothing.
     pub run: fn(&Path) -> Vec<Measurement>,
 }
 
 const fn shared(name: &'static str, run: fn(&Path) -> Vec<Measurement>) -> Workload {
-    Workload { name, is_shared: true, runs_anywhere: false, run }
+    Workload { name, is_shared: true, runs_anywhere: false, is_long: false, run }
 }
 
 const fn own(name: &'static str, run: fn(&Path) -> Vec<Measurement>) -> Workload {
@@ -43,6 +45,10 @@ const fn own(name: &'static str, run: fn(&Path) -> Vec<Measurement>) -> Workload
 
 const fn anywhere(workload: Workload) -> Workload {
     Workload { runs_anywhere: true, ..workload }
+}
+
+const fn long(workload: Workload) -> Workload {
+    Workload { is_long: true, ..workload }
 }
 
 #[rustfmt::skip]
@@ -59,14 +65,15 @@ pub const ALL: &[Workload] = &[
     shared("snippets-50", |provider| afresh(provider, "snippets-50", 5, hcl::SNIPPETS, 0.0)),
     own("rollout-10", rollout),
     own("adopt-100", adopt),
-    // Each of these is ten times, or a tenth of, another.
+    // These show how the work grows.
     own("rules-50", |provider| life(provider, "rules-50", 1, |tag| hcl::rules(50, tag), 0, 0.0)),
     own("disks-3", |provider| vms(provider, "disks-3", 20, 3)),
     own("disks-30", |provider| vms(provider, "disks-30", 20, 30)),
     own("nodes-5", |provider| life(provider, "nodes-5", 5, |tag| hcl::spread_vms(5, tag), 10, CREATE_VM)),
     own("nodes-50", |provider| life(provider, "nodes-50", 50, |tag| hcl::spread_vms(50, tag), 100, CREATE_VM)),
     own("vms-1000", |provider| vms(provider, "vms-1000", 1000, 1)),
-    own("plan-5000", |provider| plan(provider, "plan-5000", 5000, 0)),
+    long(own("vms-5000", |provider| vms(provider, "vms-5000", 5000, 1))),
+    long(own("plan-5000", |provider| plan(provider, "plan-5000", 5000, 0))),
 ];
 
 fn waves(resources: u32, seconds: f64) -> f64 {

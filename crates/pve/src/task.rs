@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::client::backoff;
+use crate::wait::LONGEST_PAUSE;
 use crate::{ApiPath, Client, Deadline, Error, Method, Params, Result, Upid, lenient, path};
 
 const LOG_TAIL_LINES: usize = 12;
@@ -19,15 +20,15 @@ const LOG_PAGE_LINES: u64 = 500;
 const LOG_WATCH: Duration = Duration::from_secs(3);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
 
-/// How long the last task of each type took, so that the next one is not asked after before it can have ended.
+/// How long the last task of each type took, so that the next one is seldom asked after before it can have ended.
 #[derive(Default)]
 pub(crate) struct Times(Mutex<HashMap<String, Duration>>);
 
 impl Times {
     /// A little less than last time, or the estimate could never fall.
-    fn first_pause(&self, kind: &str) -> Duration {
+    fn expected(&self, kind: &str) -> Duration {
         let known = self.0.lock().unwrap_or_else(PoisonError::into_inner).get(kind).copied();
-        known.unwrap_or_default().mul_f32(0.96).min(Duration::from_secs(1))
+        known.unwrap_or_default().mul_f32(0.96)
     }
 
     fn note(&self, kind: &str, time: Duration) {
@@ -217,7 +218,7 @@ impl Client {
     async fn ending(&self, upid: &Upid, deadline: Deadline) -> Result<Ending> {
         let last_fault = Mutex::new(None);
         let (started, times) = (Instant::now(), &self.shared.task_times);
-        tokio::time::sleep(times.first_pause(upid.kind()).min(deadline.remaining())).await;
+        let due = Deadline::after(times.expected(upid.kind())).min(deadline);
         let probe = || async {
             let waited = started.elapsed();
             let (ending, fault) = match self.look(upid, waited).await {
@@ -232,8 +233,19 @@ impl Client {
             Ok(ending)
         };
         let what = format!("task {upid}, which may still be running");
+        let wait = async {
+            // This task may be much shorter than the last.
+            while due.remaining() > LONGEST_PAUSE {
+                tokio::time::sleep(LONGEST_PAUSE).await;
+                if let Some(ending) = probe().await? {
+                    return Ok(ending);
+                }
+            }
+            tokio::time::sleep(due.remaining()).await;
+            self.poll(deadline, &what, probe).await
+        };
         let result = tokio::select! {
-            result = self.poll(deadline, &what, probe) => result,
+            result = wait => result,
             never = self.report_progress(upid) => match never {},
         };
         match (result, last_fault.into_inner().unwrap_or_else(PoisonError::into_inner)) {

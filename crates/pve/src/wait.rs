@@ -33,9 +33,11 @@ impl Deadline {
     }
 }
 
+pub(crate) const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
 /// A share of the time already waited: quick things are seen quickly, and slow ones cost few requests.
 fn pause_after(waited: Duration) -> Duration {
-    (waited / 3).clamp(Duration::from_millis(25), Duration::from_secs(1))
+    (waited / 3).clamp(Duration::from_millis(25), LONGEST_PAUSE)
 }
 
 impl Client {
