@@ -10,7 +10,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use rig::Sample;
-use workloads::Measurement;
+use workloads::{Measurement, Workload};
 
 fn setting(name: &str) -> Option<String> {
     env::var(name).ok().filter(|text| !text.is_empty())
@@ -49,14 +49,17 @@ fn main() {
     let ferrox = Path::new(env!("CARGO_BIN_EXE_terraform-provider-proxmox"));
     let peer = setting("PEER").map(|path| PathBuf::from(path).canonicalize().expect("PEER is no file"));
     let rounds = setting("ROUNDS").map_or(3, |text| text.parse().expect("ROUNDS is no number"));
-    let is_wanted = |name: &str| setting("ONLY").is_none_or(|names| names.split(' ').any(|other| other == name));
+    let is_wanted = |workload: &Workload| match setting("ONLY") {
+        Some(names) => names.split(' ').any(|name| name == workload.name),
+        None => !workload.is_long,
+    };
 
     println!(
         "| Workload | Seconds | Floor | Times as fast | Requests | KiB | Provider CPU s | CLI CPU s | Other CPU s | Peak MiB |"
     );
     println!("|---|---|---|---|---|---|---|---|---|---|");
     for workload in
-        workloads::ALL.iter().filter(|workload| is_wanted(workload.name) && (workload.runs_anywhere || !rig::is_real()))
+        workloads::ALL.iter().filter(|workload| is_wanted(workload) && (workload.runs_anywhere || !rig::is_real()))
     {
         let (mut own, mut peers) = (Vec::new(), Vec::new());
         for _ in 0..rounds {
