@@ -75,7 +75,7 @@ fn rules_that_agree_take_one_write_each() {
         let rule = "dynamic \"rule\" { for_each = range(50); content { type = \"in\"; action = \"ACCEPT\"; proto = \"tcp\"; dport = 1 + rule.value } }";
         let body = format!("name = \"web\"; {rule}; rule {{ type = \"in\"; action = \"DROP\" }}");
         lab.write(&resource("proxmox_virtual_environment_cluster_firewall_security_group", "a", &body));
-        assert_eq!(counts(lab, &["apply", "-auto-approve"]), [2, 1 + 50 + 2]);
+        assert_eq!(counts(lab, &["apply", "-auto-approve"]), [4, 1 + 50 + 2]);
         assert_eq!(counts(lab, &["plan"]), [2, 0]);
     });
 }

@@ -79,6 +79,39 @@ fn a_saved_plan_takes_no_rule_from_a_list_that_it_did_not_show() {
 }
 
 #[test]
+fn a_rule_that_someone_adds_in_the_middle_of_a_write_is_left_as_it_is() {
+    let list = |actions: &str| {
+        let rule = |(port, action)| {
+            format!("rule {{ type = \"in\"; action = \"{action}\"; proto = \"tcp\"; dport = \"{port}\" }}; ")
+        };
+        on_node(RULES, "a", &((1..).zip(actions.split_whitespace()).map(rule).collect::<String>() + "vm_id = 100"))
+    };
+    let path = "/nodes/pve1/qemu/100/firewall/rules";
+    let cases = [
+        ("", "ACCEPT ACCEPT DROP", "POST", 1),
+        ("", "ACCEPT ACCEPT", "POST", 1),
+        ("", "ACCEPT DROP", "PUT", 0),
+        ("ACCEPT DROP", "ACCEPT DROP ACCEPT", "POST", 0),
+        ("ACCEPT DROP", "ACCEPT DROP ACCEPT", "PUT", 1),
+    ];
+    for (before, after, method, skip) in cases {
+        scenario(|lab| {
+            lab.make_vm(100, json!({}));
+            lab.apply(&if before.is_empty() { String::new() } else { list(before) });
+            let foreign = json!({"type": "in", "action": "ACCEPT", "proto": "tcp", "dport": "99", "enable": 0});
+            let call = json!({"method": "POST", "path": path, "params": foreign});
+            lab.fault(json!({"method": method, "path": "*/rules*", "skip": skip, "effect": "call", "call": call}));
+            lab.apply_fails(&list(after)).assert_says("Someone else is changing these rules");
+            let found = lab.get(path).as_array().unwrap().clone();
+            let in_force = found.iter().filter(|rule| rule["enable"] == 1).map(|rule| rule["dport"].as_str());
+            assert!(in_force.is_sorted(), "{found:?}");
+            assert!(found.iter().any(|rule| rule["dport"] == "99" && rule["enable"] == 0), "{found:?}");
+            lab.apply_again();
+        });
+    }
+}
+
+#[test]
 fn a_saved_plan_takes_no_tag_that_it_did_not_show() {
     anywhere(&[], |lab, [id]| {
         lab.apply(&vm(id, "started = false; tags = [\"a\"]"));

@@ -1,18 +1,20 @@
 //! Lists of rules, and security groups. Only its position names a rule, and each edit shifts the others.
 
+mod writing;
+
 use async_trait::async_trait;
-use pve::{Error, Method, Params};
+use pve::Error;
 use serde_json::{Value as Json, json};
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
 use tfplug::{Diagnostic, Diagnostics, Value};
 
+use self::writing::{is_unfinished, write_rules};
 use super::lists;
 use super::options::LOG_LEVEL;
 use super::scope::{self, PRIVILEGES, by_guest};
 use crate::engine::{Draft, Hooks, Object, SETTABLE_ID, Target, Write};
 use crate::table::kind::{AnyCase, Flag, Int, Line, OneOf, Text};
 use crate::table::text::Note;
-use crate::table::{self, Attr, Keys, Slots, Spec, block, derived, identifier, key};
+use crate::table::{self, Attr, Slots, Spec, block, derived, identifier, key};
 
 #[rustfmt::skip]
 const RULE: &[Attr] = &[
@@ -91,120 +93,6 @@ async fn read(target: &Target<'_>) -> pve::Result<Vec<Json>> {
     Ok(target.client.get::<Vec<Json>>(&target.path, ()).await?.into_iter().map(with_group_apart).collect())
 }
 
-/// A rule in a form that can be compared.
-type Settings = Vec<(String, String)>;
-
-fn settings_in(row: &Json) -> Settings {
-    params_of(&table::read(RULE, &Keys::from_json(row), &Value::Null))
-}
-
-async fn read_settings(target: &Target<'_>) -> pve::Result<Vec<Settings>> {
-    Ok(read(target).await?.iter().map(settings_in).collect())
-}
-
-fn params_of(rule: &Value) -> Settings {
-    let mut keys: Keys = table::edits(RULE, &Value::Null, rule)
-        .into_iter()
-        .filter_map(|edit| Some((edit.place.key, edit.text?)))
-        .collect();
-    keys.set("enable", if rule.get("enabled").is_true() { "1" } else { "0" });
-    keys.put("macro", keys.get("macro").map(str::to_lowercase));
-    if let Some(group) = keys.remove("group") {
-        keys.set("type", "group");
-        keys.set("action", group.to_lowercase());
-    }
-    keys.iter().map(|(key, text)| (key.to_owned(), text.to_owned())).collect()
-}
-
-/// Inserts before it deletes, so the rules that stay are there and in order throughout.
-async fn write_rules(target: &Target<'_>, wanted: &[Value]) -> pve::Result<()> {
-    let wanted_params: Vec<_> = wanted.iter().map(params_of).collect();
-    let live = read_settings(target).await?;
-    let (mut position, mut surplus) = (0, Vec::new());
-    for (tag, old, new) in capture_diff_slices(Algorithm::Myers, &live, &wanted_params).iter().map(DiffOp::as_tag_tuple)
-    {
-        surplus.extend((position..).zip(&live[old.clone()]).filter(|_| tag != DiffTag::Equal));
-        position += old.len();
-        if tag == DiffTag::Equal {
-            continue;
-        }
-        if position == 0 {
-            prepend(target, &wanted[new.clone()]).await?;
-        } else {
-            for (offset, index) in new.clone().enumerate() {
-                insert(target, &wanted[index], position + offset).await.map_err(|error| naming_rule(index, error))?;
-            }
-        }
-        position += new.len();
-    }
-    // From the end, so that the others keep their positions. One rule comes with the digest of the whole list.
-    for (position, rule) in surplus.into_iter().rev() {
-        let path = target.path.join(position);
-        let found = with_group_apart(target.client.get(&path, ()).await?);
-        if settings_in(&found) != *rule {
-            return Err(Error::Invalid(
-                "Someone else is changing these rules, so no more were removed. Plan again".into(),
-            ));
-        }
-        target.send(Method::Delete, &path, Params::new().with_opt("digest", found["digest"].as_str())).await?;
-    }
-    Ok(())
-}
-
-/// Whether the rules are what a create leaves when it is killed: the last few, of which some are not in force yet.
-fn is_unfinished(live: &[Settings], wanted: &[Value]) -> bool {
-    let wanted = Vec::from_iter(wanted.iter().map(params_of));
-    let Some(missing) = wanted.len().checked_sub(live.len()).filter(|_| live != wanted) else { return false };
-    let is_or_awaits = |live: &Settings, wanted: &Settings| {
-        let is_off = |(key, text): &(String, String)| key == "enable" && text == "0";
-        live.len() == wanted.len() && live.iter().zip(wanted).all(|(live, wanted)| live == wanted || is_off(live))
-    };
-    live.iter().zip(&wanted[missing..]).all(|(live, wanted)| is_or_awaits(live, wanted))
-}
-
-/// Proxmox names the parameter that it refused, and cannot know which block that came from.
-fn naming_rule(index: usize, error: Error) -> Error {
-    match error.parameter_errors() {
-        [] => error,
-        _ => Error::Invalid(format!("Proxmox refused rule[{index}]. {error}")),
-    }
-}
-
-/// Proxmox puts a new rule at the top.
-async fn add(target: &Target<'_>, rule: &Value, may_be_in_force: bool) -> pve::Result<()> {
-    let params: Params = params_of(rule).into_iter().filter(|(key, _)| key != "enable" && key != "macro").collect();
-    let params = params.with("enable", may_be_in_force && rule.get("enabled").is_true());
-    target.send(Method::Post, &target.path, params.with_opt("macro", rule.get("macro").as_text())).await
-}
-
-async fn enable(target: &Target<'_>, rule: &Value, position: usize) -> pve::Result<()> {
-    if rule.get("enabled").is_true() {
-        target.send(Method::Put, &target.path.join(position), Params::new().with("enable", true)).await?;
-    }
-    Ok(())
-}
-
-/// The rule stays disabled until it is in its place.
-async fn insert(target: &Target<'_>, rule: &Value, position: usize) -> pve::Result<()> {
-    add(target, rule, false).await?;
-    target.send(Method::Put, &target.path.join(0), Params::new().with("moveto", (position + 1).to_string())).await?;
-    enable(target, rule, position).await
-}
-
-/// Adds the list's first rules, from the last one up. None is in force before an earlier one that could overrule it.
-async fn prepend(target: &Target<'_>, rules: &[Value]) -> pve::Result<()> {
-    let verdict = |rule: &Value| rule.get("security_group").as_text().is_none().then(|| rule.get("action").clone());
-    let agrees_with_the_first = |rule: &&Value| verdict(rule).is_some() && verdict(rule) == verdict(&rules[0]);
-    let unopposed = rules.iter().take_while(agrees_with_the_first).count().max(1);
-    for (index, rule) in rules.iter().enumerate().rev() {
-        add(target, rule, index < unopposed).await.map_err(|error| naming_rule(index, error))?;
-    }
-    for (index, rule) in rules.iter().enumerate().skip(unopposed) {
-        enable(target, rule, index).await?;
-    }
-    Ok(())
-}
-
 fn number(object: &mut Value) {
     let rules = object.get_mut("rule").map(Value::items_mut).unwrap_or_default();
     rules.iter_mut().zip(0_i64..).for_each(|(rule, position)| rule.set("pos", position));
@@ -256,7 +144,7 @@ impl Hooks for Rules {
     async fn update(&self, write: &mut Write<'_>) -> pve::Result<()> {
         let wanted = write.target.value.get("rule").items();
         let has_found_rules = write.prior.is_null() && write.live.get("rules").is_some() && !write.is_repeated;
-        if has_found_rules && !is_unfinished(&read_settings(&write.target).await?, wanted) {
+        if has_found_rules && !is_unfinished(&write.target, wanted).await? {
             return Err(Error::Invalid(
                 "There are rules already, which were left as they are. Import them, or remove them".into(),
             ));
