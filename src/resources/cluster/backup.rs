@@ -1,8 +1,10 @@
 //! Scheduled backups.
 
+use tfplug::Value;
+
 use super::AUDIT;
 use crate::context::ServedDataSource;
-use crate::engine::{ID, Lookup, Object};
+use crate::engine::{Draft, Hooks, ID, Lookup, Object};
 use crate::table::kind::{CONFIG_ID, Flag, Int, Line, OneOf, Text, WORD_LIST, Words};
 use crate::table::text::Note;
 use crate::table::{Attr, Kind, Pairs, Slots, Spec, Syntax, block, field, identifier, key, local, toggle};
@@ -72,7 +74,26 @@ const SPEC: Spec = Spec {
 
 pub static JOB: Object = Object::member(SPEC, "backup job", "/cluster/backup/{id}", "id")
     .arrays(&["exclude-path"])
-    .always_sends(&["storage"]);
+    .always_sends(&["storage"])
+    .hooks(&Job);
+
+struct Job;
+
+impl Hooks for Job {
+    /// Proxmox would refuse such a new job only at apply.
+    fn plan(&self, draft: &mut Draft<'_>) {
+        let ways = ["vmid", "all", "pool", "exclude"].map(|name| (name, draft.planned.get(name)));
+        if !draft.prior.is_null() || ways.iter().any(|(_, value)| value.has_unknown()) {
+            return;
+        }
+        let is_set = |value: &Value| value.is_true() || value.as_text().is_some() || !value.items().is_empty();
+        match Vec::from_iter(ways.iter().filter(|(_, value)| is_set(value)).map(|(name, _)| *name))[..] {
+            [] => draft.refuse("vmid", "The job has no guests. Set `vmid`, `pool` or `all = true`."),
+            ["vmid", other, ..] => draft.refuse(other, format!("A job takes `vmid` or `{other}`, and not both.")),
+            _ => {}
+        }
+    }
+}
 
 pub fn data_sources() -> Vec<ServedDataSource> {
     let all = Lookup::list(&JOB, &["proxmox_backup_jobs"], "Every backup job, sorted by name.", AUDIT);

@@ -86,6 +86,23 @@ fn a_destroy_removes_the_options_that_the_configuration_set() {
 }
 
 #[test]
+fn a_new_backup_job_names_its_guests_in_one_way() {
+    scenario(|lab| {
+        let job = |guests: &str| {
+            resource(
+                "proxmox_backup_job",
+                "a",
+                &format!("id = \"nightly\"; schedule = \"02:00\"; storage = \"local\"; {guests}"),
+            )
+        };
+        lab.plan_fails(&job("all = false; vmid = []")).assert_says("The job has no guests");
+        lab.plan_fails(&job("all = true; vmid = [\"100\"]")).assert_says("takes `vmid` or `all`");
+        lab.apply(&job("all = false; vmid = [\"100\"]"));
+        assert_eq!(lab.get("/cluster/backup/nightly")["vmid"], "100");
+    });
+}
+
+#[test]
 fn new_guests_follow_the_clusters_options() {
     anywhere(&[Need::Disposable, Need::Bridge], |lab, [_, lower, upper]| {
         let options = format!("mac_prefix = \"02:AB\"; next_id = {{ lower = {lower}; upper = {upper} }}");

@@ -17,6 +17,17 @@ fn maxfiles_is_refused_at_plan_where_it_is_gone() {
 }
 
 #[test]
+fn a_cpu_model_starts_from_one_of_qemus_own() {
+    on_release(Release::V9_2, |lab| {
+        let hcl = |model: &str| {
+            resource("proxmox_custom_cpu_model", "a", &format!("id = \"common\"; reported_model = \"{model}\""))
+        };
+        lab.apply_fails(&hcl("x86-64-v3")).assert_says("reported_model").assert_says("does not have a value");
+        lab.apply(&hcl("EPYC"));
+    });
+}
+
+#[test]
 fn a_rom_file_is_for_root_alone() {
     on_release(Release::V9_2, |lab| {
         let hcl = vm(100, "hostpci { device = \"hostpci0\"; mapping = \"gpu\"; rom_file = \"a.rom\" }");

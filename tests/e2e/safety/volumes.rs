@@ -95,6 +95,20 @@ fn a_disk_that_another_guest_uses_keeps_its_name() {
 }
 
 #[test]
+fn a_disk_that_only_bears_the_vmid_goes_with_a_vm_and_with_a_container() {
+    anywhere(&[Need::Containers, Need::SharedStorage], |lab, [a, b]| {
+        let sweeps = "delete_unreferenced_disks_on_destroy = true; ";
+        lab.apply(&(vm(a, &(disks(&["scsi0"]) + OFF)) + &container(b, &format!("{ROOT_DISK}{sweeps}{OFF}"))));
+        for vmid in [a, b] {
+            let stray = json!({"vmid": vmid, "filename": format!("vm-{vmid}-disk-7.raw"), "size": "4M"});
+            lab.api("POST", "/nodes/$NODE/storage/$SHARED_STORAGE/content", stray);
+        }
+        lab.apply("");
+        assert_eq!(lab.disks("$NODE"), [""; 0]);
+    });
+}
+
+#[test]
 fn nothing_is_swept_by_a_login_that_cannot_see_every_guest() {
     scenario(|lab| {
         lab.apply(&vm(100, ""));

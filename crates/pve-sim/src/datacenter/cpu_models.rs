@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::api::{Call, Perm, Router};
+use crate::qemu::running::cpu_models;
 use crate::schema::{BOOL, Kind, Param, TEXT, int, int_from, opt, req};
 use crate::section::{self, EDIT, SectionType, locked, with};
 use crate::{ApiError, Release, Result, State, fail};
@@ -39,6 +40,7 @@ pub fn routes(router: &mut Router) {
         LOCK,
         "",
         |state, call| {
+            check_reported_model(state, call)?;
             let (name, models) = (name_in(call), &mut state.datacenter.cpu_models);
             if models.contains_key(name) {
                 fail!("custom CPU model '{name}' already exists");
@@ -51,6 +53,7 @@ pub fn routes(router: &mut Router) {
         LOCK,
         "",
         |state, call| {
+            check_reported_model(state, call)?;
             let model = state.datacenter.cpu_models.get_mut(name_in(call)).ok_or_else(|| missing(call))?;
             *model = MODEL.update(model, section::values(&call.params, KEYS), &call.params.list("delete"))?;
             Ok(())
@@ -59,6 +62,19 @@ pub fn routes(router: &mut Router) {
     router.delete(one, modify).since_release(since).params(NAME).run_async(locked(LOCK, "", |state, call| {
         state.datacenter.cpu_models.remove(name_in(call)).map(drop).ok_or_else(|| missing(call))
     }));
+}
+
+/// It must be one of QEMU's own, which Proxmox's `x86-64-v2` and the like are not.
+fn check_reported_model(state: &State, call: &Call) -> Result<()> {
+    let Some(model) = call.params.get("reported-model") else { return Ok(()) };
+    let is_qemus = |name: &&str| !name.starts_with("x86-64-") && !name.starts_with("custom-");
+    if is_qemus(&model) && cpu_models::check(model, state.version).is_ok() {
+        return Ok(());
+    }
+    let mut names = Vec::from_iter(cpu_models::offered(state.version).map(|(name, _)| name).filter(is_qemus));
+    names.sort_by_key(|name| name.to_lowercase());
+    let problem = format!("value '{model}' does not have a value in the enumeration '{}'", names.join(", "));
+    Err(ApiError::param("reported-model", problem))
 }
 
 fn name_in(call: &Call) -> &str {

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{NewDisk, StorageConfig, StorageKind, Volume, split_volid};
 use crate::api::{Call, Perm, Router};
+use crate::guest::GuestKind;
 use crate::schema::{BOOL, Kind, Param, TEXT, formats, int, one_of, opt, parse_size, req};
 use crate::section::{digest, with};
 use crate::{ApiError, Release, Result, State, fail, task};
@@ -105,16 +106,22 @@ fn list_status(state: &mut State, call: &Call) -> Result<Value> {
 
 fn list_volumes(state: &mut State, call: &Call) -> Result<Value> {
     let config = state.storage.usable(&call.node, call.params.text("storage"))?;
+    // A disk is listed by what its vmid is now, whatever it was made for.
+    let content_of = |volume: &Volume| match volume.owner.and_then(|vmid| state.guests.get(vmid)) {
+        _ if !volume.is_disk() => volume.content,
+        Some(guest) if guest.id.kind == GuestKind::Lxc => "rootdir",
+        _ => "images",
+    };
     let wanted = |volume: &&Volume| {
-        config.allows(volume.content)
+        config.allows(content_of(volume))
             && (volume.is_disk() || volume.written.elapsed() >= state.settings.listing_lag)
-            && call.params.get("content").is_none_or(|content| content == volume.content)
+            && call.params.get("content").is_none_or(|content| content == content_of(volume))
             && (matches!(volume.content, "snippets" | "import")
                 || call.params.number("vmid").is_none_or(|vmid| volume.owner == Some(vmid)))
             && state.storage.check_access(&state.access, &call.caller, None, &volume.volid).is_ok()
     };
     let describe = |volume: &Volume| {
-        let mut row = json!({"volid": crate::stored::read_as_bytes(&volume.volid), "content": volume.content, "format": volume.format, "size": volume.size});
+        let mut row = json!({"volid": crate::stored::read_as_bytes(&volume.volid), "content": content_of(volume), "format": volume.format, "size": volume.size});
         match config.kind {
             StorageKind::Lvm | StorageKind::LvmThin => row["ctime"] = volume.ctime.to_string().into(),
             StorageKind::ZfsPool | StorageKind::Rbd => {}

@@ -54,12 +54,13 @@ impl Hooks for Filesystem {
     async fn create(&self, write: &mut Write<'_>) -> pve::Result<()> {
         let (target, deadline) = (&write.target, Deadline::after(WAIT_FOR_A_SERVER));
         let params = Params::new().with_opt("pg_num", write.config.get("pg_num").as_int());
-        while let Err(error) = target.send(Method::Post, &target.path, &params).await {
-            if !error.is(Refusal::NoMetadataServer) || deadline.has_passed() {
-                return Err(error);
+        let attempt = || async {
+            match target.send(Method::Post, &target.path, &params).await {
+                Err(error) if error.is(Refusal::NoMetadataServer) && !deadline.has_passed() => Ok(None),
+                sent => sent.map(Some),
             }
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
+        };
+        target.client.poll(deadline, "a metadata server that stands by", attempt).await?;
         self.update(write).await
     }
 

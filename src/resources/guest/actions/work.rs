@@ -79,11 +79,7 @@ impl<'a> Work<'a> {
         let guest = &self.live.guest;
         let question = Question { node: &guest.node, volumes, asker: Some(guest.vmid), is_about_all: false };
         let usage = volumes::usage(self.context, &guest.client, &question).await;
-        let usage = usage.or_report(format!("Could not find out who uses the disks of {guest}"))?;
-        usage
-            .users
-            .first()
-            .map_or(Ok(()), |user| Err(volumes::refusal(format!("Another guest uses a disk of {guest}"), fate, user)))
+        usage.or_report(format!("Could not find out who uses the disks of {guest}"))?.refuse_for(guest, fate)
     }
 
     pub async fn migrate(&mut self) -> Result<(), Diagnostic> {

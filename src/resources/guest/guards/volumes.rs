@@ -49,6 +49,15 @@ pub struct Usage {
     pub blind_spot: Option<String>,
 }
 
+impl Usage {
+    /// Refuses a step of this guest if any other is a user. `fate` completes "Proxmox would", as in "delete".
+    pub fn refuse_for(&self, guest: &Guest, fate: &str) -> Result<(), Diagnostic> {
+        self.users
+            .first()
+            .map_or(Ok(()), |user| Err(refusal(format!("Another guest uses a disk of {guest}"), fate, user)))
+    }
+}
+
 impl User {
     /// A sentence on how it holds the volume, which is called `name`, and one on how to end that.
     pub fn explain(&self, name: &dyn fmt::Display) -> String {

@@ -235,9 +235,7 @@ impl<'a> Reconciler<'a> {
         if !renamed.is_empty() {
             let question =
                 Question { node: &guest.node, volumes: &renamed, asker: Some(guest.vmid), is_about_all: false };
-            if let Some(user) = guards.work.settled_usage(self.context, guest, &question).await?.users.first() {
-                return Err(volumes::refusal(format!("Another guest uses a disk of {guest}"), "move or rename", user));
-            }
+            guards.work.settled_usage(self.context, guest, &question).await?.refuse_for(guest, "move or rename")?;
         }
         Ok((steps, power_off))
     }

@@ -87,8 +87,13 @@ pub async fn clear(
                 user,
             ));
         }
-        diagnostics
-            .extend((!strays.is_empty()).then(|| kept(format!("Guest {} has {} attached.", first.vmid, first.volume))));
+        let reason = format!(
+            "Guest {} has {} attached, and Proxmox frees all or none of {}.",
+            first.vmid,
+            first.volume,
+            strays.join(", ")
+        );
+        diagnostics.extend((!strays.is_empty()).then(|| kept(reason)));
         return Ok(false);
     }
     let Some(blind_spot) = usage.blind_spot else { return Ok(!strays.is_empty()) };

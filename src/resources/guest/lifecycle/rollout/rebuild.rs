@@ -113,11 +113,7 @@ async fn refuse_unless_free_to_go(reconciler: &mut Reconciler<'_>, rebuild: &Reb
     if !guest.snapshots().await.or_report(format!("Could not read {guest}"))?.is_empty() {
         return Err(snapshots_in_the_way(&guest));
     }
-    let usage = usage(reconciler, &old).await?;
-    usage
-        .users
-        .first()
-        .map_or(Ok(()), |user| Err(volumes::refusal(format!("Another guest uses a disk of {guest}"), "delete", user)))
+    usage(reconciler, &old).await?.refuse_for(&guest, "delete")
 }
 
 async fn usage(reconciler: &mut Reconciler<'_>, volumes: &[VolumeId]) -> Result<Usage, Diagnostic> {
