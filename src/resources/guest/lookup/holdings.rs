@@ -16,12 +16,14 @@ use super::census::Census;
 const FEW_DISKS: usize = 12;
 
 type Listing = BTreeMap<Vmid, Vec<String>>;
+/// When a storage was listed, and the listing unless that failed.
+type Attempt = (Instant, Option<Listing>);
 
 #[derive(Default)]
 pub struct Holdings {
     storages: PerKey<String, OnceCell<Vec<StorageStatus>>>,
-    /// By node and storage, the last listing. It is `None` if that failed.
-    listings: PerKey<[String; 2], Mutex<Option<(Instant, Option<Listing>)>>>,
+    /// By node and storage.
+    listings: PerKey<[String; 2], Mutex<Option<Attempt>>>,
 }
 
 impl Holdings {
