@@ -1,7 +1,5 @@
 //! Scheduled backups.
 
-use tfplug::Value;
-
 use super::AUDIT;
 use crate::context::ServedDataSource;
 use crate::engine::{Draft, Hooks, ID, Lookup, Object};
@@ -80,17 +78,14 @@ pub static JOB: Object = Object::member(SPEC, "backup job", "/cluster/backup/{id
 struct Job;
 
 impl Hooks for Job {
-    /// Proxmox would refuse such a new job only at apply.
+    /// Proxmox would refuse a new job without guests only at apply.
     fn plan(&self, draft: &mut Draft<'_>) {
-        let ways = ["vmid", "all", "pool", "exclude"].map(|name| (name, draft.planned.get(name)));
-        if !draft.prior.is_null() || ways.iter().any(|(_, value)| value.has_unknown()) {
-            return;
-        }
-        let is_set = |value: &Value| value.is_true() || value.as_text().is_some() || !value.items().is_empty();
-        match Vec::from_iter(ways.iter().filter(|(_, value)| is_set(value)).map(|(name, _)| *name))[..] {
-            [] => draft.refuse("vmid", "The job has no guests. Set `vmid`, `pool` or `all = true`."),
-            ["vmid", other, ..] => draft.refuse(other, format!("A job takes `vmid` or `{other}`, and not both.")),
-            _ => {}
+        let may_name_guests = |name| {
+            let value = draft.planned.get(name);
+            value.has_unknown() || value.is_true() || value.as_text().is_some() || !value.items().is_empty()
+        };
+        if draft.prior.is_null() && !["vmid", "all", "pool", "exclude"].into_iter().any(may_name_guests) {
+            draft.refuse("vmid", "The job has no guests. Set `vmid`, `pool` or `all = true`.");
         }
     }
 }

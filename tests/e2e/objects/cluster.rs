@@ -86,7 +86,7 @@ fn a_destroy_removes_the_options_that_the_configuration_set() {
 }
 
 #[test]
-fn a_new_backup_job_names_its_guests_in_one_way() {
+fn a_new_backup_job_must_name_its_guests() {
     scenario(|lab| {
         let job = |guests: &str| {
             resource(
@@ -96,7 +96,6 @@ fn a_new_backup_job_names_its_guests_in_one_way() {
             )
         };
         lab.plan_fails(&job("all = false; vmid = []")).assert_says("The job has no guests");
-        lab.plan_fails(&job("all = true; vmid = [\"100\"]")).assert_says("takes `vmid` or `all`");
         lab.apply(&job("all = false; vmid = [\"100\"]"));
         assert_eq!(lab.get("/cluster/backup/nightly")["vmid"], "100");
     });
